@@ -1,0 +1,128 @@
+"""Warp-level GPU kernels in typed Python: checked by mypy, simulated on NumPy, run by CuPy."""
+
+from typing import TYPE_CHECKING
+
+from ._errors import CompileError, KernelFault, LaunchError, WarpError
+from ._gpu.driver import gpu_available
+from ._kernel.kernel import Kernel, device, kernel
+from ._kernel.launch import Launch, simulate
+from ._lanes import LaneId, Role, WarpId
+from ._lang.block import Block, Grid
+from ._lang.buffer import Buffer
+from ._lang.functions import (
+    abs,
+    ceil,
+    ceil_div,
+    cos,
+    exp,
+    first_set,
+    floor,
+    fma,
+    isnan,
+    last_set,
+    log,
+    maximum,
+    minimum,
+    popcount,
+    rsqrt,
+    sin,
+    sqrt,
+    tanh,
+    where,
+)
+from ._lang.group import Group
+from ._lang.ranges import range
+from ._lang.values import PerLane, SingleLane, Uniform
+from ._lang.warp import Tile, Warp
+from ._scalars import (
+    Float,
+    Integer,
+    Scalar,
+    bool_,
+    f16,
+    f32,
+    f64,
+    i8,
+    i16,
+    i32,
+    i64,
+    u8,
+    u16,
+    u32,
+    u64,
+)
+from ._sim.report import Fault, LineStats, Report
+
+__all__ = [
+    "Block",
+    "Buffer",
+    "CompileError",
+    "Fault",
+    "Float",
+    "Grid",
+    "Group",
+    "Integer",
+    "Kernel",
+    "KernelFault",
+    "LaneId",
+    "Launch",
+    "LaunchError",
+    "LineStats",
+    "PerLane",
+    "Report",
+    "Role",
+    "Scalar",
+    "SingleLane",
+    "Tile",
+    "Uniform",
+    "Warp",
+    "WarpError",
+    "WarpId",
+    "abs",
+    "bool_",
+    "ceil",
+    "ceil_div",
+    "cos",
+    "device",
+    "exp",
+    "f16",
+    "f32",
+    "f64",
+    "first_set",
+    "floor",
+    "fma",
+    "gpu_available",
+    "i8",
+    "i16",
+    "i32",
+    "i64",
+    "isnan",
+    "kernel",
+    "last_set",
+    "log",
+    "maximum",
+    "minimum",
+    "popcount",
+    "range",
+    "rsqrt",
+    "simulate",
+    "sin",
+    "sqrt",
+    "tanh",
+    "u8",
+    "u16",
+    "u32",
+    "u64",
+    "where",
+]
+
+if TYPE_CHECKING:
+    from . import routines as routines
+    from . import wire as wire
+else:
+
+    def __getattr__(name):
+        """`wt.routines` and `wt.wire` load when first used."""
+        if name in ("routines", "wire"):
+            return __import__(f"{__name__}.{name}", fromlist=["_"])
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

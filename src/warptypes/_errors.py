@@ -5,10 +5,12 @@ from __future__ import annotations
 import linecache
 import os
 import sys
-from collections.abc import Sequence
-from typing import Any, NamedTuple
+from collections.abc import Callable, Sequence
+from functools import wraps
+from typing import Any, NamedTuple, TypeVar, cast
 
 _PACKAGE = os.path.dirname(__file__) + os.sep
+_Function = TypeVar("_Function", bound=Callable[..., Any])
 
 
 class Span(NamedTuple):
@@ -126,3 +128,16 @@ class LaunchError(WarpError):
 
     def __init__(self, cause: str, fix: str = "") -> None:
         super().__init__("launch", cause, fix)
+
+
+def user_facing(function: _Function) -> _Function:
+    """Errors that pass through this function lose the frames inside warptypes."""
+
+    @wraps(function)
+    def entry(*args: Any, **kwargs: Any) -> Any:
+        try:
+            return function(*args, **kwargs)
+        except WarpError as error:
+            raise error.with_traceback(None) from error.__cause__
+
+    return cast(_Function, entry)

@@ -1,0 +1,1 @@
+"""Python statements to IR. Expressions are evaluated by calling the public classes."""

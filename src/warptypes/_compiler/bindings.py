@@ -1,0 +1,95 @@
+"""What names are bound to while compiling."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import Any
+
+from .._errors import CompileError, Span
+from .._lang.context import refuse
+from .claims import Claim, TypeVars
+from .source import Source
+
+
+@dataclass(eq=False)
+class Poison:
+    """A binding that control flow has spoilt. Only reading it is a mistake."""
+
+    code: str
+    cause: str
+    fix: str
+    span: Span | None = None  # None: wherever it is read
+
+    def error(self) -> CompileError:
+        if self.span is None:
+            return refuse(self.code, self.cause, self.fix)
+        return CompileError(self.code, self.cause, self.fix, self.span)
+
+
+@dataclass(eq=False)
+class Carried:
+    """A binding at the head of a run-time loop. It must stay of one kind only if it is read."""
+
+    value: Any
+    outer: Carried | None
+    read: bool = False
+
+    def mark_read(self) -> None:
+        link: Carried | None = self
+        while link and not link.read:
+            link.read, link = True, link.outer
+
+
+def peek(binding: Any) -> Any:
+    return binding.value if isinstance(binding, Carried) else binding
+
+
+def usable(binding: Any) -> Any:
+    if isinstance(binding, Carried):
+        binding.mark_read()
+        binding = binding.value
+    if isinstance(binding, Poison):
+        raise binding.error()
+    return binding
+
+
+class KernelList(list[Any]):
+    """A list made by the kernel. Its items are variables, so joins must know all such lists."""
+
+    written_at: Span | None = None
+    # Lists that this one may or may not be, depending on run-time control flow.
+    rivals: tuple[KernelList, ...] = ()
+
+    def __iter__(self) -> Iterator[Any]:
+        return map(usable, super().__iter__())
+
+    def raw(self) -> tuple[Any, ...]:
+        return tuple(super().__iter__())
+
+
+@dataclass(eq=False)
+class Frame:
+    """The names of one inlined call, or of a comprehension, lambda or `def` inside one."""
+
+    source: Source
+    caller: Span | None
+    local_names: frozenset[str]
+    parent: Frame | None = None
+    type_vars: TypeVars = field(default_factory=dict)
+    names: dict[str, Any] = field(default_factory=dict)
+    claims: dict[str, Claim] = field(default_factory=dict)
+    assigned_at: dict[str, Span] = field(default_factory=dict)
+    journal: list[str] = field(default_factory=list)  # every name bound, in order
+
+
+def references(target: KernelList, roots: list[Any]) -> int:
+    """In how many places a list can be reached from these bindings."""
+    count, seen, stack = 0, set(), roots.copy()
+    while stack:
+        item = peek(stack.pop())
+        count += item is target
+        if isinstance(item, tuple | KernelList) and id(item) not in seen:
+            seen.add(id(item))
+            stack += item.raw() if isinstance(item, KernelList) else item
+    return count

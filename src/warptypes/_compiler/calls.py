@@ -1,0 +1,140 @@
+"""Calls of plain Python, which run while compiling."""
+
+from __future__ import annotations
+
+import types
+from collections.abc import Callable
+from functools import reduce
+from typing import Any
+
+import numpy as np
+
+from .._ir.table import OPS
+from .._lang import functions
+from .._lang.buffer import Buffer
+from .._lang.context import refuse
+from .._lang.values import AnyValue
+from .claims import SCOPES
+from .helpers import Closure, Helper
+from .output import Text, emit_print
+from .state import MAX_STEPS, State
+
+_MUTATORS = frozenset(
+    "append extend insert pop popitem remove clear sort reverse add discard update setdefault fill "
+    "__setitem__ __delitem__ __iadd__ __imul__ __next__ send".split()
+)
+# These hand kernel values on without looking at them.
+_TRANSPARENT = (
+    "warptypes",
+    "builtins",
+    "operator",
+    "_operator",
+    "functools",
+    "_functools",
+    "itertools",
+    "typing",
+)
+_NUMPY_NAMES = {"fabs": "abs", "absolute": "abs", "fmin": "minimum", "fmax": "maximum"}
+
+
+def at_run_time(value: Any) -> bool:
+    """Whether it is, or holds, something that exists only in the kernel."""
+    if isinstance(value, tuple | list):
+        return any(map(at_run_time, value))
+    return isinstance(value, (AnyValue, Buffer, Text, *SCOPES))
+
+
+def _is_inlined(function: Any) -> bool:
+    return isinstance(getattr(function, "__func__", function), Helper | Closure)
+
+
+def has_effect(function: Any) -> bool:
+    """Whether a call may be made for its effect alone."""
+    name = getattr(function, "__name__", "")
+    return _is_inlined(function) or name in _MUTATORS or (name in OPS and OPS[name].atomic)
+
+
+def call(state: State, function: Any, args: list[Any], kwargs: dict[str, Any]) -> Any:
+    owner = getattr(function, "__self__", None)
+    if _is_inlined(function) or isinstance(owner, (AnyValue, Buffer, *SCOPES)):
+        return function(*args, **kwargs)
+    name = getattr(function, "__name__", type(function).__name__)
+    if function is print:
+        return emit_print(state.b, *args, **kwargs)
+    if function is next or function is setattr:
+        raise refuse(
+            "warp-unsupported",
+            f"`{name}` cannot be used in a kernel",
+            "use a `for` statement, or a variable",
+        )
+    if name in _MUTATORS and owner is not None and not isinstance(owner, types.ModuleType):
+        state.about_to_change(owner)
+    if function not in (len, enumerate, zip, reversed) and any(
+        isinstance(arg, range) and arg[MAX_STEPS:] for arg in args
+    ):
+        raise refuse(
+            "warp-unsupported",
+            f"this range has over {MAX_STEPS:,} items, too many to go through when compiling",
+            "loop at run time with `wt.range`",
+        )
+    if function is min or function is max:
+        args = [list(args[0])] if len(args) == 1 else args
+        items = args[0] if len(args) == 1 else args
+        if at_run_time(items) and not kwargs:
+            extreme: Callable[[Any, Any], Any] = (
+                functions.minimum if function is min else functions.maximum
+            )
+            return reduce(extreme, items)
+    if at_run_time([*args, *kwargs.values()]):
+        _check_takes_values(function, name)
+    result = function(*args, **kwargs)
+    return state.new_list(result) if type(result) is list else result
+
+
+def _check_takes_values(function: Any, name: str) -> None:
+    module = str(getattr(function, "__module__", None) or type(function).__module__).partition(".")[
+        0
+    ]
+    if function in (int, float) or (
+        isinstance(function, type) and issubclass(function, np.generic)
+    ):
+        dtype = {int: "i32", float: "f32"}.get(
+            function, name.replace("float", "f").replace("uint", "u").replace("int", "i")
+        )
+        raise refuse(
+            "warp-unsupported",
+            f"`{name}(...)` makes a constant, and this value exists only at run time",
+            f"convert it by `.astype({dtype})`",
+        )
+    if function in (str, repr, format, dict):
+        raise refuse(
+            "warp-unsupported",
+            f"`{name}` cannot take a value that exists only at run time",
+            "use a tuple; for text, `print` it or an f-string",
+        )
+    if module in ("math", "numpy") and name != "prod":
+        ours = _NUMPY_NAMES.get(name, name)
+        fix = (
+            f"use `wt.{ours}`"
+            if ours in vars(functions)
+            else "write it with operators and the `wt.` functions"
+        )
+        raise refuse(
+            "warp-unsupported",
+            f"`{module}.{name}` cannot take a value that exists only at run time",
+            fix,
+        )
+    is_tuple = isinstance(getattr(function, "__self__", None), tuple) or (
+        isinstance(function, type) and issubclass(function, tuple)
+    )
+    if module not in (*_TRANSPARENT, "math") and name != "<lambda>" and not is_tuple:
+        fix = (
+            "hold the values in a NamedTuple"
+            if isinstance(function, type)
+            else f"put `@wt.device` on `{name}`"
+        )
+        raise refuse(
+            "warp-unsupported",
+            f"`{name}` is plain Python, but is given a value that exists only at run time",
+            fix,
+        )

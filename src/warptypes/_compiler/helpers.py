@@ -1,0 +1,91 @@
+"""Functions that are inlined where they are called."""
+
+from __future__ import annotations
+
+import ast
+import importlib
+import inspect
+import sys
+import types
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property, update_wrapper
+from typing import Any
+
+from .._lang.context import RECORDING
+from .bindings import Frame
+from .source import Source
+
+
+class Decorated:
+    """A function with its source. It pickles by name where its module can be imported."""
+
+    def __init__(self, source: Source) -> None:
+        self._source = source
+        update_wrapper(self, source.function)  # type: ignore[arg-type]
+
+    @cached_property
+    def _signature(self) -> inspect.Signature:
+        return inspect.signature(self._source.function)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        function = self._source.function
+        module, name = function.__module__, function.__qualname__
+        if module != "__main__" and module in sys.modules and _found(module, name) is self:
+            return _found, (module, name)
+        return type(self), (self._source,)
+
+
+def _found(module: str, name: str) -> Any:
+    found: Any = importlib.import_module(module)
+    for part in name.split("."):
+        found = getattr(found, part, None)
+    return found
+
+
+class Helper(Decorated):
+    """What `@wt.device` gives. At the prompt it is simply called."""
+
+    def __call__(self, *args: Any, **kwargs: Any) -> Any:
+        recording = RECORDING.get()
+        return (
+            recording.inline(self, args, kwargs)
+            if recording
+            else self._source.function(*args, **kwargs)
+        )
+
+    def __get__(self, instance: object, owner: type | None = None) -> Callable[..., Any]:
+        return self if instance is None else types.MethodType(self, instance)
+
+    def __repr__(self) -> str:
+        return f"<device helper {self._source.function.__qualname__}>"
+
+
+@dataclass(eq=False)
+class Closure:
+    """A lambda or `def` inside a kernel or helper."""
+
+    node: ast.Lambda | ast.FunctionDef
+    frame: Frame
+    signature: inspect.Signature
+
+    def __call__(self, *args: Any, **kwargs: Any) -> Any:
+        recording = RECORDING.get()
+        assert recording
+        return recording.inline(self, args, kwargs)
+
+
+def assigned_names(nodes: list[Any]) -> list[str]:
+    """The names that these statements or expressions bind in their own scope."""
+    found: dict[str, None] = {}
+    stack = nodes[::-1]
+    while stack:
+        node = stack.pop()
+        if isinstance(node, ast.Name):
+            if not isinstance(node.ctx, ast.Load):
+                found[node.id] = None
+        elif isinstance(node, ast.FunctionDef):
+            found[node.name] = None
+        elif not isinstance(node, ast.Lambda | ast.comprehension):
+            stack += reversed(list(ast.iter_child_nodes(node)))
+    return list(found)

@@ -1,0 +1,169 @@
+"""From a kernel's text to its program, inlining helpers on the way."""
+
+from __future__ import annotations
+
+import ast
+import inspect
+from collections.abc import Iterator
+from typing import Any
+
+from .._errors import WarpError
+from .._ir.builder import Builder
+from .._ir.nodes import Program
+from .._lang.collectives import Team
+from .._lang.context import RECORDING, Recording, refuse
+from . import refusals
+from .bindings import Frame
+from .claims import Claim, TypeVars, claim_of, enforce
+from .constants import Dependencies
+from .expressions import Expressions
+from .helpers import Closure, Helper, assigned_names
+from .paths import Paths
+from .source import Source
+from .state import State, too_deep
+from .statements import Statements
+
+
+def parameters_of(spec: ast.arguments) -> Iterator[ast.arg]:
+    yield from (*spec.posonlyargs, *spec.args, *spec.kwonlyargs)
+
+
+def lower(
+    source: Source, program: Program, arguments: dict[str, Any], type_vars: TypeVars, traced: bool
+) -> Dependencies:
+    """Fill in the program's body. `arguments` holds what each parameter stands for."""
+    lowering = _Lowering(source, program, type_vars, traced)
+    token = RECORDING.set(lowering.state.recording)
+    try:
+        lowering.kernel(arguments)
+    except WarpError:
+        raise
+    except RecursionError:
+        raise too_deep() from None
+    except Exception as error:
+        raise refusals.python_error(error) from _in_user_code(error)
+    finally:
+        RECORDING.reset(token)
+    return lowering.state.dependencies
+
+
+def _in_user_code(error: Exception) -> Exception | None:
+    """The error, with only its frames below ours, if it came from a function of the user's."""
+    trace, below = error.__traceback__, None
+    while trace:
+        ours = trace.tb_frame.f_globals.get("__name__", "").startswith("warptypes.")
+        below = None if ours else below or trace
+        trace = trace.tb_next
+    return error.with_traceback(below) if below else None
+
+
+class _Lowering:
+    def __init__(self, source: Source, program: Program, type_vars: TypeVars, traced: bool) -> None:
+        recording = Recording(program, Builder(program.body, program.span), self._inline)
+        frame = Frame(
+            source, None, frozenset(assigned_names(source.tree.body)), type_vars=type_vars
+        )
+        self.state = State(recording, frame, traced)
+        self._paths = Paths(self.state)
+        self._expressions = Expressions(self.state, self._paths)
+        self._calling: list[ast.AST] = []
+        self._known: dict[ast.AST, tuple[frozenset[str], dict[str, Claim]]] = {}
+
+    def kernel(self, arguments: dict[str, Any]) -> None:
+        for name, value in arguments.items():
+            self.state.bind(name, value)
+        self._body(self.state.frame.source.tree.body, None)
+
+    def _body(self, body: list[ast.stmt], returns: Claim | None) -> Any:
+        with self._paths.region(self.state.b.span, what="the result of this helper") as function:
+            Statements(self.state, self._paths, self._expressions, function, returns).run(body)
+        self.state.alive = True
+        return function.result
+
+    def _inspect(
+        self, node: ast.FunctionDef | ast.Lambda, source: Source, annotations: dict[str, Any] | None
+    ) -> tuple[frozenset[str], dict[str, Claim]]:
+        """A function's local names, and the claims of its parameters and its result."""
+        if node not in self._known:
+            written = {arg.arg: arg.annotation for arg in parameters_of(node.args)} | {
+                "return": getattr(node, "returns", None)
+            }
+            claims = {
+                name: claim_of(
+                    ast.unparse(hint) if annotations is None else annotations[name],
+                    source,
+                    source.span(hint),
+                )
+                for name, hint in written.items()
+                if hint
+            }
+            body = node.body if isinstance(node, ast.FunctionDef) else [node.body]
+            self._known[node] = frozenset(assigned_names(body)), claims
+        return self._known[node]
+
+    def _inline(
+        self, function: Helper | Closure, args: tuple[Any, ...], kwargs: dict[str, Any]
+    ) -> Any:
+        state, call = self.state, self.state.b.span
+        if isinstance(function, Helper):
+            source, signature, parent = function._source, function._signature, None
+            node: ast.FunctionDef | ast.Lambda = source.tree
+            local_names, claims = self._inspect(node, source, source.function.__annotations__)
+        else:
+            node, signature, parent = function.node, function.signature, function.frame
+            source = parent.source
+            local_names, claims = self._inspect(node, source, None)
+        name = f"`{getattr(node, 'name', 'lambda')}`"
+        if node in self._calling:
+            raise refuse(
+                "warp-unsupported",
+                f"{name} calls itself, but helpers are inlined",
+                "write it as a loop",
+            )
+        frame = Frame(source, call, local_names, parent, dict(parent.type_vars) if parent else {})
+        arguments = self._arguments(signature, args, kwargs, claims, frame.type_vars, name)
+        self._calling.append(node)
+        state.step()
+        with state.nested(), state.entering(frame):
+            for parameter, value in arguments.items():
+                state.bind(parameter, value)
+            body = (
+                node.body
+                if isinstance(node, ast.FunctionDef)
+                else [ast.copy_location(ast.Return(node.body), node.body)]
+            )
+            result = self._body(body, claims.get("return", Claim()))
+        self._calling.pop()
+        state.b.span = call
+        return result
+
+    def _arguments(
+        self,
+        signature: inspect.Signature,
+        args: tuple[Any, ...],
+        kwargs: dict[str, Any],
+        claims: dict[str, Claim],
+        bound: TypeVars,
+        name: str,
+    ) -> dict[str, Any]:
+        try:
+            given = signature.bind(*args, **kwargs)
+        except TypeError as error:
+            raise refuse(
+                "warp-type",
+                f"{name} cannot be called so: {error}",
+                f"it takes ({', '.join(signature.parameters)})",
+            ) from None
+        given.apply_defaults()
+        arguments = dict(given.arguments)
+        # Typed arguments go first, so that a plain number can take the dtype of their TypeVar.
+        for parameter in sorted(arguments, key=lambda p: isinstance(arguments[p], int | float)):
+            value = arguments[parameter]
+            if isinstance(value, Team):
+                value._require_flow(f"{name}, which is given the {value._noun},")
+            if parameter in claims:
+                checked = enforce(claims[parameter], value, f"`{parameter}` of {name}", bound)
+                arguments[parameter] = (
+                    value if checked is value else self._expressions.adopt(checked)
+                )
+        return arguments

@@ -1,0 +1,201 @@
+"""One binding from the several that paths bring to a join."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from .._errors import CompileError, Span
+from .._ir.nodes import Assign, Exit, Statement, Var
+from .._lang.apply import operand
+from .._lang.values import AnyValue, PerLane, SingleLane, Uniform, describe, payloads
+from .._scalars import name_of
+from .bindings import Carried, KernelList, Poison, peek
+from .constants import fingerprint
+from .state import State
+
+UNSET = object()
+NUMBERS = (int, float, np.generic)
+
+
+@dataclass(eq=False)
+class Path:
+    """One way into a join, with the bindings that it brings."""
+
+    body: list[Statement]  # where its assignments go
+    span: Span
+    names: dict[str, Any]
+    lists: dict[int, tuple[KernelList, tuple[Any, ...]]]
+    result: Any = None
+    from_loop: bool = False
+
+    def items(self, of: tuple[Any, ...] | KernelList) -> tuple[Any, ...]:
+        return self.lists[id(of)][1] if isinstance(of, KernelList) else of
+
+    def assign(self, target: Var, value: Any) -> None:
+        end = len(self.body) - bool(self.body and isinstance(self.body[-1], Exit))
+        self.body.insert(end, Assign(target, operand(value), self.span))
+
+
+def here(state: State, result: Any = None) -> Path:
+    lists = {key: (made, made.raw()) for key, made in state.lists.items()}
+    return Path(state.b.body, state.b.span, dict(state.frame.names), lists, result)
+
+
+def resume(state: State, path: Path) -> None:
+    state.frame.names = dict(path.names)
+    for made, items in path.lists.values():
+        made[:] = items
+
+
+def same(a: Any, b: Any) -> bool:
+    if a is b:
+        return True
+    if type(a) is not type(b) or isinstance(a, tuple | list):
+        return False
+    if isinstance(a, AnyValue):
+        return a._payload is b._payload and a._owner == b._owner
+    return fingerprint(a) == fingerprint(b)
+
+
+def plain_changed(what: str, old: Any, span: Span | None) -> Poison:
+    if isinstance(old, NUMBERS):
+        zero = f"{name_of(old.dtype)}({old!s})" if isinstance(old, np.generic) else repr(old)
+        fix = f"start it as `PerLane({zero})`, or as `Uniform.from_const({zero})` if the whole warp agrees on it"
+    else:
+        fix = "only PerLane, Uniform and SingleLane values can change at run time; put its use inside each branch"
+    cause = f"{what} is a plain Python value, fixed when compiling, but run-time control flow would change it"
+    return Poison("warp-unsupported", cause, fix, span)
+
+
+def unify(values: Sequence[Any], what: str, span: Span | None) -> list[Any] | Poison:
+    """The payloads of numbers and values that one variable is to hold."""
+    owners = {value._owner for value in values if isinstance(value, AnyValue)}
+    if len(owners) > 1:
+        return Poison(
+            "warp-single-lane",
+            f"{what} is a SingleLane on one path, and on another is not, or is in another lane",
+            "make it one kind: start it as `SingleLane(0, 0)`, or `.broadcast()` the SingleLane",
+            span,
+        )
+    try:
+        return payloads(values, what)
+    except CompileError as error:
+        return Poison(error.code, error._cause, error._fix, span)
+
+
+class Merger:
+    """`made_in_loop` holds what a loop on the way computes: lanes bring it from different rounds."""
+
+    def __init__(self, state: State, paths: list[Path], made_in_loop: set[Var]) -> None:
+        self._state, self._paths, self._made_in_loop = state, paths, made_in_loop
+
+    def variable(self, bindings: list[Any], before: Any, what: str, span: Span | None) -> Any:
+        """A name or a list's item, which held `before` ahead of the split."""
+        if all(binding is before for binding in bindings):
+            return before
+        merged = self._merge(
+            [peek(binding) for binding in bindings], peek(before), what, span, False
+        )
+        if not isinstance(merged, Poison):
+            for binding in bindings:
+                if isinstance(binding, Carried):
+                    binding.mark_read()
+        return merged
+
+    def result(self, what: str) -> Any:
+        """Of a conditional expression or a helper: plain numbers may differ."""
+        merged = self._merge([path.result for path in self._paths], UNSET, what, None, True)
+        if isinstance(merged, Poison):
+            raise merged.error()
+        return merged
+
+    def _merge(
+        self, values: list[Any], before: Any, what: str, span: Span | None, result: bool
+    ) -> Any:
+        first = values[0]
+        nones = sum(value is None for value in values)
+        if any(value is UNSET for value in values) or 0 < nones < len(values):
+            fix = (
+                "return a value on every path"
+                if result
+                else "assign it ahead of the branch or loop, as in `PerLane(0)`"
+            )
+            return Poison("warp-unbound", f"on some paths to here, {what} has no value", fix)
+        if poison := next((value for value in values if isinstance(value, Poison)), None):
+            return poison
+        if all(same(value, first) for value in values) and not self._from_loop(first, before):
+            return first
+        if all(isinstance(value, tuple | KernelList) for value in values):
+            return self._sequence(values, before, what, span, result)
+        plain = [value for value in values if not isinstance(value, AnyValue)]
+        if not all(isinstance(value, NUMBERS) for value in plain):
+            other = next(value for value in plain if not isinstance(value, NUMBERS))
+            return plain_changed(f"{what}, {describe(other)},", other, span)
+        if (
+            not result
+            and plain
+            and (len(plain) == len(values) or any(value is before for value in plain))
+        ):
+            return plain_changed(what, before if isinstance(before, NUMBERS) else plain[0], span)
+        sources = unify(values, what, span)
+        if isinstance(sources, Poison):
+            return sources
+        name = what.strip("`") if what.strip("`").isidentifier() else ""
+        variable = Var(sources[0].dtype, name, mutable=True)
+        for path, source in zip(self._paths, sources, strict=True):
+            path.assign(variable, source)
+        owner = next((value._owner for value in values if isinstance(value, AnyValue)), None)
+        category = (
+            SingleLane
+            if owner is not None
+            else PerLane
+            if PerLane in map(type, values)
+            else Uniform
+        )
+        return category._of(variable, owner)
+
+    def _from_loop(self, value: Any, before: Any) -> bool:
+        if not self._made_in_loop or value is before:
+            return False
+        if isinstance(value, tuple):
+            return any(self._from_loop(item, UNSET) for item in value)
+        if isinstance(value, AnyValue):
+            return value._payload in self._made_in_loop
+        return isinstance(value, Iterator)
+
+    def _sequence(
+        self, values: list[Any], before: Any, what: str, span: Span | None, result: bool
+    ) -> Any:
+        rows = [path.items(value) for path, value in zip(self._paths, values, strict=True)]
+        if len({len(row) for row in rows}) > 1 or len({type(value) for value in values}) > 1:
+            return changed_length(what, span)
+        older = next(
+            (row for row, value in zip(rows, values, strict=True) if value is before),
+            [UNSET] * len(rows[0]),
+        )
+        items = [
+            self._merge(list(column), old, f"an item of {what}", span, result)
+            for old, column in zip(older, zip(*rows, strict=True), strict=True)
+        ]
+        if poison := next((item for item in items if isinstance(item, Poison)), None):
+            return poison
+        if isinstance(values[0], tuple):
+            return getattr(values[0], "_make", tuple)(items)
+        merged = self._state.new_list(items)
+        merged.rivals = tuple(values)
+        for rival in values:
+            rival.rivals += (merged,)
+        return merged
+
+
+def changed_length(what: str, span: Span | None) -> Poison:
+    return Poison(
+        "warp-unsupported",
+        f"run-time control flow would change the length or type of {what}, which is fixed when compiling",
+        "give it all its items first, as in `[PerLane(0)] * n`, and assign to them",
+        span,
+    )

@@ -1,0 +1,96 @@
+"""Python that kernels do not have, and what to write instead."""
+
+from __future__ import annotations
+
+import ast
+import difflib
+from typing import Any
+
+from .._errors import CompileError
+from .._lang.context import refuse
+from .._lang.values import describe
+
+_SYNTAX: dict[type[ast.AST], tuple[str, str]] = {
+    ast.Try: ("`try`", "test for the case with `if`: a GPU has no exceptions"),
+    ast.TryStar: ("`try`", "test for the case with `if`: a GPU has no exceptions"),
+    ast.Raise: ("`raise`", "use `assert`, or store an error code in a Buffer"),
+    ast.Global: ("`global`", "pass a Buffer, and store the value in it"),
+    ast.Nonlocal: ("`nonlocal`", "return the new value"),
+    ast.Import: ("`import`", "import at the top of the file"),
+    ast.ImportFrom: ("`import`", "import at the top of the file"),
+    ast.ClassDef: ("`class`", "define it outside; a NamedTuple can hold kernel values"),
+    ast.Delete: ("`del`", "leave it out: variables cost nothing after their last use"),
+    ast.Match: ("`match`", "use `if` and `elif`"),
+    ast.Yield: ("`yield`", "return a tuple or a list"),
+    ast.YieldFrom: ("`yield`", "return a tuple or a list"),
+    ast.Await: ("`await`", "call a `@wt.device` helper directly"),
+    ast.DictComp: ("a dict comprehension", "use a list or a tuple"),
+    ast.SetComp: ("a set comprehension", "use a list or a tuple"),
+    ast.Attribute: (
+        "assigning to an attribute",
+        "use a variable, or make a new NamedTuple by `._replace`",
+    ),
+}
+
+# What people who know CUDA or Numba try first.
+_SPELLINGS = {
+    "syncthreads": "warp.block.sync()",
+    "syncwarp": "warp.sync()",
+    "shfl": "warp.shuffle",
+    "shfl_xor": "warp.shuffle_xor",
+    "shfl_up": "warp.shuffle_up",
+    "shfl_down": "warp.shuffle_down",
+    "laneid": "warp.lane",
+    "lane_id": "warp.lane",
+    "thread": "warp.block.thread, or warp.grid.thread",
+    "threadIdx": "warp.block.thread_xyz",
+    "blockIdx": "warp.block.index_xyz",
+    "shared": "warp.block.shared",
+    "activemask": "with warp.active() as g:",
+    "reduce_sum": "sum",
+    "reduce_min": "min",
+    "reduce_max": "max",
+}
+
+
+def unsupported(node: ast.AST) -> CompileError:
+    what, fix = _SYNTAX.get(
+        type(node),
+        (f"this kind of Python ({type(node).__name__})", "compute it outside the kernel"),
+    )
+    return refuse("warp-unsupported", f"{what} cannot be used in a kernel", fix)
+
+
+def no_attribute(owner: Any, name: str) -> CompileError:
+    public = [known for known in dir(owner) if not known.startswith("_")]
+    ours = type(owner).__module__.startswith("warptypes")
+    guess = (ours and _SPELLINGS.get(name.strip("_").removesuffix("_sync"))) or next(
+        iter(difflib.get_close_matches(name, public, 1)), ""
+    )
+    fix = (
+        f"did you mean `{guess}`?"
+        if guess
+        else f"it has {', '.join(public)}"
+        if ours
+        else "check the spelling"
+    )
+    subject = (
+        f"`{owner.__name__}`"
+        if hasattr(owner, "__name__")
+        else f"a {type(owner).__name__}"
+        if ours
+        else describe(owner)
+    )
+    return refuse("warp-unsupported", f"{subject} has no `{name}`", fix)
+
+
+def python_error(error: Exception) -> CompileError:
+    """Plain Python failed while the kernel was being compiled."""
+    code = "warp-type" if isinstance(error, TypeError) else "warp-unsupported"
+    if isinstance(error, ValueError) and "must be in" in str(error):  # a LaneId, WarpId or Role
+        code = "warp-range"
+    return refuse(
+        code,
+        f"{type(error).__name__}: {error}",
+        "this part is plain Python, run when compiling: mend it as you would anywhere",
+    )

@@ -1,0 +1,164 @@
+"""The compiler's place in the text: its frames, its lists, and its limits."""
+
+from __future__ import annotations
+
+import ast
+import builtins
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from functools import partial
+from typing import Any, TypeVar
+from weakref import WeakValueDictionary
+
+from .._errors import CompileError, Span
+from .._ir.nodes import Var
+from .._lang.apply import operand
+from .._lang.buffer import Buffer
+from .._lang.context import Recording, refuse
+from .._lang.values import AnyValue
+from .bindings import Frame, KernelList, references, usable
+from .constants import Dependencies
+
+MAX_STEPS = 100_000  # statements and loop rounds run while compiling, and operations made
+MAX_NESTING = 100  # run-time branches, loops and inlined calls inside one another
+
+
+class State:
+    def __init__(self, recording: Recording, frame: Frame, traced: bool) -> None:
+        self.recording = recording
+        self.b = recording.builder
+        self.frame = frame
+        self.frames = [frame]
+        self.dependencies = Dependencies()
+        self.alive = True  # whether any lane can get here
+        self.lists: WeakValueDictionary[int, KernelList] = WeakValueDictionary()
+        self._traced = traced
+        self._steps = 0
+        self._nesting = 0
+        self._unrolling: list[tuple[Span, list[int]]] = []
+
+    def at(self, node: ast.AST) -> Span:
+        span = self.b.span = self.frame.source.span(node, self.frame.caller)
+        return span
+
+    @contextmanager
+    def entering(self, frame: Frame) -> Iterator[None]:
+        outer, self.frame = self.frame, frame
+        self.frames.append(frame)
+        try:
+            yield
+        finally:
+            self.frames.pop()
+            self.frame = outer
+
+    def step(self) -> None:
+        self._steps += 1
+        if max(self._steps, self.recording.operations) > MAX_STEPS:
+            longest = max(self._unrolling, key=lambda loop: loop[1][0], default=(self.b.span,))
+            raise CompileError(
+                "warp-unsupported",
+                f"unrolling and inlining here go past the limit of {MAX_STEPS:,} steps",
+                "a loop on plain values runs while compiling: make sure that it ends, or loop at run time with `wt.range`",
+                longest[0],
+            )
+
+    def unrolled(self, items: Iterable[Any], span: Span) -> Iterator[Any]:
+        """Counts the rounds, so that the limit can blame the right loop."""
+        entry = span, [0]
+        self._unrolling.append(entry)
+        try:
+            for item in items:
+                entry[1][0] += 1
+                self.step()
+                yield item
+        finally:
+            self._unrolling = [other for other in self._unrolling if other is not entry]
+
+    @contextmanager
+    def nested(self) -> Iterator[None]:
+        self._nesting += 1
+        if self._nesting > MAX_NESTING:
+            raise too_deep()
+        yield
+        self._nesting -= 1
+
+    def new_list(self, items: Iterable[Any]) -> KernelList:
+        made = KernelList(items)
+        self.lists[id(made)] = made
+        return made
+
+    def roots(self) -> list[Any]:
+        return [binding for frame in self.frames for binding in frame.names.values()]
+
+    def about_to_change(self, container: Any) -> None:
+        if not isinstance(container, KernelList):
+            raise refuse(
+                "warp-unsupported",
+                f"a kernel can change only its own lists and Buffers, not this {type(container).__name__}",
+                "copy it by `list(...)`, or pass an array as a Buffer",
+            )
+        if any(references(rival, self.roots()) for rival in container.rivals):
+            raise refuse(
+                "warp-unsupported",
+                "run-time control flow decides whether this list is also known by another name",
+                "choose between copies, as in `list(a)`, or use tuples",
+            )
+        container.written_at = self.b.span
+
+    def bind(self, name: str, value: Any) -> None:
+        frame = self.frame
+        frame.names[name], frame.assigned_at[name] = value, self.b.span
+        frame.journal.append(name)
+        self.christen(name, value)
+
+    def christen(self, name: str, value: Any) -> None:
+        """Pass the user's name on, to emitted code, to messages and to a trace."""
+        if isinstance(value, AnyValue):
+            payload = value._payload
+            if isinstance(payload, Var) and not payload.name:
+                payload.name = name
+            if self._traced:
+                self.b.note("observe", operand(payload), name=name, owner=value._owner)
+        elif isinstance(value, Buffer) and value._array.name == "shared":
+            value._array.name = name
+
+    def look_up(self, name: str) -> Any:
+        frame: Frame | None = self.frame
+        while frame:
+            if name in frame.names:
+                return usable(frame.names[name])
+            if name in frame.local_names:
+                raise refuse(
+                    "warp-unbound",
+                    f"`{name}` is used before it is assigned",
+                    f"assign it first, as in `{name} = PerLane(0)`",
+                )
+            frame = frame.parent
+        value = self._outside(name)
+        bound = self.frame.type_vars
+        return bound[value].type if isinstance(value, TypeVar) and value in bound else value
+
+    def _outside(self, name: str) -> Any:
+        function = self.frame.source.function
+        free, names = function.__code__.co_freevars, function.__globals__
+        try:
+            if name in free:
+                cell = (function.__closure__ or ())[free.index(name)]
+                return self.dependencies.read(id(cell), partial(getattr, cell, "cell_contents"))
+            if name in names:
+                return self.dependencies.read((id(names), name), partial(names.__getitem__, name))
+            return getattr(builtins, name)
+        except (AttributeError, ValueError):
+            raise refuse(
+                "warp-unbound",
+                f"the name `{name}` is not defined",
+                "define or import it before the launch",
+            ) from None
+
+
+def too_deep() -> CompileError:
+    return refuse(
+        "warp-unsupported",
+        f"this is nested too deeply: the limit is {MAX_NESTING} branches, loops and calls",
+        "flatten it with early exits or a table in a Buffer, and split long expressions",
+    )

@@ -1,0 +1,297 @@
+"""Lowers the statements of one function."""
+
+from __future__ import annotations
+
+import ast
+from collections.abc import Callable
+from functools import partial
+from itertools import repeat
+from typing import Any
+
+from .._errors import Span
+from .._flow.scopes import nested_group
+from .._ir.builder import FALSE
+from .._ir.nodes import Const, Operand, Var, Within
+from .._lang.apply import operand
+from .._lang.context import refuse
+from .._lang.group import Group, Opening
+from .._lang.ranges import Range
+from .._lang.values import AnyValue, describe
+from . import calls, refusals
+from .bindings import peek
+from .carrying import LoopHead
+from .claims import Claim, claim_of, enforce
+from .expressions import Expressions, condition_of
+from .helpers import assigned_names
+from .merging import here, resume
+from .output import emit_assertion
+from .paths import Paths, Target
+from .state import State
+
+
+class Statements:
+    """`function` is where a `return` goes, and `returns` what its annotation claims."""
+
+    def __init__(
+        self,
+        state: State,
+        paths: Paths,
+        expressions: Expressions,
+        function: Target,
+        returns: Claim | None,
+    ) -> None:
+        self._state, self._paths, self._expressions = state, paths, expressions
+        self._function, self._returns = function, returns
+        self._loops: list[tuple[Target, Target]] = []  # where `break` and `continue` go
+
+    def run(self, body: list[ast.stmt]) -> None:
+        state = self._state
+        for node in body:
+            if not state.alive:
+                return
+            state.at(node)
+            state.step()
+            method = getattr(self, f"_{type(node).__name__}", None)
+            if method is None:
+                raise refusals.unsupported(node)
+            method(node)
+
+    def _Pass(self, node: ast.Pass) -> None:
+        pass
+
+    def _Expr(self, node: ast.Expr) -> None:
+        state, expression = self._state, node.value
+        if isinstance(expression, ast.Call):
+            function = self._expressions.value(expression.func)
+            value = self._expressions.call(expression, function)
+            dropped = isinstance(value, Opening | Range) or (
+                calls.at_run_time(value) and not calls.has_effect(function)
+            )
+        else:
+            value = self._expressions.value(expression)
+            dropped = value is not None and not isinstance(
+                expression, ast.Constant | ast.NamedExpr | ast.ListComp | ast.IfExp | ast.BoolOp
+            )
+        if dropped:
+            state.at(node)
+            raise refuse(
+                "warp-dropped", "this computes a value and throws it away", _use_for(value)
+            )
+
+    def _Assign(self, node: ast.Assign) -> None:
+        value = self._expressions.value(node.value)
+        for target in node.targets:
+            self._expressions.assign(target, value)
+
+    def _AnnAssign(self, node: ast.AnnAssign) -> None:
+        frame = self._state.frame
+        if isinstance(node.target, ast.Name):
+            names = {name: peek(value) for name, value in frame.names.items()}
+            claim = claim_of(
+                ast.unparse(node.annotation), frame.source, self._state.at(node.annotation), names
+            )
+            frame.claims[node.target.id] = claim
+        if node.value:
+            self._expressions.assign(node.target, self._expressions.value(node.value))
+
+    def _AugAssign(self, node: ast.AugAssign) -> None:
+        expressions, target = self._expressions, node.target
+        if isinstance(target, ast.Subscript):
+            container, index = expressions.value(target.value), expressions.value(target.slice)
+            old, store = (
+                expressions.load(target, container, index),
+                partial(expressions.store, target, container, index),
+            )
+        else:
+            old, store = expressions.value(target), partial(expressions.assign, target)
+        new = expressions.operate(node, node.op, old, expressions.value(node.value))
+        if isinstance(old, list):  # `+=` changes a list in place
+            self._state.about_to_change(old)
+            old[:], new = new, old
+        store(new)
+
+    def _FunctionDef(self, node: ast.FunctionDef) -> None:
+        self._state.bind(node.name, self._expressions.closure(node))
+
+    def _Return(self, node: ast.Return) -> None:
+        value = self._expressions.value(node.value) if node.value else None
+        self._state.at(node)
+        if self._returns is not None:
+            value = self._expressions.adopt(
+                enforce(self._returns, value, "the result", self._state.frame.type_vars)
+            )
+        elif value is not None:
+            raise refuse(
+                "warp-unsupported", "a kernel returns nothing", "store the result in a Buffer"
+            )
+        self._paths.leave(self._function, "return", value)
+
+    def _Break(self, node: ast.Break) -> None:
+        self._paths.leave(self._loops[-1][0], "break")
+
+    def _Continue(self, node: ast.Continue) -> None:
+        self._paths.leave(self._loops[-1][1], "continue")
+
+    def _Assert(self, node: ast.Assert) -> None:
+        state = self._state
+        test = self._expressions.test(node.test)
+        if test is True:
+            return
+        message = self._expressions.value(node.msg) if node.msg else None
+        mentioned = dict.fromkeys(n.id for n in ast.walk(node.test) if isinstance(n, ast.Name))
+        named = [
+            (name, v)
+            for name in mentioned
+            if isinstance(v := peek(state.frame.names.get(name)), AnyValue)
+        ]
+        state.at(node)
+        emit_assertion(state.b, FALSE if test is False else condition_of(test), message, named)
+
+    def _If(self, node: ast.If) -> None:
+        test = self._expressions.test(node.test)
+        if isinstance(test, bool):
+            self.run(node.body if test else node.orelse)
+        else:
+            arms = partial(self.run, node.body), partial(self.run, node.orelse)
+            self._paths.branch(condition_of(test), self._state.at(node.test), *arms)
+
+    def _With(self, node: ast.With, first: int = 0) -> None:
+        if first == len(node.items):
+            return self.run(node.body)
+        state, item = self._state, node.items[first]
+        opening = self._expressions.value(item.context_expr)
+        span = state.at(item.context_expr)
+        if not isinstance(opening, Opening):
+            raise refuse(
+                "warp-unsupported",
+                f"`with` cannot take {describe(opening)}",
+                "use `warp.only(...)`, `warp.active()` or `warp.partition(key)`; a tile needs no `with`",
+            )
+
+        def body() -> None:
+            groups = state.recording.groups
+            key = None if opening.key is None else operand(opening.key)
+            within = Within(nested_group(groups, key is not None), key, [], span)
+            state.b.body.append(within)
+            state.b.span = span
+            groups.append(within.group)
+            with state.b.inside(within.body), state.nested():
+                group = Group(opening, within.group)
+                if item.optional_vars:
+                    self._expressions.assign(item.optional_vars, group)
+                self._With(node, first + 1)
+            groups.pop()
+            group._open = False
+
+        if opening.condition is None:
+            return body()
+        self._paths.branch(condition_of(opening.condition), span, body, lambda: None)
+
+    def _round(self, body: list[ast.stmt], leaving: Target, span: Span) -> None:
+        with self._paths.region(span) as this_round:
+            self._loops.append((leaving, this_round))
+            self.run(body)
+            self._loops.pop()
+
+    def _For(self, node: ast.For) -> None:
+        state, source = self._state, self._expressions.value(node.iter)
+        span = state.at(node.iter)
+        with self._paths.region(span) as whole:
+            if isinstance(source, Range):
+                self._counted_loop(node, source, whole, span)
+            else:
+                for item in self._expressions.items(node.iter, source):
+                    self._expressions.assign(node.target, item)
+                    self._round(node.body, whole, span)
+                    if not state.alive:
+                        break
+            self.run(node.orelse)
+
+    def _counted_loop(self, node: ast.For, bounds: Range[Any], whole: Target, span: Span) -> None:
+        b = self._state.b
+        start, stop, step = map(operand, (bounds._start, bounds._stop, bounds._step))
+        counter, known = b.variable(start), step.value.item() if isinstance(step, Const) else None
+        if known is None:
+            fix = "give the loop a step that is never 0"
+            b.note(
+                "check",
+                b("ne", step, 0),
+                code="bad-arithmetic",
+                cause="the step of `wt.range` is 0",
+                fix=fix,
+            )
+
+        def test() -> Operand:
+            b.span = span
+            if known is not None:
+                return b("lt" if known > 0 else "gt", counter, stop)
+            rising = b("and", b("gt", step, 0), b("lt", counter, stop))
+            return b("or", rising, b("and", b("lt", step, 0), b("gt", counter, stop)))
+
+        def begin() -> None:
+            self._expressions.assign(node.target, bounds._category._of(counter))
+
+        def advance() -> dict[Var, Operand]:
+            return {
+                counter: b("add", counter, step)
+                if known in (1, -1)
+                else b("advance", counter, step, stop)
+            }
+
+        self._run_time_loop(node, whole, span, test, begin, advance)
+
+    def _While(self, node: ast.While) -> None:
+        state, span = self._state, self._state.at(node.test)
+
+        def test() -> Operand | None:
+            passed = self._expressions.test(node.test)
+            return None if passed is True else FALSE if passed is False else condition_of(passed)
+
+        with self._paths.region(span) as whole:
+            for _ in state.unrolled(repeat(None), span):
+                before, length = here(state), len(state.b.body)
+                passed = self._expressions.test(node.test)
+                if not isinstance(passed, bool) or (passed and isinstance(node.test, ast.Constant)):
+                    del state.b.body[length:]  # the loop makes its own test
+                    resume(state, before)
+                    self._run_time_loop(node, whole, span, test)
+                    break
+                if passed:
+                    self._round(node.body, whole, span)
+                if not (passed and state.alive):
+                    break
+            self.run(node.orelse)
+
+    def _run_time_loop(
+        self,
+        node: ast.For | ast.While,
+        whole: Target,
+        span: Span,
+        test: Callable[[], Operand | None],
+        begin: Callable[[], None] = lambda: None,
+        advance: Callable[[], dict[Var, Operand]] = dict,
+    ) -> None:
+        state, paths = self._state, self._paths
+        state.b.span = span
+        head = LoopHead(
+            state,
+            assigned_names([node.target if isinstance(node, ast.For) else node.test, *node.body]),
+        )
+        with state.nested(), paths.region(span, loop=True) as loop:
+            loop.region.counted, loop.heads = isinstance(node, ast.For), head.variables
+            if (condition := test()) is not None:
+                state.b.span = span
+                paths.branch(condition, span, lambda: None, partial(paths.leave, loop, ""))
+            begin()
+            self._round(node.body, whole if node.orelse else loop, span)
+            if state.alive:
+                state.b.span = span
+                head.repeat(advance())
+
+
+def _use_for(value: Any) -> str:
+    if isinstance(value, Opening):
+        return "open the group by `with ... as g:`"
+    if callable(value):
+        return "call it, with brackets"
+    return "assign the result, as nothing is changed in place. To wait for other lanes, use `sync()`: a vote orders no memory"

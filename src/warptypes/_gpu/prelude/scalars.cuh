@@ -1,0 +1,157 @@
+// Each `//: names` line starts a section, which is emitted only if one of its names is used.
+// Inline PTX always has a plain twin, which HIP and the tests on the host use.
+
+//: is_float Bits Word
+template <class T> constexpr bool is_float = false;
+template <> constexpr bool is_float<f16> = true;
+template <> constexpr bool is_float<f32> = true;
+template <> constexpr bool is_float<f64> = true;
+template <int Bytes> struct Sized { using bits = u8; using word = u32; };
+template <> struct Sized<2> { using bits = u16; using word = u32; };
+template <> struct Sized<4> { using bits = u32; using word = u32; };
+template <> struct Sized<8> { using bits = u64; using word = u64; };
+template <class T> using Bits = typename Sized<sizeof(T)>::bits;
+template <class T> using Word = typename Sized<sizeof(T)>::word;
+
+//: view
+template <class To, class From> WT_FN To view(From x) {
+  union { From from; To to; } both = {x};
+  return both.to;
+}
+
+//: widen
+WT_FN f32 widen(f16 x) {
+#ifdef __CUDA_ARCH__
+  f32 y;
+  asm("cvt.f32.f16 %0, %1;" : "=f"(y) : "h"(x.bits));
+  return y;
+#else
+  return f32(view<_Float16>(x.bits));
+#endif
+}
+
+//: narrow
+template <class T> WT_FN f16 narrow(T x) {
+#ifdef __CUDA_ARCH__
+  f16 y;
+  if constexpr (sizeof(T) == 8) asm("cvt.rn.f16.f64 %0, %1;" : "=h"(y.bits) : "d"(x));
+  else asm("cvt.rn.f16.f32 %0, %1;" : "=h"(y.bits) : "f"(x));
+  return y;
+#else
+  return f16{view<u16>(_Float16(x))};
+#endif
+}
+
+//: saturate
+template <class To, class From> WT_FN To saturate(From x) {
+  constexpr bool is_signed = To(-1) < To(0);
+  constexpr To high = To(~0ull >> (64 - 8 * sizeof(To) + is_signed));
+  constexpr To low = To(~high);
+  return x != x ? To(0) : x <= From(low) ? low : x >= From(high) ? high : To(x);
+}
+
+//: add subtract multiply
+// Integers wrap, which C++ promises only for unsigned types.
+template <class T> WT_FN T add(T a, T b) {
+  if constexpr (is_float<T>) return a + b;
+  else return T(Word<T>(a) + Word<T>(b));
+}
+template <class T> WT_FN T subtract(T a, T b) { return T(Word<T>(a) - Word<T>(b)); }
+template <class T> WT_FN T multiply(T a, T b) { return T(Word<T>(a) * Word<T>(b)); }
+
+//: negative magnitude
+template <class T> WT_FN T negative(T x) { return subtract(T(0), x); }
+template <class T> WT_FN T magnitude(T x) { return x < T(0) ? negative(x) : x; }
+
+//: left_shift right_shift
+template <class T, class N> WT_FN T left_shift(T x, N n) { return T(Word<T>(x) << n); }
+template <class T, class N> WT_FN T right_shift(T x, N n) { return T(x >> n); }
+
+//: remainder floor_divide
+// Both round down, as in Python. For floats, the quotient is worked out from the exact remainder.
+template <class T> WT_FN T remainder(T a, T b) {
+  if constexpr (is_float<T>) {
+    const T rest = T(fmod(f64(a), f64(b)));
+    if (rest == 0) return T(copysign(0.0, f64(b)));
+    return (b < 0) != (rest < 0) ? rest + b : rest;
+  } else {
+    if (T(-1) < T(0) && b == T(-1)) return T(0);
+    const T rest = T(a % b);
+    return rest != 0 && (rest < T(0)) != (b < T(0)) ? T(rest + b) : rest;
+  }
+}
+template <class T> WT_FN T floor_divide(T a, T b) {
+  if constexpr (is_float<T>) {
+    if (b == 0) return a / b;
+    const T rest = T(fmod(f64(a), f64(b)));
+    const T near = (a - rest) / b - T(rest != 0 && (b < 0) != (rest < 0));
+    if (near == 0) return T(copysign(0.0, f64(a / b)));
+    const T whole = T(floor(f64(near)));
+    return near - whole > T(0.5) ? whole + 1 : whole;
+  } else {
+    if (T(-1) < T(0) && b == T(-1)) return negative(a);
+    const T rest = T(a % b);
+    return T(a / b - (rest != 0 && (rest < T(0)) != (b < T(0))));
+  }
+}
+
+//: ceil_div
+template <class T> WT_FN T ceil_div(T a, T b) {
+  return add(floor_divide(a, b), T(remainder(a, b) != 0));
+}
+
+//: minimum maximum
+// NaN wins, and -0.0 is below 0.0.
+template <bool Greatest, class T> WT_FN T extreme(T a, T b) {
+  if constexpr (is_float<T>) {
+#if __CUDA_ARCH__ >= 800
+    if constexpr (sizeof(T) == 4) {
+      if constexpr (Greatest) asm("max.NaN.f32 %0, %0, %1;" : "+f"(a) : "f"(b));
+      else asm("min.NaN.f32 %0, %0, %1;" : "+f"(a) : "f"(b));
+      return a;
+    }
+#endif
+    const Bits<T> x = view<Bits<T>>(a), y = view<Bits<T>>(b);
+    if (a == b) return view<T>(Greatest ? x & y : x | y);
+    if (a != a) return a;
+  }
+  return (Greatest ? a > b : a < b) ? a : b;
+}
+template <class T> WT_FN T minimum(T a, T b) { return extreme<false>(a, b); }
+template <class T> WT_FN T maximum(T a, T b) { return extreme<true>(a, b); }
+
+//: popcount first_set last_set
+template <class T> WT_FN i32 popcount(T x) {
+  return sizeof(T) == 8 ? __popcll(u64(x)) : __popc(u32(Bits<T>(x)));
+}
+template <class T> WT_FN i32 first_set(T x) {
+  return i32(sizeof(T) == 8 ? __ffsll(i64(x)) : __ffs(i32(x))) - 1;
+}
+template <class T> WT_FN i32 last_set(T x) {
+  return sizeof(T) == 8 ? 63 - __clzll(i64(x)) : 31 - __clz(i32(Bits<T>(x)));
+}
+
+//: nth_set
+WT_FN i32 nth_set(u64 mask, i32 n) {
+  i32 position = 0;
+#pragma unroll
+  for (int size = 32; size; size /= 2) {
+    const i32 below = popcount(mask >> position & ((1ull << size) - 1));
+    if (n >= below) position += size, n -= below;
+  }
+  return position;
+}
+
+//: gather_bits
+WT_FN u64 gather_bits(u64 bits, u64 mask) {
+  u64 packed = 0;
+  for (bits &= mask; bits; bits &= bits - 1) packed |= 1ull << popcount(mask & (bits - 1) & ~bits);
+  return packed;
+}
+
+//: advance
+// The next counter of a loop. It stops at `stop`, so it never wraps.
+template <class T> WT_FN T advance(T counter, T step, T stop) {
+  const Bits<T> room = Bits<T>(step > T(0) ? subtract(stop, counter) : subtract(counter, stop));
+  return room > Bits<T>(magnitude(step)) ? add(counter, step) : stop;
+}

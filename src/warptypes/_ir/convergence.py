@@ -1,0 +1,101 @@
+"""Holds a program to the convergence rule, and marks what that proves uniform."""
+
+from __future__ import annotations
+
+from .._errors import CompileError, Note
+from .._flow import skeleton
+from .._flow.analysis import Analysis
+from .._flow.scopes import BLOCK, LANE, WARP, level_dividing
+from .._flow.skeleton import Constant, Form
+from . import rules
+from .nodes import Assign, Const, Exit, If, Op, Operand, Program, Region, Statement, Var, Within
+
+
+def check_convergence(program: Program) -> None:
+    """Raise the first CompileError that the analysis finds."""
+    translation = _Translation(program)
+    analysis = Analysis(translation.body(program.body))
+    for finding in analysis.findings():
+        notes = [Note(*note) for note in finding.notes]
+        raise CompileError(finding.code, finding.cause, finding.fix, finding.place, notes)
+    for statement, twin in translation.twins:
+        flow = analysis.flow_at(twin)
+        converged = flow is not None and flow.uniform_over(WARP)
+        fact = analysis.fact_of(statement if isinstance(statement, If) else _result_of(statement))
+        shared = fact is not None and fact.uniform_over(WARP)
+        if isinstance(statement, Op):
+            statement.converged, statement.uniform = converged, converged and shared
+        else:
+            statement.uniform = converged and (shared or isinstance(statement, Exit))
+
+
+def _result_of(statement: Op | Exit) -> Var | None:
+    return statement.results[0] if isinstance(statement, Op) and statement.results else None
+
+
+class _Translation:
+    def __init__(self, program: Program) -> None:
+        self._program = program
+        self._regions: dict[Region, skeleton.Region] = {}
+        self.twins: list[tuple[Op | If | Exit, skeleton.Statement]] = []
+
+    def _constant(self, n: int) -> Constant:
+        if n < 0:
+            return Constant()
+        return Constant(level_dividing(n, self._program.width, self._program.threads))
+
+    def _operand(self, operand: Operand) -> skeleton.Operand:
+        if isinstance(operand, Var):
+            return operand
+        return self._constant(operand.value.item()) if operand.dtype.kind in "iu" else Constant()
+
+    def body(self, body: list[Statement]) -> list[skeleton.Statement]:
+        out: list[skeleton.Statement] = []
+        for statement in body:
+            if isinstance(statement, Assign):
+                source = [self._operand(statement.source)]
+                out.append(skeleton.Assign(statement.target, source, statement.span, Form.COPY))
+            elif isinstance(statement, Region):
+                region = self._regions[statement] = skeleton.Region(loop=statement.loop)
+                region.body = self.body(statement.body)
+                out.append(region)
+            elif isinstance(statement, Within):
+                key = statement.key if isinstance(statement.key, Var) else None
+                out.append(skeleton.Within(statement.group, self.body(statement.body), key))
+            elif twins := self._marked(statement):
+                out += twins
+                self.twins.append((statement, twins[0]))
+        return out
+
+    def _marked(self, statement: Op | If | Exit) -> list[skeleton.Statement]:
+        span = statement.span
+        if isinstance(statement, Op):
+            return self._op(statement)
+        if isinstance(statement, Exit):
+            return [skeleton.Exit(self._regions[statement.region], statement.word, span)]
+        condition = [self._operand(statement.condition)]
+        return [
+            skeleton.Assign(statement, condition, span, Form.COPY, temporary=True),
+            skeleton.If(statement, self.body(statement.then), self.body(statement.otherwise), span),
+        ]
+
+    def _op(self, op: Op) -> list[skeleton.Statement]:
+        operands = [self._operand(arg) for arg in op.args]
+        name, what, scope = op.name, op.attrs.get("what", ""), op.attrs.get("scope", BLOCK)
+        if name == "require_flow":
+            return [skeleton.RequireFlow(scope, what, op.span)]
+        if name == "require_value":
+            return [skeleton.RequireValue(operands[0], scope, what, op.span, op.attrs["code"])]
+        if "owner" in op.attrs:  # one lane does it, so nothing is added twice
+            return [skeleton.Assign(r, [], op.span, cap=LANE, temporary=True) for r in op.results]
+        if name == "right_shift" and isinstance(count := op.args[1], Const):
+            name, operands[1] = "floor_divide", self._constant(1 << (count.value.item() & 63))
+        if name == "astype" and _keeps_ids(op):
+            name, operands = "add", [operands[0], self._constant(0)]
+        found = rules.demands(name, operands, scope, what, op.span)
+        return found + [rules.result(name, r, operands, scope, op.span) for r in op.results]
+
+
+def _keeps_ids(cast: Op) -> bool:
+    source, target = cast.args[0].dtype, cast.results[0].dtype
+    return source.kind in "iu" and target.kind in "iu" and target.itemsize >= source.itemsize

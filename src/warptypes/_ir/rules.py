@@ -1,0 +1,56 @@
+"""What a row of the table means to the convergence analysis.
+
+The compiler and the mypy plugin both describe operations through here.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Hashable, Sequence
+from typing import Any
+
+from .._flow import skeleton
+from .._flow.scopes import BLOCK, LANE, Group, Scope
+from .._flow.skeleton import Form, Operand
+from .table import OPS, Kind, Result
+
+
+def demands(
+    name: str, operands: Sequence[Operand], scope: Scope, what: str, place: Any
+) -> list[skeleton.Statement]:
+    """What an operation asks of the flow and of its operands. `what` names it in messages."""
+    row = OPS[name]
+    if name == "atomic_add":
+        return [skeleton.AddOnce(operands[-1], operands[:-1], place)]
+    if not row.scopes:
+        return []
+    found: list[skeleton.Statement] = [skeleton.RequireFlow(scope, what, place)]
+    if row.agreed:
+        found.append(
+            skeleton.RequireValue(operands[1], scope, f"the {row.agreed} of {what}", place)
+        )
+    return found
+
+
+def result(
+    name: str, target: Hashable, operands: Sequence[Operand], scope: Scope, place: Any
+) -> skeleton.Assign:
+    """The assignment of an operation's result to a temporary."""
+    row = OPS[name]
+    assign = skeleton.Assign(target, operands, place, row.form, temporary=True)
+    if row.form is Form.ID:
+        assert isinstance(scope, int)
+        assign.scope = scope
+    elif row.result is Result.VARYING:
+        assign.cap = LANE
+    elif row.result is Result.AS_SOURCE:
+        assign.reads, assign.cap = operands[1:], scope
+    elif row.result is Result.SHARED:
+        assign.floor = scope
+        # Equal operands give equal results in every warp or tile, but groups differ in size.
+        assign.cap = scope if row.kind is Kind.ID or isinstance(scope, Group) else BLOCK
+    elif name == "advance":
+        assign.reads = operands[:2]  # `stop` matters only to lanes that are about to leave
+    elif row.form in (Form.DIVIDE, Form.REMAINDER):
+        if not isinstance(operands[1], skeleton.Constant):
+            assign.form = Form.OTHER
+    return assign

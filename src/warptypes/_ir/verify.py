@@ -1,0 +1,46 @@
+"""Checks the promises that passes make to each other. Tests run it on every stage."""
+
+from __future__ import annotations
+
+from .._scalars import BOOL
+from .nodes import Assign, Exit, If, Op, Program, Region, Statement, Var, bodies, reads, writes
+from .printer import show
+from .table import OPS, Kind
+
+# Pure operations whose operands may differ in dtype.
+_MIXED = ("where", "left_shift", "right_shift", "nth_set")
+
+
+def verify(program: Program) -> None:
+    """Raise AssertionError, with the program's text, at the first broken promise."""
+    defined = {param for param in program.params if isinstance(param, Var)}
+
+    def visit(body: list[Statement], regions: tuple[Statement, ...]) -> None:
+        for statement in body:
+            if problem := _problem(statement, defined, regions):
+                raise AssertionError(f"line {statement.span.lineno}: {problem}\n{show(program)}")
+            defined.update(writes(statement))
+            for inner in bodies(statement):
+                visit(inner, (*regions, statement) if isinstance(statement, Region) else regions)
+
+    visit(program.body, ())
+
+
+def _problem(statement: Statement, defined: set[Var], regions: tuple[Statement, ...]) -> str:
+    if any(isinstance(v, Var) and v not in defined for v in reads(statement)):
+        return "a variable is read before it is set"
+    if isinstance(statement, Exit) and statement.region not in regions:
+        return "an exit is outside its region"
+    if isinstance(statement, If) and statement.condition.dtype != BOOL:
+        return "a condition is no bool"
+    if isinstance(statement, Assign):
+        if not statement.target.mutable or statement.target.dtype != statement.source.dtype:
+            return "an assignment does not fit its target"
+    if isinstance(statement, Op):
+        row, dtypes = OPS[statement.name], {arg.dtype for arg in statement.args}
+        if any(result.mutable for result in statement.results):
+            return f"{statement.name} sets a mutable variable"
+        if row.kind is Kind.PURE and statement.name not in _MIXED:
+            if len(dtypes) != 1 or not dtypes <= row.takes.dtypes:
+                return f"{statement.name} is given {dtypes}"
+    return ""

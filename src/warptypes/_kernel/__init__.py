@@ -1,0 +1,1 @@
+"""The decorators, a kernel's variants, and the launch syntax."""

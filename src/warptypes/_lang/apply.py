@@ -1,0 +1,109 @@
+"""The one door from the public classes to the IR, or to a run at the prompt."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from .._ir.nodes import Const, If, Operand, Var
+from .._ir.table import OPS
+from .._scalars import BOOL, DType, default_dtype, fit, name_of
+from . import prompt
+from .context import RECORDING, refuse
+from .data import Data
+
+Payload: TypeAlias = Const | Var | Data
+
+
+def apply(
+    name: str,
+    args: Sequence[Payload],
+    dtypes: tuple[DType, ...],
+    *,
+    width: int | None = None,
+    everywhere: bool = False,
+    **attrs: Any,
+) -> Sequence[Payload]:
+    """`width` and `everywhere` are for the prompt: see `prompt.run`."""
+    recording = RECORDING.get()
+    if recording is None:
+        known = [arg for arg in args if not isinstance(arg, Var)]
+        if len(known) < len(args):
+            raise refuse(
+                "warp-unsupported",
+                "this value belongs to a kernel",
+                "store it in a Buffer to get it out",
+            )
+        return prompt.run(name, known, dtypes, attrs, width, everywhere)
+    recording.operations += 1
+    return recording.builder.emit(name, tuple([operand(arg) for arg in args]), dtypes, attrs)
+
+
+def operand(payload: Payload) -> Operand:
+    if isinstance(payload, Data):
+        raise refuse(
+            "warp-unsupported",
+            "this value holds an array from outside the kernel",
+            "pass the array as a Buffer parameter, and load from it",
+        )
+    return payload
+
+
+def constant_of(number: Any, dtype: DType | None) -> Const:
+    """A Python number takes `dtype`, or its default if that is None; a NumPy scalar keeps its own."""
+    if isinstance(number, np.generic):
+        return Const(number)
+    wanted = default_dtype(number) if dtype is None else dtype
+    value = fit(number, wanted)
+    if value is None:
+        if isinstance(number, float) and wanted.kind != "f":
+            fix = "convert the other side first, as in `x.astype(f32)`"
+        else:
+            fix = "give it a type that holds it, as in `u64(1)` or `f64(1)`, and convert the other side by `.astype`"
+        shown = repr(number) if abs(number) < 2**200 or isinstance(number, float) else "this number"
+        raise refuse("warp-type", f"{shown} does not fit {name_of(wanted)}", fix)
+    return Const(value)
+
+
+def check_dtype(name: str, dtype: DType, what: str) -> None:
+    takes = OPS[name].takes
+    if dtype in takes.dtypes:
+        return
+    if BOOL in takes.dtypes and len(takes.dtypes) == 1:
+        fix = "compare it, as in `x != 0`"
+    elif dtype == BOOL:
+        fix = "bools do no arithmetic: convert by `.astype(i32)`, or use `&`, `|`, `~` and `warp.count`"
+    elif name == "divide":
+        fix = "use `//` to round down, or convert both sides by `.astype(f32)`"
+    elif name == "power":
+        fix = "multiply it out, shift by `1 << n`, or convert by `.astype(f32)`"
+    else:
+        fix = "convert it by `.astype(...)`, or reinterpret its bits by `.view(...)`"
+    raise refuse("warp-type", f"{what} is for {takes.wording}, not {name_of(dtype)}", fix)
+
+
+def guarded(
+    condition: Payload, compute: Callable[[], Sequence[Payload]], otherwise: Sequence[Payload]
+) -> list[Payload]:
+    """Run `compute` only in the lanes where the condition holds; the rest get `otherwise`."""
+    recording = RECORDING.get()
+    if recording is None:
+        assert isinstance(condition, Data)
+        with prompt.only(condition):
+            computed = [p._replace(held=None) if isinstance(p, Data) else p for p in compute()]
+        pairs = zip(computed, otherwise, strict=True)
+        return [apply("where", (condition, new, old), (old.dtype,))[0] for new, old in pairs]
+    b = recording.builder
+    branch, results = (
+        If(operand(condition), [], [], b.span),
+        [Var(p.dtype, mutable=True) for p in otherwise],
+    )
+    for arm, values in ((branch.then, compute), (branch.otherwise, lambda: otherwise)):
+        with b.inside(arm):
+            for result, value in zip(results, values(), strict=True):
+                b.assign(result, operand(value))
+    b.body.append(branch)
+    b.flatten(branch)
+    return list(results)

@@ -1,0 +1,266 @@
+"""The collectives, in classes by which scopes have them."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING, Any, TypeVar
+
+import numpy as np
+
+from .._errors import KernelFault, user_facing
+from .._flow.scopes import BLOCK, Scope
+from .._ir.nodes import Const
+from .._ir.table import OPS, Result
+from .._lanes import LaneId
+from .._scalars import I32, U64, bool_, i32, u64
+from . import custom, lanewise
+from .apply import Payload, check_dtype, constant_of
+from .context import RECORDING, refuse
+from .values import (
+    AnyValue,
+    PerLane,
+    SingleLane,
+    Uniform,
+    compute,
+    describe,
+    payloads,
+    single_lane_misused,
+)
+
+if TYPE_CHECKING:
+    from .signatures import B, Condition, N, PerLaneInt, PerLaneLike, S, T
+
+# One value, or a tuple of them.
+Values = TypeVar("Values", bound="PerLane[Any] | tuple[PerLane[Any], ...]")
+
+
+class Team:
+    """What every scope with collectives has. All members must call each one together."""
+
+    __slots__ = ()
+    _noun: str
+    _scope: Scope
+    _warp_width: int
+    _shares_uniforms = False  # whether a shared result is the same in the whole warp
+
+    @property
+    def _limit(self) -> int:
+        """The most members that it can have."""
+        raise NotImplementedError
+
+    def _extra_operands(self, what: str) -> list[Payload]:
+        return []
+
+    def _require_flow(self, what: str) -> None:
+        self._extra_operands(what)
+        lanewise.require_flow(self._scope, what)
+
+    def _operand(self, name: str, x: Any, what: str) -> Payload:
+        if isinstance(x, SingleLane):
+            raise single_lane_misused(f"given to {what}, which reads every lane")
+        (payload,) = payloads([x], what)
+        check_dtype(name, payload.dtype, what)
+        return payload
+
+    def _run(self, name: str, args: Sequence[Payload], what: str) -> Sequence[Payload]:
+        args = [*args, *self._extra_operands(what)]
+        return lanewise.collective(name, self._scope, self._warp_width, args, what)
+
+    @user_facing
+    def _collect(self, name: str, x: Any, n: Any = None, *, spelled: str = "") -> PerLane[Any]:
+        """`n` is the lane, distance or mask, for those that have one."""
+        row, what = OPS[name], f"`{self._noun}.{spelled or name}`"
+        args = [self._operand(name, x, what)]
+        if row.agreed or row.result is Result.AS_SOURCE:
+            args.append(
+                self._lane_operand(n, f"the {row.agreed or 'lane'} of {what}", bool(row.agreed))
+            )
+        shared = row.result is Result.SHARED and self._shares_uniforms
+        return (Uniform if shared else PerLane)._of(self._run(name, args, what)[0])
+
+    def _lane_operand(self, n: Any, what: str, agreed: bool) -> Payload:
+        if isinstance(n, LaneId | int | np.integer):
+            n = int(n)
+        elif not isinstance(n, AnyValue) or n.dtype.kind not in "iu":
+            raise refuse("warp-type", f"{what} is an integer or a LaneId, not {describe(n)}")
+        elif isinstance(n, SingleLane):
+            raise single_lane_misused(what)
+        elif isinstance(n._payload, Const):
+            n = n._payload.value.item()
+        if isinstance(n, int):
+            if not 0 <= n < self._limit:
+                raise refuse(
+                    "warp-range",
+                    f"{what} is {n}, but this {self._noun} has only 0..{self._limit - 1}",
+                    f"derive it from the width, as in `{self._noun}.{'threads' if self._scope == BLOCK else 'width'} - 1`",
+                )
+            return constant_of(n, I32)
+        if agreed and RECORDING.get() is None and not isinstance(n, Uniform):
+            try:
+                self._collect("assume_uniform", n)
+            except KernelFault:
+                raise refuse(
+                    "warp-uniform",
+                    f"{what} must be the same in the whole {self._noun}, but it differs",
+                    "use `shuffle`, where each lane names its own source",
+                ) from None
+        payload: Payload = n._payload
+        return payload
+
+    def sum(self, x: PerLaneLike[N]) -> PerLane[N]:
+        """The members' sum, in every member. Floats are added in one fixed order."""
+        return self._collect("sum", x)
+
+    def min(self, x: PerLaneLike[S]) -> PerLane[S]:
+        """The members' least value, in every member. NaN wins."""
+        return self._collect("min", x)
+
+    def max(self, x: PerLaneLike[S]) -> PerLane[S]:
+        """The members' greatest value, in every member. NaN wins."""
+        return self._collect("max", x)
+
+    def any(self, p: Condition) -> PerLane[bool_]:
+        """Whether `p` holds in any member."""
+        return self._collect("any", p)
+
+    def all(self, p: Condition) -> PerLane[bool_]:
+        """Whether `p` holds in every member."""
+        return self._collect("all", p)
+
+    def count(self, p: Condition) -> PerLane[i32]:
+        """In how many members `p` holds."""
+        return self._collect("count", p)
+
+    def broadcast(self, x: PerLaneLike[S], lane: PerLaneInt | LaneId) -> PerLane[S]:
+        """The value of one member, whom all must agree on, in every member."""
+        return self._collect("broadcast", x, lane)
+
+    def assume_uniform(self, x: PerLaneLike[S]) -> PerLane[S]:
+        """Promise that the members have one value. The simulator and the prompt check it."""
+        return self._collect("assume_uniform", x)
+
+    def inclusive_sum(self, x: PerLaneLike[N]) -> PerLane[N]:
+        """The sum of this member's value and those before it."""
+        return self._collect("inclusive_sum", x)
+
+    def exclusive_sum(self, x: PerLaneLike[N]) -> PerLane[N]:
+        """The sum of the values before this member's; 0 in the first."""
+        return self._collect("exclusive_sum", x)
+
+    @user_facing
+    def sync(self) -> None:
+        """Wait for all members, and order their memory accesses. No other collective does that."""
+        self._run("sync", [], f"`{self._noun}.sync`")
+
+
+class LaneTeam(Team):
+    """A Warp, Tile or Group. Lane numbers and ballot bits count within it."""
+
+    __slots__ = ()
+
+    @property
+    def _rank(self) -> PerLane[i32]:
+        raise NotImplementedError
+
+    def bit_and(self, x: PerLane[B] | B | int) -> PerLane[B]:
+        """The bits that all members have."""
+        return self._collect("bit_and", x)
+
+    def bit_or(self, x: PerLane[B] | B | int) -> PerLane[B]:
+        """The bits that any member has."""
+        return self._collect("bit_or", x)
+
+    def bit_xor(self, x: PerLane[B] | B | int) -> PerLane[B]:
+        """The bits that an odd number of members have."""
+        return self._collect("bit_xor", x)
+
+    def ballot(self, p: Condition) -> PerLane[u64]:
+        """A mask whose bit n tells whether `p` holds in member n."""
+        return self._collect("ballot", p)
+
+    def match_all(self, x: PerLaneLike[S]) -> PerLane[bool_]:
+        """Whether all members have the same bits."""
+        return self._collect("match_all", x)
+
+    def match_any(self, x: PerLaneLike[S]) -> PerLane[u64]:
+        """A mask of the members that have the same bits as this one."""
+        return self._collect("match_any", x)
+
+    def shuffle(self, x: PerLaneLike[S], lane: PerLaneInt | LaneId) -> PerLane[S]:
+        """The value of the member that this one names."""
+        return self._collect("shuffle", x, lane)
+
+    def shuffle_up(self, x: PerLaneLike[S], distance: PerLaneInt) -> PerLane[S]:
+        """The value `distance` members below; past the edge, this member's own."""
+        return self._collect("shuffle_up", x, distance)
+
+    def shuffle_down(self, x: PerLaneLike[S], distance: PerLaneInt) -> PerLane[S]:
+        """The value `distance` members above; past the edge, this member's own."""
+        return self._collect("shuffle_down", x, distance)
+
+    def shuffle_xor(self, x: PerLaneLike[S], mask: PerLaneInt) -> PerLane[S]:
+        """The value of the member whose number is this one's, xor `mask`."""
+        return self._collect("shuffle_xor", x, mask)
+
+    @user_facing
+    def scan(self, x: Values, op: Callable[[Values, Values], Values]) -> Values:
+        """This member's value combined with all before it. `x` may be a tuple.
+
+        `op(a, b)` is pure and associative, and gets the lower lanes as `a`.
+        """
+        what = f"`{self._noun}.scan`"
+        self._require_flow(what)
+        running, rank = custom.Operands(x, op, what), self._rank
+        for step in range(self._limit.bit_length() - 1):
+            lower = [
+                self._collect("shuffle_up", v, 1 << step, spelled="scan") for v in running.values
+            ]
+            running.combine(rank >= 1 << step, lower, running.values)
+        result: Values = running.packed(running.values)
+        return result
+
+    @user_facing
+    def rank_in(self, mask: PerLane[u64] | u64 | int) -> PerLane[i32]:
+        """How many bits of `mask` are set below this member's. Any lanes may call it."""
+        if isinstance(mask, SingleLane):
+            raise single_lane_misused("every lane's mask")
+        bits: PerLane[u64] = PerLane._of(payloads([mask], "the mask of `rank_in`", U64)[0])
+        rank: PerLane[i32] = compute("popcount", [bits & (u64(1) << self._rank) - 1])
+        return rank
+
+
+class SortingTeam(LaneTeam):
+    """A Warp or Tile."""
+
+    __slots__ = ()
+
+    def sort(self, x: PerLaneLike[S]) -> PerLane[S]:
+        """The members' values in ascending order, with NaN last. Equal ones keep their order."""
+        return self._collect("sort", x)
+
+    @user_facing
+    def sort_pairs(self, keys: PerLane[T], values: PerLaneLike[S]) -> tuple[PerLane[T], PerLane[S]]:
+        """Sort the keys, and move each value with its key. Equal keys keep their order."""
+        what = f"`{self._noun}.sort_pairs`"
+        moved = self._run(
+            "sort_pairs", [self._operand("sort_pairs", x, what) for x in (keys, values)], what
+        )
+        return PerLane._of(moved[0]), PerLane._of(moved[1])
+
+
+class UniformTeam(Team):
+    """A Warp or Block, where a result that all members share is a Uniform."""
+
+    __slots__ = ()
+    _shares_uniforms = True
+
+    if TYPE_CHECKING:
+
+        def sum(self, x: PerLaneLike[N]) -> Uniform[N]: ...
+        def min(self, x: PerLaneLike[S]) -> Uniform[S]: ...
+        def max(self, x: PerLaneLike[S]) -> Uniform[S]: ...
+        def any(self, p: Condition) -> Uniform[bool_]: ...
+        def all(self, p: Condition) -> Uniform[bool_]: ...
+        def count(self, p: Condition) -> Uniform[i32]: ...
+        def broadcast(self, x: PerLaneLike[S], lane: PerLaneInt | LaneId) -> Uniform[S]: ...
+        def assume_uniform(self, x: PerLaneLike[S]) -> Uniform[S]: ...

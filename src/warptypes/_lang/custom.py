@@ -1,0 +1,60 @@
+"""The running values of a custom `reduce` or `scan`, and the user's operator on them."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from .._ir.nodes import ops_in
+from .._ir.table import OPS, Kind
+from .apply import Payload, guarded
+from .context import RECORDING, refuse
+from .values import PerLane, SingleLane, payloads, single_lane_misused
+
+
+class Operands:
+    def __init__(self, x: Any, op: Callable[[Any, Any], Any], what: str) -> None:
+        self._original, self._op, self._what = x, op, what
+        items = x if isinstance(x, tuple) else (x,)
+        if any(isinstance(item, SingleLane) for item in items):
+            raise single_lane_misused(f"given to {what}, which reads every lane")
+        if not callable(op):
+            raise refuse(
+                "warp-type",
+                f"the operator of {what} must be a function",
+                "pass a lambda or a `@wt.device` helper",
+            )
+        self.values: list[PerLane[Any]] = [PerLane._of(payloads([item], what)[0]) for item in items]
+
+    def packed(self, values: Sequence[Any]) -> Any:
+        """In the shape that the user gave: one value, a tuple or a named tuple."""
+        if not isinstance(self._original, tuple):
+            return values[0]
+        return getattr(self._original, "_make", tuple)(values)
+
+    def combine(self, where: PerLane[Any], lower: Sequence[Any], upper: Sequence[Any]) -> None:
+        """Lanes whose result is not needed skip the operator, so that it cannot fault in them."""
+        old = [value._payload for value in self.values]
+        combined = guarded(where._payload, lambda: self._call(lower, upper), old)
+        self.values = [PerLane._of(payload) for payload in combined]
+
+    def _call(self, lower: Sequence[Any], upper: Sequence[Any]) -> list[Payload]:
+        what, recording = f"the operator of {self._what}", RECORDING.get()
+        result = self._op(self.packed(lower), self.packed(upper))
+        for op in ops_in(recording.builder.body) if recording else ():
+            row = OPS[op.name]
+            if row.writes or row.atomic or row.kind is Kind.COLLECTIVE:
+                raise refuse(
+                    "warp-unsupported",
+                    f"{what} must be pure, but line {op.span.lineno} has `{op.name}`",
+                    "move that out of the operator",
+                )
+        items = result if isinstance(result, tuple) else (result,)
+        if len(items) != len(self.values) or any(isinstance(item, SingleLane) for item in items):
+            raise refuse(
+                "warp-type",
+                f"{what} must return {len(self.values)} PerLane value(s), like its operands",
+            )
+        return [
+            payloads([new], what, old.dtype)[0] for new, old in zip(items, self.values, strict=True)
+        ]

@@ -1,0 +1,546 @@
+"""The three kinds of value, and their operators."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any, ClassVar, Generic, Literal, NoReturn, Self, TypeVar, overload
+
+import numpy as np
+
+from .._errors import user_facing
+from .._flow.scopes import WARP
+from .._ir.nodes import Const
+from .._ir.table import OPS
+from .._lanes import LaneId, WarpId
+from .._scalars import (
+    ALL_NAMES,
+    BOOL,
+    F32,
+    I32,
+    DType,
+    Float,
+    Integer,
+    Scalar,
+    bool_,
+    canonical,
+    default_dtype,
+    f32,
+    i32,
+    name_of,
+)
+from . import lanewise, reading
+from .apply import Payload, apply, check_dtype, constant_of
+from .context import RECORDING, refuse
+from .data import Data
+
+if TYPE_CHECKING:
+    from numpy.typing import NDArray
+
+    from . import signatures as sig
+
+T = TypeVar("T", bound=Scalar)
+T_co = TypeVar("T_co", bound=Scalar, covariant=True)
+U = TypeVar("U", bound=Scalar)
+# Literals as the bound make type checkers keep the lane's number.
+L = TypeVar(
+    "L",
+    bound=Literal[
+        0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15, 16, 17, 18, 19, 20, 21, 22, 23, 24,
+        25, 26, 27, 28, 29, 30, 31, 32, 33, 34, 35, 36, 37, 38, 39, 40, 41, 42, 43, 44, 45, 46, 47,
+        48, 49, 50, 51, 52, 53, 54, 55, 56, 57, 58, 59, 60, 61, 62, 63,
+    ],
+)  # fmt: skip
+_Numeric = TypeVar("_Numeric", bound="AnyValue[Integer | Float]")
+_V = TypeVar("_V", bound="AnyValue[Any]")
+_Bits = TypeVar("_Bits", bound="AnyValue[Integer | bool_]")
+
+
+def _operator(name: str, reflected: bool = False) -> Any:
+    @user_facing
+    def method(self: AnyValue[Any], other: object) -> AnyValue[Any]:
+        return compute(name, (other, self) if reflected else (self, other))
+
+    return method
+
+
+def _no_number(self: AnyValue[Any], *args: object, **kwargs: object) -> NoReturn:
+    if RECORDING.get() is None:
+        raise refuse(
+            "warp-unsupported",
+            f"a {type(self).__name__} is no plain number or array",
+            "read it by `.get()`",
+        )
+    raise refuse(
+        "warp-unsupported",
+        "this needs a plain number, known when compiling, but the value exists only at run time",
+        "loop with `wt.range`, convert by `.astype(...)`, and index a Buffer rather than a list or tuple",
+    )
+
+
+class AnyValue(Generic[T_co]):
+    """What the three kinds share. It is covariant, so that a signature can ask for any integer."""
+
+    __slots__ = ("_names", "_owner", "_payload")
+    _payload: Payload
+    _owner: int | None  # a SingleLane's lane
+    _names: type | None  # LaneId or WarpId, if the value is such a number
+
+    __array_ufunc__ = None  # so that `f32(2) * x` comes to us
+    __hash__: ClassVar[None] = None  # type: ignore[assignment]
+
+    @classmethod
+    def _of(cls, payload: Payload, owner: int | None = None, names: type | None = None) -> Self:
+        value = object.__new__(cls)
+        value._payload, value._owner, value._names = payload, owner, names
+        return value
+
+    @property
+    def dtype(self) -> np.dtype[T_co]:
+        """The element type, which is known when compiling."""
+        return self._payload.dtype
+
+    @property
+    @user_facing
+    def array(self) -> Any:
+        """The data, where it lives: NumPy's or CuPy's. Not inside kernels."""
+        return reading.array(self._payload, isinstance(self, AnyUniform) or self._owner is not None)
+
+    @user_facing
+    def get(self, lane: LaneId | int | None = None) -> Any:
+        """A NumPy copy: of every lane, of the one value that they share, or of one `lane`."""
+        one = isinstance(self, AnyUniform) or self._owner is not None
+        return reading.get(
+            self._payload, one, self._owner, None if lane is None else lane_number(lane)
+        )
+
+    @user_facing
+    def equals(self, other: object) -> bool:
+        """Whether the two have the same dtype and the same value in every lane. NaN equals NaN."""
+        if not isinstance(other, AnyValue):
+            other = self._of(payloads([self, other], "`equals`")[1], self._owner)
+        return self._owner == other._owner and reading.equal(self._payload, other._payload)
+
+    def __repr__(self) -> str:
+        return reading.show(
+            type(self).__name__, self._payload, isinstance(self, AnyUniform), self._owner
+        )
+
+    @user_facing
+    def __bool__(self) -> bool:
+        if self._owner is not None:
+            raise single_lane_misused("a condition")
+        if RECORDING.get():
+            raise refuse(
+                "warp-unsupported",
+                "plain Python code tests a value that exists only at run time",
+                "put `@wt.device` on the function that does it, or use `wt.where`",
+            )
+        if isinstance(self, AnyUniform) and np.size(value := self.get()) == 1:
+            return bool(value)
+        raise refuse(
+            "warp-uniform",
+            "this value may differ between lanes or warps, so it is neither true nor false",
+            "use `warp.any(p)`, `warp.all(p)`, `wt.where(p, a, b)` or `a.equals(b)`; "
+            "`if p:` works inside a kernel",
+        )
+
+    def __neg__(self: _Numeric) -> _Numeric:
+        return _unary("negative", self)
+
+    def __pos__(self: _Numeric) -> _Numeric:
+        return self
+
+    def __abs__(self: _Numeric) -> _Numeric:
+        return _unary("abs", self)
+
+    def __invert__(self: _Bits) -> _Bits:
+        return _unary("invert", self)
+
+    __add__: sig.Arithmetic = _operator("add")
+    __radd__: sig.Arithmetic = _operator("add", True)
+    __sub__: sig.Arithmetic = _operator("subtract")
+    __rsub__: sig.Arithmetic = _operator("subtract", True)
+    __mul__: sig.Arithmetic = _operator("multiply")
+    __rmul__: sig.Arithmetic = _operator("multiply", True)
+    __floordiv__: sig.Arithmetic = _operator("floor_divide")
+    __rfloordiv__: sig.Arithmetic = _operator("floor_divide", True)
+    __mod__: sig.Arithmetic = _operator("remainder")
+    __rmod__: sig.Arithmetic = _operator("remainder", True)
+    __truediv__: sig.FloatArithmetic = _operator("divide")
+    __rtruediv__: sig.FloatArithmetic = _operator("divide", True)
+    __pow__: sig.Arithmetic = _operator("power")
+    __rpow__: sig.FloatArithmetic = _operator("power", True)
+    __and__: sig.Bitwise = _operator("and")
+    __rand__: sig.Bitwise = _operator("and", True)
+    __or__: sig.Bitwise = _operator("or")
+    __ror__: sig.Bitwise = _operator("or", True)
+    __xor__: sig.Bitwise = _operator("xor")
+    __rxor__: sig.Bitwise = _operator("xor", True)
+    __lshift__: sig.Shift = _operator("left_shift")
+    __rlshift__: sig.ReflectedShift = _operator("left_shift", True)
+    __rshift__: sig.Shift = _operator("right_shift")
+    __rrshift__: sig.ReflectedShift = _operator("right_shift", True)
+    __eq__: sig.Comparison = _operator("eq")  # type: ignore[assignment]
+    __ne__: sig.Comparison = _operator("ne")  # type: ignore[assignment]
+    __lt__: sig.Comparison = _operator("lt")
+    __le__: sig.Comparison = _operator("le")
+    __gt__: sig.Comparison = _operator("gt")
+    __ge__: sig.Comparison = _operator("ge")
+
+    def __divmod__(self, other: Self | int) -> tuple[Self, Self]:
+        return compute("floor_divide", (self, other)), compute("remainder", (self, other))
+
+    if not TYPE_CHECKING:  # so that type checkers refuse these uses too
+        __index__ = __int__ = __float__ = __round__ = __array__ = user_facing(_no_number)
+
+
+class AnyPerLane(AnyValue[T_co]):
+    """A PerLane or Uniform of any of several dtypes."""
+
+    __slots__ = ()
+
+
+class AnyUniform(AnyPerLane[T_co]):
+    """A Uniform of any of several dtypes."""
+
+    __slots__ = ()
+
+
+class PerLane(AnyPerLane[T]):
+    """A value that may differ between lanes.
+
+    `PerLane(0)` gives every lane the same start. At the prompt, `PerLane(array)` takes an array
+    of shape `(width,)` or `(warps, width)`, without copying it.
+    """
+
+    __slots__ = ()
+
+    @overload
+    def __init__(self, value: PerLane[T] | NDArray[T] | T, /) -> None: ...
+    @overload
+    def __init__(self: PerLane[bool_], value: bool, /) -> None: ...
+    @overload
+    def __init__(self: PerLane[i32], value: int, /) -> None: ...
+    @overload
+    def __init__(self: PerLane[f32], value: float, /) -> None: ...
+    @user_facing
+    def __init__(self, value: Any, /) -> None:
+        self._payload, self._owner, self._names = _made_from(value, "a PerLane"), None, None
+
+    @user_facing
+    def astype(self, dtype: type[U] | np.dtype[U]) -> PerLane[U]:
+        """Convert. Integers wrap; a float becomes the nearest integer towards zero that fits."""
+        return _converted("astype", self, dtype)  # type: ignore[no-any-return]
+
+    @user_facing
+    def view(self, dtype: type[U] | np.dtype[U]) -> PerLane[U]:
+        """The same bits, as another type of the same size."""
+        return _converted("view", self, dtype)  # type: ignore[no-any-return]
+
+    @user_facing
+    def assume_uniform(self) -> Uniform[T]:
+        """Promise that the whole warp has one value. The simulator and the prompt check it."""
+        shared = lanewise.collective(
+            "assume_uniform", WARP, None, [self._payload], "`assume_uniform`"
+        )
+        return Uniform._of(shared[0])
+
+    def _in_mask(self, mask: int, /) -> PerLane[bool_]:
+        if self._names is WarpId:
+            raise refuse(
+                "warp-type",
+                "a role holds lanes, but this is a warp's number",
+                "ask about `warp.lane`",
+            )
+        lanewise.check_lane(max(mask.bit_length() - 1, 0), self._payload, "this role's lane")
+        lane = _converted("astype", self, np.uint64)
+        return compute("and", (lane < 64, np.uint64(mask) >> (lane & 63) & 1 != 0))  # type: ignore[no-any-return]
+
+
+class Uniform(PerLane[T], AnyUniform[T]):
+    """A value that is the same in the whole warp. It can be made only from others that are."""
+
+    __slots__ = ()
+
+    @user_facing
+    def __init__(self, value: Uniform[T] | T, /) -> None:
+        if not isinstance(value, AnyValue) and np.ndim(value):
+            raise refuse(
+                "warp-uniform",
+                "a Uniform is made from one number, not an array",
+                "write `PerLane(array).assume_uniform()`",
+            )
+        super().__init__(value)
+        if isinstance(value, AnyValue):
+            require_uniform(value, "the value of a Uniform")
+
+    @overload
+    @staticmethod
+    def from_const(value: Uniform[U] | U, /) -> Uniform[U]: ...
+    @overload
+    @staticmethod
+    def from_const(value: bool, /) -> Uniform[bool_]: ...
+    @overload
+    @staticmethod
+    def from_const(value: int, /) -> Uniform[i32]: ...
+    @overload
+    @staticmethod
+    def from_const(value: float, /) -> Uniform[f32]: ...
+    @staticmethod
+    @user_facing
+    def from_const(value: Any, /) -> Uniform[Any]:
+        """A constant. A Python number becomes bool_, i32 or f32."""
+        return Uniform(value)
+
+    def broadcast(self) -> PerLane[T]:
+        """The same value as a PerLane, for a variable that will come to vary."""
+        return PerLane._of(self._payload)
+
+    if TYPE_CHECKING:
+
+        def astype(self, dtype: type[U] | np.dtype[U]) -> Uniform[U]: ...
+        def view(self, dtype: type[U] | np.dtype[U]) -> Uniform[U]: ...
+
+
+class SingleLane(AnyValue[T], Generic[T, L]):
+    """A value that exists in one lane alone, such as a warp's total or a leader's ticket."""
+
+    __slots__ = ()
+
+    @overload
+    def __init__(self, value: PerLane[T] | T, lane: L, /) -> None: ...
+    @overload
+    def __init__(self: SingleLane[bool_, L], value: bool, lane: L, /) -> None: ...
+    @overload
+    def __init__(self: SingleLane[i32, L], value: int, lane: L, /) -> None: ...
+    @overload
+    def __init__(self: SingleLane[f32, L], value: float, lane: L, /) -> None: ...
+    @overload
+    def __init__(
+        self: SingleLane[T, Any], value: sig.PerLaneLike[T], lane: LaneId | int, /
+    ) -> None: ...
+    @user_facing
+    def __init__(self, value: Any, lane: Any, /) -> None:
+        owner = lane_number(lane)
+        same = isinstance(value, SingleLane) and value._owner == owner
+        payload = value._payload if same else _made_from(value, f"a SingleLane of lane {owner}")
+        lanewise.check_lane(owner, payload, "lane")
+        self._payload = payload.column(owner) if isinstance(payload, Data) else payload
+        self._owner, self._names = owner, None
+
+    @property
+    def lane(self) -> LaneId:
+        """The lane that holds the value."""
+        return LaneId(self._owner or 0)
+
+    @user_facing
+    def broadcast(self) -> Uniform[T]:
+        """Hand the value to every lane. The whole warp must call this."""
+        what = "`.broadcast()` of a SingleLane"
+        if RECORDING.get() is None:
+            lanewise.require_flow(WARP, what)
+            return Uniform._of(self._payload)
+        owner = constant_of(self._owner, I32)
+        return Uniform._of(
+            lanewise.collective("broadcast", WARP, None, [self._payload, owner], what)[0]
+        )
+
+    @user_facing
+    def astype(self, dtype: type[U] | np.dtype[U]) -> SingleLane[U, L]:
+        """Convert, as `PerLane.astype` does."""
+        return _converted("astype", self, dtype)  # type: ignore[no-any-return]
+
+    @user_facing
+    def view(self, dtype: type[U] | np.dtype[U]) -> SingleLane[U, L]:
+        """The same bits, as another type of the same size."""
+        return _converted("view", self, dtype)  # type: ignore[no-any-return]
+
+
+def single_lane_misused(role: str) -> Exception:
+    return refuse(
+        "warp-single-lane",
+        f"a SingleLane exists in one lane alone, so it cannot be {role}",
+        "call `.broadcast()` on it to hand it to every lane",
+    )
+
+
+def lane_number(lane: object) -> int:
+    if isinstance(lane, LaneId | int | np.integer):
+        lanewise.check_lane(int(lane), None, "lane")
+        return int(lane)
+    raise refuse(
+        "warp-type", f"a lane is named by a plain int or a LaneId, not by {describe(lane)}"
+    )
+
+
+def describe(thing: object) -> str:
+    if isinstance(thing, AnyValue):
+        return f"a {type(thing).__name__}[{name_of(thing.dtype)}]"
+    return "None" if thing is None else f"a value of type {type(thing).__name__}"
+
+
+def dtype_from(dtype: object) -> DType:
+    found = canonical(dtype)
+    if found is None:
+        raise refuse(
+            "warp-type",
+            f"{getattr(dtype, '__name__', dtype)!r} is not an element type",
+            f"use one of {ALL_NAMES}",
+        )
+    return found
+
+
+def _made_from(value: Any, role: str) -> Payload:
+    if isinstance(value, SingleLane):
+        raise single_lane_misused(role)
+    if isinstance(value, np.ndarray) and not value.ndim:
+        value = value[()]
+    if isinstance(value, list | tuple) and RECORDING.get() is None:
+        raise refuse(
+            "warp-type",
+            f"a {type(value).__name__} has no dtype",
+            "make it an array: `np.array(lanes, np.int32)`",
+        )
+    return Data.of(value) if hasattr(value, "__dlpack__") else payloads([value], role)[0]
+
+
+def payloads(operands: Sequence[Any], what: str, dtype: DType | None = None) -> list[Payload]:
+    """Operands brought to one dtype: `dtype`, or that of the typed ones, or else the default."""
+    for operand in operands:
+        if isinstance(operand, AnyValue):
+            found = operand._payload.dtype
+        elif isinstance(operand, np.generic):
+            found = dtype_from(operand.dtype)
+        elif isinstance(operand, int | float):
+            continue
+        else:
+            raise refuse(
+                "warp-type", f"{what} takes numbers and warptypes values, not {describe(operand)}"
+            )
+        if dtype is None:
+            dtype = found
+        elif found != dtype:
+            wanted, given = name_of(dtype), name_of(found)
+            raise refuse(
+                "warp-type",
+                f"{what} needs one dtype, but {wanted} meets {given}",
+                f"nothing is converted silently: write `.astype({wanted})` on the {given} side, or the reverse",
+            )
+    if dtype is None:
+        defaults = {default_dtype(number) for number in operands}
+        dtype = F32 if F32 in defaults else I32 if I32 in defaults else BOOL
+    return [x._payload if isinstance(x, AnyValue) else constant_of(x, dtype) for x in operands]
+
+
+def require_uniform(value: AnyValue[Any], what: str, code: str = "warp-uniform") -> None:
+    """In a kernel the analysis decides, whatever the class; at the prompt the class does."""
+    if RECORDING.get():
+        apply("require_value", [value._payload], (), scope=WARP, what=what, code=code)
+    elif not isinstance(value, Uniform):
+        fix = (
+            "call `.broadcast()` on the SingleLane"
+            if code == "warp-single-lane"
+            else "use `.assume_uniform()` if the lanes do agree"
+        )
+        raise refuse(code, f"{what} must be the same in the whole warp, but it is a PerLane", fix)
+
+
+def owner_among(operands: Sequence[Any], what: str) -> int | None:
+    """The lane of the SingleLanes among these, if any. All else that they meet must be uniform."""
+    values = [operand for operand in operands if isinstance(operand, AnyValue)]
+    owners = {value._owner for value in values if value._owner is not None}
+    if not owners:
+        return None
+    if len(owners) > 1:
+        lanes = " and ".join(map(str, sorted(owners)))
+        raise refuse(
+            "warp-single-lane",
+            f"SingleLanes of lanes {lanes} meet in {what}",
+            "call `.broadcast()` on one of them",
+        )
+    (owner,) = owners
+    for value in values:
+        if value._owner is None:
+            require_uniform(
+                value,
+                f"only lane {owner} holds this SingleLane, so what it meets in {what}",
+                "warp-single-lane",
+            )
+    return owner
+
+
+def _category(operands: Sequence[Any], owner: int | None) -> type[AnyValue[Any]]:
+    if owner is not None:
+        return SingleLane
+    return PerLane if any(type(operand) is PerLane for operand in operands) else Uniform
+
+
+def _unary(name: str, value: _V) -> _V:
+    result: _V = compute(name, (value,))
+    return result
+
+
+def _converted(name: str, value: AnyValue[Any], dtype: object) -> Any:
+    target, source = dtype_from(dtype), value.dtype
+    if target == source:
+        return value
+    if name == "view" and (target.itemsize != source.itemsize or target == BOOL):
+        raise refuse(
+            "warp-type",
+            f"the bits of {name_of(source)} cannot be viewed as {name_of(target)}",
+            "convert by `.astype`",
+        )
+    everywhere = type(value) is not PerLane
+    return value._of(
+        apply(name, [value._payload], (target,), everywhere=everywhere)[0], value._owner
+    )
+
+
+def _compared_id(operand: Any, other: Any) -> Any:
+    if not isinstance(operand, LaneId | WarpId):
+        return operand
+    if getattr(other, "_names", None) not in (None, type(operand)):
+        raise refuse(
+            "warp-type",
+            f"{operand} is compared with the number of a {other._names.__name__[:4].lower()}",
+            "compare `warp.lane` with a LaneId, and `warp.index` with a WarpId",
+        )
+    if isinstance(operand, LaneId):
+        lanewise.check_lane(operand.get(), other._payload, "lane")
+    return operand.get()
+
+
+def _multiplied_out(value: Any, exponent: int) -> Any:
+    if exponent < 2:
+        return value
+    half = _multiplied_out(value, exponent // 2)
+    return half * half * value if exponent % 2 else half * half
+
+
+@user_facing
+def compute(name: str, operands: Sequence[Any]) -> Any:
+    """One pure operation. The result is in the category of its operands."""
+    row = OPS[name]
+    what = f"`{row.symbol or 'wt.' + name}`"
+    if name == "power" and type(operands[1]) is int and 1 <= operands[1] <= 64:
+        return _multiplied_out(*operands)  # exact, and so for integers too
+    if row.gives is BOOL and row.symbol:
+        operands = _compared_id(*operands), _compared_id(*operands[::-1])
+    owner = owner_among(operands, what)
+    if name == "where":
+        args = [*payloads(operands[:1], what), *payloads(operands[1:], what)]
+        check_dtype("any", args[0].dtype, "the condition of `wt.where`")
+    elif name.endswith("shift") and not isinstance(operands[0], int):
+        args = [*payloads(operands[:1], what), *payloads(operands[1:], what)]
+    else:
+        args = payloads(operands, what)
+    for arg in args[name == "where" :]:
+        check_dtype(name, arg.dtype, what)
+    dtype = args[name == "where"].dtype
+    if owner is not None and row.may_fault and RECORDING.get() and not isinstance(args[1], Const):
+        args[1] = lanewise.harmless_outside(owner, args[1])
+    category = _category(operands, owner)
+    result = apply(
+        name, args, (dtype if row.gives is None else row.gives,), everywhere=category is not PerLane
+    )
+    return category._of(result[0], owner)

@@ -1,0 +1,238 @@
+"""The warp and its tiles."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, Literal, TypeAlias, TypeVar, overload
+
+import numpy as np
+
+from .._errors import CompileError, user_facing
+from .._flow.scopes import WARP, tile_level
+from .._lanes import WIDTHS, LaneId, Role, WarpId
+from .._scalars import I32, Scalar, bool_, i32, u64
+from . import custom, lanewise
+from .block import Block, Grid, identity
+from .collectives import SortingTeam, UniformTeam
+from .context import RECORDING, in_kernel, refuse
+from .data import Data
+from .group import Opening
+from .values import PerLane, SingleLane, Uniform, describe, single_lane_misused
+
+if TYPE_CHECKING:
+    from .signatures import B, Condition, N, PerLaneLike, S
+
+_A = TypeVar("_A", bound=Scalar)
+_B = TypeVar("_B", bound=Scalar)
+_C = TypeVar("_C", bound=Scalar)
+_First: TypeAlias = SingleLane[_A, Literal[0]]
+_Two: TypeAlias = tuple[PerLane[_A], PerLane[_B]]
+_Three: TypeAlias = tuple[PerLane[_A], PerLane[_B], PerLane[_C]]
+_Many = TypeVar("_Many", bound=tuple[PerLane[Any], ...])
+
+
+class BadWidth(CompileError, ValueError):
+    """Like any number out of range it is a ValueError, and like any misuse it has a code."""
+
+
+def _lane(width: int) -> PerLane[i32]:
+    recording = RECORDING.get()
+    if recording is None:
+        return PerLane._of(
+            Data(np.arange(width, dtype=I32)[None], I32, width, portable=True), names=LaneId
+        )
+    return PerLane._of(identity("lane", WARP), names=LaneId)
+
+
+class _Tiled(SortingTeam):
+    """An aligned run of lanes."""
+
+    __slots__ = ()
+    _size: int
+
+    @property
+    def _limit(self) -> int:
+        return self._size
+
+    @property
+    def _rank(self) -> PerLane[i32]:
+        return self.lane
+
+    def _extra_operands(self, what: str) -> list[Any]:
+        recording = RECORDING.get()
+        if recording and recording.program.width != self._warp_width:
+            raise refuse(
+                "warp-range",
+                f"this Warp of {self._warp_width} lanes is not the kernel's",
+                "use the kernel's first parameter",
+            )
+        return []
+
+    @property
+    def width(self) -> int:
+        """How many lanes it has, which is known when compiling."""
+        return self._size
+
+    @property
+    def lane(self) -> PerLane[i32]:
+        """This lane's number within it."""
+        lane = _lane(self._warp_width)
+        return (
+            lane
+            if self._size == self._warp_width
+            else PerLane._of((lane % self._size)._payload, names=LaneId)
+        )
+
+    @user_facing
+    def tile(self, n: int) -> Tile:
+        """The aligned run of `n` lanes that this lane is in. Any lanes may call it."""
+        if not isinstance(n, int | np.integer):
+            raise refuse(
+                "warp-type",
+                f"a tile's size must be a plain int, not {describe(n)}",
+                "use a constant, or a parameter annotated `int`",
+            )
+        if not 1 <= n <= self._size or n & n - 1:
+            raise refuse(
+                "warp-range",
+                f"a tile of {n} lanes does not divide a {self._noun} of {self._size}",
+                f"use a power of two up to {self._size}; for any other set of lanes, take `with warp.only(...) as g:`",
+            )
+        return Tile(int(n), self._warp_width, tile_level(int(n), self._warp_width))
+
+
+@dataclass(frozen=True, repr=False)
+class Tile(_Tiled):
+    """Neighbouring lanes that act as a small warp: `warp.tile(8)`."""
+
+    _size: int
+    _warp_width: int
+    _scope: int
+    _noun = "tile"
+
+    @property
+    def index(self) -> PerLane[i32]:
+        """This tile's number in its warp."""
+        return _lane(self._warp_width) // self._size
+
+    @property
+    def grid_index(self) -> PerLane[i32]:
+        """This tile's number in the launch."""
+        return PerLane[i32]._of(identity("grid_thread")) // self._size
+
+    def __repr__(self) -> str:
+        return f"<Tile of {self._size} lanes>"
+
+
+class Warp(UniformTeam, _Tiled):
+    """The lanes that run together: a kernel's first parameter, or `Warp(32)` at the prompt."""
+
+    __slots__ = ("_size", "_warp_width")
+    _noun = "warp"
+    _scope = WARP
+
+    def __init__(self, width: int = 32) -> None:
+        if width not in WIDTHS:
+            raise BadWidth(
+                "warp-range",
+                f"a warp has 32 or 64 lanes, not {width!r}",
+                "for fewer lanes, take `warp.tile(n)`",
+            )
+        self._size = self._warp_width = int(width)
+
+    @property
+    def index(self) -> Uniform[i32]:
+        """This warp's number in its block."""
+        return Uniform._of(identity("warp", WARP), names=WarpId)
+
+    @property
+    def block(self) -> Block:
+        """The block that this warp is in."""
+        program = in_kernel("a block or a grid").program
+        return Block(program.width, program.block)
+
+    @property
+    def grid(self) -> Grid:
+        """The whole launch."""
+        return Grid(self.block)
+
+    @user_facing
+    def only(self, lanes: Role | Condition) -> Opening:
+        """`with warp.only(...) as g:` runs its body in the lanes that have the role, or pass the test."""
+        if isinstance(lanes, Role):
+            return Opening(self.width, self.lane, lanes.contains(self.lane))
+        if isinstance(lanes, SingleLane):
+            raise single_lane_misused("a condition")
+        return Opening(
+            self.width, self.lane, PerLane._of(self._operand("any", lanes, "`warp.only`"))
+        )
+
+    def active(self) -> Opening:
+        """`with warp.active() as g:` names the lanes that control flow has brought here."""
+        return Opening(self.width, self.lane)
+
+    @user_facing
+    def partition(self, key: PerLaneLike[S]) -> Opening:
+        """`with warp.partition(key) as g:` groups the lanes that are here by the bits of their key."""
+        return Opening(
+            self.width, self.lane, key=self._operand("partition", key, "`warp.partition`")
+        )
+
+    def _first(self, name: str, x: Any) -> SingleLane[Any, Any]:
+        return SingleLane._of(self._collect(name, x, spelled=f"reduce_{name}")._payload, 0)
+
+    def reduce_sum(self, x: PerLaneLike[N]) -> _First[N]:
+        """The warp's sum, in lane 0 alone."""
+        return self._first("sum", x)
+
+    def reduce_min(self, x: PerLaneLike[S]) -> _First[S]:
+        """The warp's least value, in lane 0 alone. NaN wins."""
+        return self._first("min", x)
+
+    def reduce_max(self, x: PerLaneLike[S]) -> _First[S]:
+        """The warp's greatest value, in lane 0 alone. NaN wins."""
+        return self._first("max", x)
+
+    @overload
+    def reduce(
+        self, x: PerLane[_A], op: Callable[[PerLane[_A], PerLane[_A]], PerLane[_A]]
+    ) -> _First[_A]: ...
+    @overload
+    def reduce(
+        self, x: _Two[_A, _B], op: Callable[[_Two[_A, _B], _Two[_A, _B]], _Two[_A, _B]]
+    ) -> tuple[_First[_A], _First[_B]]: ...
+    @overload
+    def reduce(
+        self,
+        x: _Three[_A, _B, _C],
+        op: Callable[[_Three[_A, _B, _C], _Three[_A, _B, _C]], _Three[_A, _B, _C]],
+    ) -> tuple[_First[_A], _First[_B], _First[_C]]: ...
+    @overload
+    def reduce(self, x: _Many, op: Callable[[_Many, _Many], _Many]) -> tuple[_First[Any], ...]: ...
+    @user_facing
+    def reduce(self, x: Any, op: Any) -> Any:
+        """All lanes' values combined, in lane 0 alone. `x` may be a tuple.
+
+        `op(a, b)` is pure and associative, and gets the lower lanes as `a`.
+        """
+        lanewise.require_flow(WARP, "`warp.reduce`")
+        running, lane = custom.Operands(x, op, "`warp.reduce`"), self.lane
+        for step in range(self.width.bit_length() - 1):
+            upper = [
+                self._collect("shuffle_down", v, 1 << step, spelled="reduce")
+                for v in running.values
+            ]
+            running.combine(lane % (2 << step) == 0, running.values, upper)
+        return running.packed([SingleLane(value, 0) for value in running.values])
+
+    def __repr__(self) -> str:
+        return f"Warp({self._size})"
+
+    if TYPE_CHECKING:
+
+        def bit_and(self, x: PerLane[B] | B | int) -> Uniform[B]: ...
+        def bit_or(self, x: PerLane[B] | B | int) -> Uniform[B]: ...
+        def bit_xor(self, x: PerLane[B] | B | int) -> Uniform[B]: ...
+        def ballot(self, p: Condition) -> Uniform[u64]: ...
+        def match_all(self, x: PerLaneLike[S]) -> Uniform[bool_]: ...

@@ -1,0 +1,102 @@
+"""A checked program, ready for either back end."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from functools import cached_property
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from .._errors import KernelFault, LaunchError
+from .._gpu import driver
+from .._gpu.accesses import COLLECTIVE_SHARED_BYTES
+from .._gpu.arguments import Layout, pack
+from .._gpu.emit import Source, Target, emit, for_hardware
+from .._ir.checks import certain_failure
+from .._ir.nodes import Array, Program, ops_in
+from .._ir.table import OPS
+from .._sim.simulator import Simulator
+from .arrays import ArrayArg
+from .geometry import Dims
+from .overlap import check_written
+
+Arg: TypeAlias = ArrayArg | np.generic  # one for each of the program's parameters
+
+
+def views_of(args: Sequence[Arg]) -> list[Any]:
+    return [arg.view if isinstance(arg, ArrayArg) else arg for arg in args]
+
+
+class Executable:
+    def __init__(self, program: Program) -> None:
+        """`program` is expanded."""
+        self.program = program
+        accesses = [op for op in ops_in(program.body) if "array" in op.attrs]
+        self._written = {op.array for op in accesses if OPS[op.name].writes}
+        self._vectored = {op.array for op in accesses if op.name.endswith("_vector")}
+        self._lowered: dict[Target, Program] = {}
+        self._loaded: dict[object, driver.Loaded] = {}
+
+    @cached_property
+    def _simulator(self) -> Simulator:
+        return Simulator(self.program)
+
+    def check_arrays(self, args: Sequence[Arg]) -> None:
+        arrays = [arg for arg in args if isinstance(arg, ArrayArg)]
+        for param, arg in zip(self.program.params, args, strict=True):
+            if param in self._written:
+                assert isinstance(arg, ArrayArg)
+                check_written(arg, arrays)
+
+    def simulate(self, grid: Dims, args: Sequence[Arg], **options: Any) -> None:
+        if math.prod(grid):
+            self._simulator.run(
+                grid, [a.data if isinstance(a, ArrayArg) else a for a in args], **options
+            )
+
+    def _layouts(self, args: Sequence[Arg]) -> dict[Array, Layout]:
+        layouts = {}
+        for param, arg in zip(self.program.params, args, strict=True):
+            if isinstance(param, Array) and isinstance(arg, ArrayArg):
+                layout = Layout.of(arg.view)
+                layouts[param] = (
+                    layout if param in self._vectored else layout._replace(aligned=True)
+                )
+        return layouts
+
+    def source(self, target: Target, grid: Dims, args: Sequence[Arg]) -> Source:
+        if target not in self._lowered:
+            if check := certain_failure(self.program.body):
+                raise KernelFault(
+                    check.attrs["code"],
+                    check.attrs["cause"].format(),
+                    check.attrs["fix"],
+                    check.span,
+                )
+            self._lowered[target] = for_hardware(self.program, target)
+        return emit(self._lowered[target], target, self._layouts(args), grid[1:] == (1, 1))
+
+    def load(self, device: driver.Gpu, grid: Dims, args: Sequence[Arg]) -> driver.Loaded:
+        key = device, grid[1:] == (1, 1), *self._layouts(args).values()
+        if key not in self._loaded:
+            source = self.source(device.target, grid, args)
+            if source.shared_bytes + COLLECTIVE_SHARED_BYTES > device.shared_bytes:
+                raise LaunchError(
+                    f"{self.program.name} needs {source.shared_bytes} bytes of shared memory, and a block "
+                    f"on this GPU can have {device.shared_bytes - COLLECTIVE_SHARED_BYTES}",
+                    "make the shared arrays smaller",
+                )
+            self._loaded[key] = driver.Loaded(source, device)
+        return self._loaded[key]
+
+    def launch(self, device: driver.Gpu, grid: Dims, args: Sequence[Arg]) -> None:
+        if not math.prod(grid):  # CuPy would run one block
+            return
+        loaded = self.load(device, grid, args)
+        loaded(grid, tuple(pack(loaded.source.slots, views_of(args))))
+        if foreign := [
+            a.foreign for a in args if isinstance(a, ArrayArg) and a.foreign is not None
+        ]:
+            driver.hand_back(foreign, device.number)

@@ -1,0 +1,83 @@
+"""A written array must have its memory to itself."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from types import SimpleNamespace
+
+import numpy as np
+
+from .._errors import LaunchError
+from .._gpu.arguments import View
+from .arrays import ArrayArg
+
+_MAX_WORK = 100_000  # deciding overlap is hard in general; past this, assume it
+
+
+def check_written(written: ArrayArg, arrays: Sequence[ArrayArg]) -> None:
+    name = written.name
+    if written.device is None and not written.data.flags.writeable:
+        raise LaunchError(
+            f"the kernel writes to `{name}`, which is read-only", f"pass `{name}.copy()`"
+        )
+    if _overlaps_itself(written.view):
+        raise LaunchError(
+            f"the kernel writes to `{name}`, whose elements share memory, as in a broadcast array",
+            f"pass `{name}.copy()`",
+        )
+    for other in arrays:
+        if other is not written and _overlap(written.view, other.view):
+            raise LaunchError(
+                f"the kernel writes to `{name}`, which overlaps `{other.name}`",
+                "pass a copy of one of them, or the very same view for both",
+            )
+
+
+def _bounds(view: View) -> tuple[int, int]:
+    reaches = [stride * (n - 1) for n, stride in zip(view.shape, view.strides, strict=True)]
+    low = view.pointer + sum(reach for reach in reaches if reach < 0)
+    return low, low + sum(map(abs, reaches)) + view.itemsize
+
+
+def _overlap(a: View, b: View) -> bool:
+    (a_low, a_high), (b_low, b_high) = _bounds(a), _bounds(b)
+    if 0 in a.shape or 0 in b.shape or a_high <= b_low or b_high <= a_low:
+        return False
+    try:
+        return bool(np.shares_memory(_outline(a), _outline(b), max_work=_MAX_WORK))  # type: ignore[arg-type]
+    except np.exceptions.TooHardError:
+        return True
+
+
+def _outline(view: View) -> np.ndarray[tuple[int, ...], np.dtype[np.void]]:
+    """A NumPy array at the same addresses, never to be read: they may be a GPU's."""
+    interface = {
+        "data": (view.pointer, True),
+        "shape": view.shape,
+        "strides": view.strides,
+        "typestr": f"|V{view.itemsize}",
+        "version": 3,
+    }
+    return np.asarray(SimpleNamespace(__array_interface__=interface))
+
+
+def _overlaps_itself(view: View) -> bool:
+    if 0 in view.shape:
+        return False
+    axes = sorted((abs(s), n) for s, n in zip(view.strides, view.shape, strict=True) if n > 1)
+    reach = view.itemsize
+    for stride, n in axes:
+        if stride < reach:
+            break
+        reach += stride * (n - 1)
+    else:
+        return False
+    # Two elements that meet still do after both move to index 0 of the first axis they differ in.
+    for axis, (n, stride) in enumerate(zip(view.shape, view.strides, strict=True)):
+        first = view._replace(shape=view.shape[axis + 1 :], strides=view.strides[axis + 1 :])
+        later = View(
+            view.pointer + stride, (n - 1, *first.shape), view.strides[axis:], view.itemsize
+        )
+        if _overlap(first, later):
+            return True
+    return False

@@ -1,0 +1,16 @@
+from . import runtime as runtime
+
+class MemoryPointer:
+    ptr: int
+    device_id: int
+
+class Device:
+    def __init__(self, device: int) -> None: ...
+    def __enter__(self) -> Device: ...
+    def __exit__(self, *args: object) -> None: ...
+
+class Stream:
+    def synchronize(self) -> None: ...
+    ptr: int
+
+def get_current_stream() -> Stream: ...

@@ -1,0 +1,32 @@
+import os
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+import warptypes as wt
+
+pytest.register_assert_rewrite("support")
+
+settings.register_profile(
+    "seeded",
+    derandomize=True,
+    database=None,
+    deadline=None,
+    suppress_health_check=list(HealthCheck),
+)
+settings.load_profile("seeded")
+
+
+def pytest_runtest_setup(item):
+    if item.get_closest_marker("gpu") and not wt.gpu_available():
+        pytest.skip("needs a GPU")
+
+
+@pytest.fixture(scope="session", autouse=True)
+def private_cache(tmp_path_factory):
+    os.environ["WARPTYPES_CACHE_DIR"] = str(tmp_path_factory.mktemp("cubins"))
+
+
+@pytest.fixture(params=(32, 64))
+def width(request):
+    return request.param

@@ -1,0 +1,123 @@
+"""Runs emitted CUDA or HIP on the host under g++, with the argument packing of a real launch."""
+
+import ctypes
+import math
+import re
+import shutil
+import subprocess
+import tempfile
+from functools import cache
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from warptypes._gpu.arguments import pack
+from warptypes._gpu.emit import Target
+from warptypes._ir.verify import verify
+from warptypes._runtime.executable import views_of
+
+# Undefined behaviour and misaligned vectors stop the process, so neither can pass unseen.
+FLAGS = ["-std=c++17", "-O0", "-fPIC", "-ffp-contract=off", "-w"]
+FLAGS += ["-fsanitize=undefined", "-fno-sanitize-recover=all"]
+
+_entries = {}
+
+
+class HostFailure(AssertionError):
+    """The emitted code broke one of CUDA's rules for collectives."""
+
+
+@cache
+def _workshop():
+    if not shutil.which("g++"):
+        pytest.skip("needs g++")
+    folder = tempfile.TemporaryDirectory(prefix="warptypes-host-")
+    header = shutil.copy(Path(__file__).with_name("host.hpp"), folder.name)
+    subprocess.run(["g++", *FLAGS, header], check=True)  # precompiled
+    return folder
+
+
+def build(sources):
+    """Compile several sources in one run of g++, which is far quicker than one by one."""
+    fresh = {source.text: source for source in sources if source.text not in _entries}
+    if not fresh:
+        return
+    parts = ['#include "host.hpp"']
+    for n, source in enumerate(fresh.values()):
+        text, kernel = re.sub('^extern "C" ', "", source.text, flags=re.M), f"k{n}::{source.entry}"
+        parts.append(f"namespace k{n} {{\n{text}}}")
+        parts.append(
+            f'extern "C" auto run{n}(int* s, void** v) {{ return host::launch<{kernel}>({kernel}, s, v); }}'
+        )
+    path = Path(_workshop().name, f"{len(_entries)}.cpp")
+    path.write_text("\n".join(parts))
+    library = path.with_suffix(".so")
+    done = subprocess.run(
+        ["g++", *FLAGS, "-shared", path, "-o", library], capture_output=True, text=True
+    )
+    assert done.returncode == 0, done.stderr[:4000]
+    loaded = ctypes.CDLL(str(library))
+    for n, text in enumerate(fresh):
+        _entries[text] = getattr(loaded, f"run{n}")
+        _entries[text].restype = ctypes.c_char_p
+
+
+def execute(source, grid, packed, lanes=32, backwards=False):
+    build([source])
+    cells = [np.array(value) for value in packed]
+    shape = [
+        *grid,
+        source.threads,
+        lanes,
+        backwards,
+        len(cells),
+        *(cell.itemsize for cell in cells),
+    ]
+    pointers = (ctypes.c_void_p * len(cells))(*(cell.ctypes.data for cell in cells))
+    if failure := _entries[source.text]((ctypes.c_int * len(shape))(*shape), pointers):
+        raise HostFailure(failure.decode())
+
+
+def _target(launch, language):
+    return Target(language, 32 if language == "cuda" else launch._kernel._options.width or 32)
+
+
+def source_of(launch, *args, language="cuda"):
+    """What `run_on_host` will compile, for `build`. Each stage of the program is verified."""
+    target, binding = _target(launch, language), launch._bind(args, {})
+    source = launch._source(target, binding)
+    executable = launch._variant(binding, target.lanes).executable
+    verify(executable.program)
+    verify(executable._lowered[target])
+    return source
+
+
+def run_on_host(launch, *args, language="cuda", backwards=False):
+    """Like `launch(*args)` on NumPy arrays. CUDA at width 64 runs two lanes a thread."""
+    source = source_of(launch, *args, language=language)
+    if math.prod(launch._grid):
+        packed = pack(source.slots, views_of(launch._bind(args, {}).args))
+        execute(source, launch._grid, packed, _target(launch, language).lanes, backwards)
+
+
+def assert_same_bits(got, want, what=""):
+    """NaNs count as equal whatever their payloads, which the back ends do not share."""
+    got, want = np.asarray(got), np.asarray(want)
+    assert (got.dtype, got.shape) == (want.dtype, want.shape), what
+    if got.dtype.kind == "f":
+        got, want = (
+            np.where(np.isnan(a), a.dtype.type("nan"), a).view(f"u{a.itemsize}")
+            for a in (got, want)
+        )
+    np.testing.assert_array_equal(got, want, what)
+
+
+def run_on_both(launch, *args, language="cuda"):
+    """Simulate, run the emitted code on copies, and compare every array bit for bit."""
+    copies = [arg.copy() if isinstance(arg, np.ndarray) else arg for arg in args]
+    launch(*args)
+    run_on_host(launch, *copies, language=language)
+    for n, (copy, arg) in enumerate(zip(copies, args, strict=True)):
+        if isinstance(arg, np.ndarray):
+            assert_same_bits(copy, arg, f"argument {n}")
