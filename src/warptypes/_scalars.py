@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Callable
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -71,16 +72,15 @@ def default_dtype(number: float) -> DType:
 
 def fit(number: float, dtype: DType) -> np.generic | None:
     """A Python number as a `dtype` scalar; None if it does not fit. Floats may round."""
-    value: np.generic
+    scalar: Callable[[float], np.generic] = dtype.type
     if dtype.kind != "f":
         low, high = _RANGES[dtype]
         if not isinstance(number, int) or not low <= number <= high:
             return None
-        value = dtype.type(number)
-        return value
+        return scalar(number)
     try:
         with np.errstate(over="ignore"):
-            value = dtype.type(number)
+            value = scalar(number)
     except OverflowError:
         return None
     return None if np.isinf(value) and not math.isinf(number) else value

@@ -2,7 +2,6 @@
 
 import ctypes
 import math
-import re
 import shutil
 import subprocess
 import tempfile
@@ -14,12 +13,15 @@ import pytest
 
 from warptypes._gpu.arguments import pack
 from warptypes._gpu.emit import Target
+from warptypes._gpu.library import prelude
 from warptypes._ir.verify import verify
 from warptypes._runtime.executable import views_of
 
 # Undefined behaviour and misaligned vectors stop the process, so neither can pass unseen.
 FLAGS = ["-std=c++17", "-O0", "-fPIC", "-ffp-contract=off", "-w"]
 FLAGS += ["-fsanitize=undefined", "-fno-sanitize-recover=all"]
+
+LINKAGE = 'extern "C"'
 
 _entries = {}
 
@@ -44,12 +46,18 @@ def build(sources):
     if not fresh:
         return
     parts = ['#include "host.hpp"']
-    for n, source in enumerate(fresh.values()):
-        text, kernel = re.sub('^extern "C" ', "", source.text, flags=re.M), f"k{n}::{source.entry}"
-        parts.append(f"namespace k{n} {{\n{text}}}")
-        parts.append(
-            f'extern "C" auto run{n}(int* s, void** v) {{ return host::launch<{kernel}>({kernel}, s, v); }}'
-        )
+    for language, width in {(source.language, source.width) for source in fresh.values()}:
+        alike = {
+            n: s for n, s in enumerate(fresh.values()) if (s.language, s.width) == (language, width)
+        }
+        helpers = prelude("".join(source.kernel for source in alike.values()), language, width)
+        parts.append(f"namespace {language}{width} {{\n{helpers}")
+        for n, source in alike.items():
+            kernel = f"k{n}::{source.entry}"
+            parts.append(f"namespace k{n} {{\n{source.kernel.removeprefix(LINKAGE)}\n}}")
+            launch = f"host::launch<{kernel}>({kernel}, s, v)"
+            parts.append(f"{LINKAGE} auto run{n}(int* s, void** v) {{ return {launch}; }}")
+        parts.append("}")
     path = Path(_workshop().name, f"{len(_entries)}.cpp")
     path.write_text("\n".join(parts))
     library = path.with_suffix(".so")

@@ -27,6 +27,11 @@ class Poison:
         return CompileError(self.code, self.cause, self.fix, self.span)
 
 
+def unassigned(what: str, fix: str = "") -> Poison:
+    fix = fix or "assign it earlier, and ahead of any branch or loop, as in `v = PerLane(0)`"
+    return Poison("warp-unbound", f"on some paths to here, {what} has no value", fix)
+
+
 @dataclass(eq=False)
 class Carried:
     """A binding at the head of a run-time loop. It must stay of one kind only if it is read."""

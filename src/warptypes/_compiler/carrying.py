@@ -133,7 +133,8 @@ class LoopHead:
 def _shared_list(what: str, span: Span | None) -> Poison:
     return Poison(
         "warp-unsupported",
-        f"this loop rebinds {what}, and the list also has another name, which cannot be followed from round to round",
+        f"this loop rebinds {what}, and the list also has another name, which cannot be followed "
+        "from round to round",
         "give each name a copy of its own, as in `list(a)`, or use tuples",
         span,
     )

@@ -13,7 +13,7 @@ _MUTABLE = (list, dict, set, bytearray, np.ndarray)
 _OURS = ("warptypes", "numpy", "math", "builtins", "operator", "_operator", "typing")
 
 
-def fingerprint(value: Any) -> Hashable:
+def fingerprint(value: Any) -> Any:
     """Equal for values that compile alike. 1, 1.0 and True differ, and so do 0.0 and -0.0."""
     kind = type(value)
     if kind is int or kind is str:

@@ -21,10 +21,11 @@ from . import calls, refusals
 from .bindings import Frame, KernelList, usable
 from .claims import enforce
 from .constants import is_library
-from .helpers import Closure, assigned_names
+from .helpers import Closure
 from .output import Text, parts_of
 from .paths import Paths
 from .state import State
+from .syntax import assigned_names
 
 OPERATORS: dict[type[ast.AST], Callable[..., Any]] = {
     ast.Add: operator.add,
@@ -250,6 +251,9 @@ class Expressions:
         """`and` or `or`: only the lanes that are still undecided evaluate the next operand."""
         state, value, exhausted = self._state, next(operands, conjunction), False
 
+        def kept() -> Any:
+            return value
+
         def following() -> Any:
             nonlocal exhausted
             item = next(operands, _EXHAUSTED)
@@ -264,11 +268,9 @@ class Expressions:
                     break
                 value = following()
             else:
-                arms = (following, lambda kept=value: kept)
+                then, otherwise = (following, kept) if conjunction else (kept, following)
                 what = "the result of `and` or `or`"
-                value = self._paths.branch(
-                    condition_of(test), span, *(arms if conjunction else arms[::-1]), what
-                )
+                value = self._paths.branch(condition_of(test), span, then, otherwise, what)
             if exhausted:
                 break
         return value
@@ -325,7 +327,8 @@ class Expressions:
         return self.call(node, self.value(node.func))
 
     def call(self, node: ast.Call, function: Any) -> Any:
-        args, kwargs = self._spread(node.args), {}
+        args = self._spread(node.args)
+        kwargs: dict[str, Any] = {}
         for keyword in node.keywords:
             value = self.value(keyword.value)
             kwargs.update({keyword.arg: value} if keyword.arg else value)
@@ -349,7 +352,7 @@ class Expressions:
             *spec.defaults,
         ]
         rows: list[tuple[ast.arg | None, Any, ast.expr | None]] = [
-            (*row, d) for row, d in zip(ordered, defaults, strict=True)
+            (arg, how, d) for (arg, how), d in zip(ordered, defaults, strict=True)
         ]
         rows.append((spec.vararg, kind.VAR_POSITIONAL, None))
         rows += [
@@ -391,7 +394,8 @@ class Expressions:
         if not isinstance(test, bool):
             raise refuse(
                 "warp-unsupported",
-                "a comprehension's length is fixed when compiling, but this test is made at run time",
+                "a comprehension's length is fixed when compiling, but this test is made at run "
+                "time",
                 "keep every item, and choose by `a if test else b`",
             )
         return test

@@ -73,19 +73,3 @@ class Closure:
         recording = RECORDING.get()
         assert recording
         return recording.inline(self, args, kwargs)
-
-
-def assigned_names(nodes: list[Any]) -> list[str]:
-    """The names that these statements or expressions bind in their own scope."""
-    found: dict[str, None] = {}
-    stack = nodes[::-1]
-    while stack:
-        node = stack.pop()
-        if isinstance(node, ast.Name):
-            if not isinstance(node.ctx, ast.Load):
-                found[node.id] = None
-        elif isinstance(node, ast.FunctionDef):
-            found[node.name] = None
-        elif not isinstance(node, ast.Lambda | ast.comprehension):
-            stack += reversed(list(ast.iter_child_nodes(node)))
-    return list(found)

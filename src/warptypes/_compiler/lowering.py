@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import ast
 import inspect
-from collections.abc import Iterator
 from typing import Any
 
 from .._errors import WarpError
@@ -17,15 +16,12 @@ from .bindings import Frame
 from .claims import Claim, TypeVars, claim_of, enforce
 from .constants import Dependencies
 from .expressions import Expressions
-from .helpers import Closure, Helper, assigned_names
+from .helpers import Closure, Helper
 from .paths import Paths
 from .source import Source
 from .state import State, too_deep
 from .statements import Statements
-
-
-def parameters_of(spec: ast.arguments) -> Iterator[ast.arg]:
-    yield from (*spec.posonlyargs, *spec.args, *spec.kwonlyargs)
+from .syntax import assigned_names, parameters_of
 
 
 def lower(
@@ -57,6 +53,10 @@ def _in_user_code(error: Exception) -> Exception | None:
     return error.with_traceback(below) if below else None
 
 
+def _returning(value: ast.expr) -> ast.stmt:
+    return ast.copy_location(ast.Return(value), value)
+
+
 class _Lowering:
     def __init__(self, source: Source, program: Program, type_vars: TypeVars, traced: bool) -> None:
         recording = Recording(program, Builder(program.body, program.span), self._inline)
@@ -72,13 +72,20 @@ class _Lowering:
     def kernel(self, arguments: dict[str, Any]) -> None:
         for name, value in arguments.items():
             self.state.bind(name, value)
-        self._body(self.state.frame.source.tree.body, None)
+        self._body(self.state.frame.source.tree, None)
 
-    def _body(self, body: list[ast.stmt], returns: Claim | None) -> Any:
-        with self._paths.region(self.state.b.span, what="the result of this helper") as function:
-            Statements(self.state, self._paths, self._expressions, function, returns).run(body)
-        self.state.alive = True
-        return function.result
+    def _body(self, node: ast.FunctionDef | ast.Lambda, returns: Claim | None) -> Any:
+        state, span = self.state, self.state.at(node)
+        body = node.body if isinstance(node, ast.FunctionDef) else [_returning(node.body)]
+        with self._paths.region(span, what="the result of this helper") as function:
+            Statements(state, self._paths, self._expressions, function, returns).run(body)
+            state.b.span = span
+        state.alive = True
+        if returns is None or not function.paths:
+            return function.result
+        # Each `return` was held to the claim, but so must be the choice among them.
+        result = enforce(returns, function.result, "the result", state.frame.type_vars)
+        return self._expressions.adopt(result)
 
     def _inspect(
         self, node: ast.FunctionDef | ast.Lambda, source: Source, annotations: dict[str, Any] | None
@@ -127,12 +134,7 @@ class _Lowering:
         with state.nested(), state.entering(frame):
             for parameter, value in arguments.items():
                 state.bind(parameter, value)
-            body = (
-                node.body
-                if isinstance(node, ast.FunctionDef)
-                else [ast.copy_location(ast.Return(node.body), node.body)]
-            )
-            result = self._body(body, claims.get("return", Claim()))
+            result = self._body(node, claims.get("return", Claim()))
         self._calling.pop()
         state.b.span = call
         return result

@@ -13,7 +13,7 @@ from .._ir.nodes import Assign, Exit, Statement, Var
 from .._lang.apply import operand
 from .._lang.values import AnyValue, PerLane, SingleLane, Uniform, describe, payloads
 from .._scalars import name_of
-from .bindings import Carried, KernelList, Poison, peek
+from .bindings import Carried, KernelList, Poison, peek, unassigned
 from .constants import fingerprint
 from .state import State
 
@@ -58,16 +58,25 @@ def same(a: Any, b: Any) -> bool:
         return False
     if isinstance(a, AnyValue):
         return a._payload is b._payload and a._owner == b._owner
-    return fingerprint(a) == fingerprint(b)
+    return bool(fingerprint(a) == fingerprint(b))
 
 
 def plain_changed(what: str, old: Any, span: Span | None) -> Poison:
     if isinstance(old, NUMBERS):
         zero = f"{name_of(old.dtype)}({old!s})" if isinstance(old, np.generic) else repr(old)
-        fix = f"start it as `PerLane({zero})`, or as `Uniform.from_const({zero})` if the whole warp agrees on it"
+        fix = (
+            f"start it as `PerLane({zero})`, or as `Uniform.from_const({zero})` if the whole warp "
+            "agrees on it"
+        )
     else:
-        fix = "only PerLane, Uniform and SingleLane values can change at run time; put its use inside each branch"
-    cause = f"{what} is a plain Python value, fixed when compiling, but run-time control flow would change it"
+        fix = (
+            "only PerLane, Uniform and SingleLane values can change at run time; put its use "
+            "inside each branch"
+        )
+    cause = (
+        f"{what} is a plain Python value, fixed when compiling, but run-time control flow would "
+        "change it"
+    )
     return Poison("warp-unsupported", cause, fix, span)
 
 
@@ -88,7 +97,7 @@ def unify(values: Sequence[Any], what: str, span: Span | None) -> list[Any] | Po
 
 
 class Merger:
-    """`made_in_loop` holds what a loop on the way computes: lanes bring it from different rounds."""
+    """`made_in_loop` is what a loop on the way computes: lanes bring it from any round."""
 
     def __init__(self, state: State, paths: list[Path], made_in_loop: set[Var]) -> None:
         self._state, self._paths, self._made_in_loop = state, paths, made_in_loop
@@ -119,12 +128,7 @@ class Merger:
         first = values[0]
         nones = sum(value is None for value in values)
         if any(value is UNSET for value in values) or 0 < nones < len(values):
-            fix = (
-                "return a value on every path"
-                if result
-                else "assign it ahead of the branch or loop, as in `PerLane(0)`"
-            )
-            return Poison("warp-unbound", f"on some paths to here, {what} has no value", fix)
+            return unassigned(what, "give a value on every path" if result else "")
         if poison := next((value for value in values if isinstance(value, Poison)), None):
             return poison
         if all(same(value, first) for value in values) and not self._from_loop(first, before):
@@ -195,7 +199,8 @@ class Merger:
 def changed_length(what: str, span: Span | None) -> Poison:
     return Poison(
         "warp-unsupported",
-        f"run-time control flow would change the length or type of {what}, which is fixed when compiling",
+        f"run-time control flow would change the length or type of {what}, which is fixed when "
+        "compiling",
         "give it all its items first, as in `[PerLane(0)] * n`, and assign to them",
         span,
     )

@@ -52,7 +52,8 @@ class Source:
             raise CompileError(
                 "warp-unsupported",
                 f"the source of `{name}` cannot be found, and a kernel is compiled from its text",
-                "define it in a file, a notebook or IPython, rather than by `exec`, `python -c` or standard input",
+                "define it in a file, a notebook or IPython, rather than by `exec`, `python -c` "
+                "or standard input",
                 place,
             )
         node: ast.stmt | None = None

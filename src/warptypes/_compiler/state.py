@@ -16,7 +16,7 @@ from .._lang.apply import operand
 from .._lang.buffer import Buffer
 from .._lang.context import Recording, refuse
 from .._lang.values import AnyValue
-from .bindings import Frame, KernelList, references, usable
+from .bindings import Frame, KernelList, references, unassigned, usable
 from .constants import Dependencies
 
 MAX_STEPS = 100_000  # statements and loop rounds run while compiling, and operations made
@@ -58,7 +58,8 @@ class State:
             raise CompileError(
                 "warp-unsupported",
                 f"unrolling and inlining here go past the limit of {MAX_STEPS:,} steps",
-                "a loop on plain values runs while compiling: make sure that it ends, or loop at run time with `wt.range`",
+                "a loop on plain values runs while compiling: make sure that it ends, or loop at "
+                "run time with `wt.range`",
                 longest[0],
             )
 
@@ -94,7 +95,8 @@ class State:
         if not isinstance(container, KernelList):
             raise refuse(
                 "warp-unsupported",
-                f"a kernel can change only its own lists and Buffers, not this {type(container).__name__}",
+                "a kernel can change only its own lists and Buffers, not this "
+                f"{type(container).__name__}",
                 "copy it by `list(...)`, or pass an array as a Buffer",
             )
         if any(references(rival, self.roots()) for rival in container.rivals):
@@ -128,11 +130,7 @@ class State:
             if name in frame.names:
                 return usable(frame.names[name])
             if name in frame.local_names:
-                raise refuse(
-                    "warp-unbound",
-                    f"`{name}` is used before it is assigned",
-                    f"assign it first, as in `{name} = PerLane(0)`",
-                )
+                raise unassigned(f"`{name}`").error()
             frame = frame.parent
         value = self._outside(name)
         bound = self.frame.type_vars

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ast
 from collections.abc import Callable
+from contextlib import nullcontext
 from functools import partial
 from itertools import repeat
 from typing import Any
@@ -11,7 +12,8 @@ from typing import Any
 from .._errors import Span
 from .._flow.scopes import nested_group
 from .._ir.builder import FALSE
-from .._ir.nodes import Const, Operand, Var, Within
+from .._ir.nodes import Const, Operand, Var, Within, ops_in
+from .._ir.prune import matters_on_gpu
 from .._lang.apply import operand
 from .._lang.context import refuse
 from .._lang.group import Group, Opening
@@ -22,11 +24,11 @@ from .bindings import peek
 from .carrying import LoopHead
 from .claims import Claim, claim_of, enforce
 from .expressions import Expressions, condition_of
-from .helpers import assigned_names
 from .merging import here, resume
 from .output import emit_assertion
 from .paths import Paths, Target
 from .state import State
+from .syntax import assigned_names, may_continue, with_test_split
 
 
 class Statements:
@@ -68,10 +70,17 @@ class Statements:
                 calls.at_run_time(value) and not calls.has_effect(function)
             )
         else:
+            start = len(state.b.body)
             value = self._expressions.value(expression)
-            dropped = value is not None and not isinstance(
-                expression, ast.Constant | ast.NamedExpr | ast.ListComp | ast.IfExp | ast.BoolOp
-            )
+            if isinstance(
+                expression, ast.ListComp | ast.IfExp | ast.BoolOp
+            ):  # may stand for a statement
+                acts = any(map(matters_on_gpu, ops_in(state.b.body[start:])))
+                dropped = calls.at_run_time(value) and not acts
+            else:
+                dropped = value is not None and not isinstance(
+                    expression, ast.Constant | ast.NamedExpr
+                )
         if dropped:
             state.at(node)
             raise refuse(
@@ -148,6 +157,7 @@ class Statements:
         emit_assertion(state.b, FALSE if test is False else condition_of(test), message, named)
 
     def _If(self, node: ast.If) -> None:
+        node = with_test_split(node)
         test = self._expressions.test(node.test)
         if isinstance(test, bool):
             self.run(node.body if test else node.orelse)
@@ -165,7 +175,8 @@ class Statements:
             raise refuse(
                 "warp-unsupported",
                 f"`with` cannot take {describe(opening)}",
-                "use `warp.only(...)`, `warp.active()` or `warp.partition(key)`; a tile needs no `with`",
+                "use `warp.only(...)`, `warp.active()` or `warp.partition(key)`; a tile needs no "
+                "`with`",
             )
 
         def body() -> None:
@@ -187,10 +198,10 @@ class Statements:
             return body()
         self._paths.branch(condition_of(opening.condition), span, body, lambda: None)
 
-    def _round(self, body: list[ast.stmt], leaving: Target, span: Span) -> None:
-        with self._paths.region(span) as this_round:
+    def _round(self, loop: ast.For | ast.While, leaving: Target, span: Span) -> None:
+        with self._paths.region(span) if may_continue(loop) else nullcontext(leaving) as this_round:
             self._loops.append((leaving, this_round))
-            self.run(body)
+            self.run(loop.body)
             self._loops.pop()
 
     def _For(self, node: ast.For) -> None:
@@ -202,7 +213,7 @@ class Statements:
             else:
                 for item in self._expressions.items(node.iter, source):
                     self._expressions.assign(node.target, item)
-                    self._round(node.body, whole, span)
+                    self._round(node, whole, span)
                     if not state.alive:
                         break
             self.run(node.orelse)
@@ -241,6 +252,7 @@ class Statements:
         self._run_time_loop(node, whole, span, test, begin, advance)
 
     def _While(self, node: ast.While) -> None:
+        node = with_test_split(node)
         state, span = self._state, self._state.at(node.test)
 
         def test() -> Operand | None:
@@ -257,7 +269,7 @@ class Statements:
                     self._run_time_loop(node, whole, span, test)
                     break
                 if passed:
-                    self._round(node.body, whole, span)
+                    self._round(node, whole, span)
                 if not (passed and state.alive):
                     break
             self.run(node.orelse)
@@ -283,7 +295,7 @@ class Statements:
                 state.b.span = span
                 paths.branch(condition, span, lambda: None, partial(paths.leave, loop, ""))
             begin()
-            self._round(node.body, whole if node.orelse else loop, span)
+            self._round(node, whole if node.orelse else loop, span)
             if state.alive:
                 state.b.span = span
                 head.repeat(advance())
@@ -294,4 +306,7 @@ def _use_for(value: Any) -> str:
         return "open the group by `with ... as g:`"
     if callable(value):
         return "call it, with brackets"
-    return "assign the result, as nothing is changed in place. To wait for other lanes, use `sync()`: a vote orders no memory"
+    return (
+        "assign the result, as nothing is changed in place. To wait for other lanes, use "
+        "`sync()`: a vote orders no memory"
+    )

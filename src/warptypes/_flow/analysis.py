@@ -68,12 +68,12 @@ class Analysis:
     def flow_at(self, statement: Statement) -> Fact | None:
         """How uniform control flow is at a statement; None if no lane gets there."""
         node = self._flows.get(statement)
-        return node and node.fact
+        return node.fact if node else None
 
     def fact_of(self, temporary: Hashable) -> Fact | None:
         """What is known of a temporary."""
         node = self._temporaries.get(temporary)
-        return node and node.fact
+        return node.fact if node else None
 
     def _read(self, operand: Operand) -> Node:
         if isinstance(operand, Constant):

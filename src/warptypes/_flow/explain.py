@@ -118,6 +118,7 @@ def replicated(rule: AddOnce) -> Finding:
         "warp-replicated",
         rule.place,
         "every lane adds the same total to the same element, so it is counted once a lane",
-        "add it from one lane: use `warp.reduce_sum(x)`, or put the call under `if warp.lane == 0:`",
+        "add it from one lane: use `warp.reduce_sum(x)`, or put the call under `if warp.lane == "
+        "0:`",
         [],
     )

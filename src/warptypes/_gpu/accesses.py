@@ -65,7 +65,8 @@ class Parameters:
         )
 
     def offset(self, array: Array, index: list[str]) -> str:
-        layout, terms = self.layout(array), []
+        layout = self.layout(array)
+        terms: list[str] = []
         for axis, i in enumerate(index):
             if axis == array.rank - 1 and layout.dense:
                 terms.append(grouped(i) if terms else i)

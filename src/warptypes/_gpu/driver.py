@@ -48,7 +48,7 @@ def is_cupy_array(value: object) -> bool:
     return module is not None and isinstance(value, module.ndarray)
 
 
-def array_type() -> type:
+def array_type() -> type[cupy.ndarray]:
     import cupy
 
     return cupy.ndarray
@@ -85,7 +85,8 @@ def gpu(number: int) -> Gpu:
     if compiler > driver:
         raise LaunchError(
             f"NVRTC {compiler} makes code that this CUDA {driver} driver cannot load",
-            f"uninstall nvidia-cuda-nvrtc and install `warptypes[cuda{driver}]`, or update the driver",
+            f"uninstall nvidia-cuda-nvrtc and install `warptypes[cuda{driver}]`, or update the "
+            "driver",
         )
     return Gpu(number, f"sm_{facts['major']}{facts['minor']}", facts["sharedMemPerBlockOptin"])
 

@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import os
-import re
 from collections import defaultdict
+from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
 from .._ir.lifetimes import lifetimes
@@ -42,13 +43,22 @@ class Target(NamedTuple):
     lanes: int  # of the hardware's warp
 
 
-class Source(NamedTuple):
-    text: str
+@dataclass(frozen=True)
+class Source:
+    title: str
+    kernel: str
     entry: str
+    language: str
+    width: int  # of the warp that the code is written for
     options: tuple[str, ...]  # for the compiler
     slots: list[Slot]
     threads: int  # of the hardware's block
     shared_bytes: int  # to ask for at the launch
+
+    @cached_property
+    def text(self) -> str:
+        helpers = prelude(self.kernel, self.language, self.width)
+        return f"{self.title}\n// Compile with {' '.join(self.options)}\n{helpers}\n{self.kernel}\n"
 
 
 def for_hardware(program: Program, target: Target) -> Program:
@@ -88,9 +98,17 @@ def emit(program: Program, target: Target, layouts: dict[Array, Layout], flat_gr
     kernel = "\n".join(lines)
     options, span = _options(target.language, program.fast_math), program.span
     title = comment(f"{program.name}, from {os.path.basename(span.filename)}:{span.lineno}")
-    helpers = prelude(re.findall(r"wt::(\w+)", kernel), target.language, program.width)
-    text = f"{title}\n// Compile with {' '.join(options)}\n{helpers}\n{kernel}\n"
-    return Source(text, entry, options, slots, program.threads, shared_bytes)
+    return Source(
+        title,
+        kernel,
+        entry,
+        target.language,
+        program.width,
+        options,
+        slots,
+        program.threads,
+        shared_bytes,
+    )
 
 
 class _Printer:

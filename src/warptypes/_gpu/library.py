@@ -26,7 +26,8 @@ def _sections(language: str) -> dict[str, str]:
     return sections
 
 
-def prelude(used: list[str], language: str, width: int) -> str:
+def prelude(code: str, language: str, width: int) -> str:
+    """What must stand before this code."""
     sections, seen, ordered = _sections(language), set(), []
 
     def include(name: str) -> None:
@@ -37,7 +38,7 @@ def prelude(used: list[str], language: str, width: int) -> str:
                 include(word)
             ordered.append(section)
 
-    for name in used:
+    for name in re.findall(r"wt::(\w+)", code):
         include(name)
     helpers = "\n\n".join([f"constexpr int WIDTH = {width};", *ordered])
     return f"{_TYPES}\nnamespace wt {{\n{helpers}\n}}  // namespace wt\n"

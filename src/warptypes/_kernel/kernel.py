@@ -95,8 +95,8 @@ class Kernel(Decorated, Generic[P]):
     ) -> Kernel[P]:
         """This kernel with other options.
 
-        `width` is 32 or 64. `fast_math` lets the GPU fuse, flush and approximate. `max_steps` is how
-        long the simulator lets a `while` loop run.
+        `width` is 32 or 64. `fast_math` lets the GPU fuse, flush and approximate. `max_steps` is
+        how long the simulator lets a `while` loop run.
         """
         if width is not None and width not in WIDTHS:
             raise LaunchError(f"width={width!r} is no warp's width", "use 32 or 64")
@@ -115,7 +115,8 @@ class Kernel(Decorated, Generic[P]):
         name = self.__name__
         raise LaunchError(
             f"{name} is a kernel, so it needs blocks and threads",
-            f"launch it as `{name}[blocks, threads](...)` or `{name}.forall(n)(...)`; a function that kernels call takes `@wt.device`",
+            f"launch it as `{name}[blocks, threads](...)` or `{name}.forall(n)(...)`; a function "
+            "that kernels call takes `@wt.device`",
         )
 
     if not TYPE_CHECKING:

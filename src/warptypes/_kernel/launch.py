@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from typing import TYPE_CHECKING, Any, Generic, Literal, ParamSpec
 
 from .._errors import LaunchError, WarpError, user_facing
@@ -63,7 +62,7 @@ class Launch(Generic[P]):
         device = driver.gpu(binding.device)
         executable, dependencies = self._variant(binding, device.target.lanes)
         executable.launch(device, self._grid, binding.args)
-        if not kwargs and math.prod(self._grid):
+        if not kwargs and 0 not in self._grid:
             self._replays = self._replays or Replays(self._grid, self._kernel._variants.parameters)
             self._replays.remember(
                 args, binding, executable.load(device, self._grid, binding.args), dependencies

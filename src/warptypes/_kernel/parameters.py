@@ -12,8 +12,8 @@ import numpy as np
 
 from .._compiler.claims import Claim, TypeVars, claim_of, dtype_mismatch, known_dtype
 from .._compiler.constants import fingerprint
-from .._compiler.lowering import parameters_of
 from .._compiler.source import Source
+from .._compiler.syntax import parameters_of
 from .._errors import CompileError, LaunchError
 from .._ir.nodes import Const
 from .._lang.buffer import Buffer
@@ -72,7 +72,8 @@ class Parameters:
                 raise CompileError(
                     "warp-unsupported",
                     f"a launch cannot pass `{node.arg}`",
-                    "use `Buffer[T]` for an array, `Uniform[T]` for a number, or a plain type such as `int` for a constant",
+                    "use `Buffer[T]` for an array, `Uniform[T]` for a number, or a plain type "
+                    "such as `int` for a constant",
                     source.span(node),
                 )
         self.warp_name = nodes[0].arg

@@ -36,7 +36,7 @@ class Replays:
         }
         self._known: dict[Hashable, _Launched] = {}
 
-    def _key(self, args: tuple[Any, ...]) -> Hashable:
+    def _key(self, args: tuple[Any, ...]) -> tuple[Any, ...]:
         """All that the checks looked at. A pointer also tells the device."""
         array_type, scalars = self._array_type, self._scalars
         return tuple(

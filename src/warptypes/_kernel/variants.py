@@ -93,8 +93,10 @@ class Variants:
             self._warned, span = True, caller_span()
             plain = ", ".join(f"`{name}`" for name in binding.constants) or "a global that it reads"
             warnings.warn_explicit(
-                f"{self._source.tree.name} has been compiled {WARN_AT_VARIANTS} times, once for each value of {plain}. "
-                "A number that changes between launches should be a parameter annotated `Uniform[i32]`.",
+                f"{self._source.tree.name} has been compiled {WARN_AT_VARIANTS} times, once for "
+                f"each value of {plain}. "
+                "A number that changes between launches should be a parameter annotated "
+                "`Uniform[i32]`.",
                 UserWarning,
                 span.filename,
                 span.lineno,

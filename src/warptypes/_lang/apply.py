@@ -52,7 +52,7 @@ def operand(payload: Payload) -> Operand:
 
 
 def constant_of(number: Any, dtype: DType | None) -> Const:
-    """A Python number takes `dtype`, or its default if that is None; a NumPy scalar keeps its own."""
+    """A Python number takes `dtype`, or else its default; a NumPy scalar keeps its own."""
     if isinstance(number, np.generic):
         return Const(number)
     wanted = default_dtype(number) if dtype is None else dtype
@@ -61,7 +61,10 @@ def constant_of(number: Any, dtype: DType | None) -> Const:
         if isinstance(number, float) and wanted.kind != "f":
             fix = "convert the other side first, as in `x.astype(f32)`"
         else:
-            fix = "give it a type that holds it, as in `u64(1)` or `f64(1)`, and convert the other side by `.astype`"
+            fix = (
+                "give it a type that holds it, as in `u64(1)` or `f64(1)`, and convert the other "
+                "side by `.astype`"
+            )
         shown = repr(number) if abs(number) < 2**200 or isinstance(number, float) else "this number"
         raise refuse("warp-type", f"{shown} does not fit {name_of(wanted)}", fix)
     return Const(value)
@@ -74,7 +77,10 @@ def check_dtype(name: str, dtype: DType, what: str) -> None:
     if BOOL in takes.dtypes and len(takes.dtypes) == 1:
         fix = "compare it, as in `x != 0`"
     elif dtype == BOOL:
-        fix = "bools do no arithmetic: convert by `.astype(i32)`, or use `&`, `|`, `~` and `warp.count`"
+        fix = (
+            "bools do no arithmetic: convert by `.astype(i32)`, or use `&`, `|`, `~` and "
+            "`warp.count`"
+        )
     elif name == "divide":
         fix = "use `//` to round down, or convert both sides by `.astype(f32)`"
     elif name == "power":

@@ -100,7 +100,8 @@ class Block(UniformTeam):
             if not isinstance(extent, int | np.integer):
                 raise refuse(
                     "warp-type",
-                    f"the shape of shared memory must be known when compiling, but has {describe(extent)}",
+                    "the shape of shared memory must be known when compiling, but has "
+                    f"{describe(extent)}",
                     "use plain ints, such as `warp.block.threads` or a parameter annotated `int`",
                 )
             if extent < 1:
@@ -114,7 +115,8 @@ class Block(UniformTeam):
         if recording.shared_bytes > MAX_SHARED_BYTES:
             raise refuse(
                 "warp-range",
-                f"this makes {recording.shared_bytes} bytes of shared memory; the most is {MAX_SHARED_BYTES}",
+                f"this makes {recording.shared_bytes} bytes of shared memory; the most is "
+                f"{MAX_SHARED_BYTES}",
                 "make it smaller, or allocate it once outside helpers and unrolled loops",
             )
         return Buffer._of(array)

@@ -1,5 +1,8 @@
 """Arrays inside a kernel."""
 
+# mypy: disable-error-code="overload-overlap"
+# Plain numbers fit every overload, and the first is the one meant.
+
 from __future__ import annotations
 
 import math
@@ -109,7 +112,8 @@ class Buffer(Generic[T]):
             raise refuse(
                 "warp-type",
                 f"`{name}` has {self.ndim} dimension(s), but is given {len(parts)} index(es)",
-                f"give one index a dimension, as in `{name}[{', '.join('ijklmnop'[: self.ndim]) or '()'}]`, or reshape the array",
+                "give one index a dimension, as in "
+                f"`{name}[{', '.join('ijklmnop'[: self.ndim]) or '()'}]`, or reshape the array",
             )
         return parts
 
@@ -176,7 +180,7 @@ class Buffer(Generic[T]):
         self, index: Index, *, where: Condition = ..., other: PerLaneLike[T] = ...
     ) -> PerLane[T]: ...
     def load(self, index: Any, *, where: Any = True, other: Any = None) -> PerLane[T]:
-        """Read an element where the condition holds. The other lanes touch no memory, and get `other`."""
+        """Read an element where the condition holds. Other lanes read nothing, and get `other`."""
         if isinstance(where, SingleLane) or isinstance(other, SingleLane):
             raise single_lane_misused("a part of a load")
         (condition,) = payloads([where], "`where=`")
@@ -218,7 +222,8 @@ class Buffer(Generic[T]):
         if not isinstance(n, int | np.integer) or not 1 <= n <= MAX_VECTOR or not self.ndim:
             raise refuse(
                 "warp-range",
-                f"a vector has 1 to {MAX_VECTOR} elements along an array's last dimension, known when compiling",
+                f"a vector has 1 to {MAX_VECTOR} elements along an array's last dimension, known "
+                "when compiling",
                 "give a plain int, such as `16 // x.dtype.itemsize`",
             )
         return int(n)

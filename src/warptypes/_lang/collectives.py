@@ -92,7 +92,8 @@ class Team:
                 raise refuse(
                     "warp-range",
                     f"{what} is {n}, but this {self._noun} has only 0..{self._limit - 1}",
-                    f"derive it from the width, as in `{self._noun}.{'threads' if self._scope == BLOCK else 'width'} - 1`",
+                    "derive it from the width, as in "
+                    f"`{self._noun}.{'threads' if self._scope == BLOCK else 'width'} - 1`",
                 )
             return constant_of(n, I32)
         if agreed and RECORDING.get() is None and not isinstance(n, Uniform):

@@ -51,7 +51,8 @@ class Group(LaneTeam):
         if self._present is not prompt.PRESENT.get():
             raise refuse(
                 "warp-divergent",
-                f"{what} needs every lane of the group, but an inner `with warp.only(...)` leaves some out",
+                f"{what} needs every lane of the group, but an inner `with warp.only(...)` leaves "
+                "some out",
                 "call it on the inner group, or move it out of the inner `with`",
             )
         return [mask]

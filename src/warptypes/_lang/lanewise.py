@@ -34,7 +34,8 @@ def require_flow(scope: Scope, what: str) -> None:
     elif PRESENT.get() is not None and not isinstance(scope, Group):
         raise refuse(
             "warp-divergent",
-            f"{what} needs every lane of the {scope_name(scope)}, but `with warp.only(...)` leaves some out",
+            f"{what} needs every lane of the {scope_name(scope)}, but `with warp.only(...)` "
+            "leaves some out",
             "call it on the group, or move it out of the `with`",
         )
 

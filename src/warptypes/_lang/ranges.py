@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from typing import TYPE_CHECKING, Any, Generic, TypeVar, overload
+from typing import TYPE_CHECKING, Any, Generic, TypeAlias, TypeVar, overload
 
+from .._errors import user_facing
 from .._ir.nodes import Const
 from .apply import check_dtype
 from .context import in_kernel, refuse
@@ -13,8 +14,8 @@ from .values import PerLane, SingleLane, Uniform, payloads, single_lane_misused
 if TYPE_CHECKING:
     from .signatures import I
 
-    _Agreed = Uniform[I] | I | int
-    _Any = PerLane[I] | I | int
+    _Agreed: TypeAlias = Uniform[I] | I | int
+    _Any: TypeAlias = PerLane[I] | I | int
 
 _Counter_co = TypeVar("_Counter_co", covariant=True)
 
@@ -50,6 +51,7 @@ def range(stop: PerLane[I], /) -> Range[PerLane[I]]: ...
 def range(start: _Agreed[I], stop: _Agreed[I], step: _Agreed[I] = 1, /) -> Range[Uniform[I]]: ...
 @overload
 def range(start: _Any[I], stop: _Any[I], step: _Any[I] = 1, /) -> Range[PerLane[I]]: ...
+@user_facing
 def range(start: Any, stop: Any = None, step: Any = 1, /) -> Range[Any]:
     """Like `range`, but the loop runs at run time, and each lane may have its own bounds.
 

@@ -63,7 +63,9 @@ def equal(a: Payload, b: Payload) -> bool:
     if x.dtype != y.dtype or (x.ndim and y.ndim and x.shape != y.shape):
         return False
     same = (x == y) | ((x != x) & (y != y))
-    return bool(same.filled(True).all() and (np.ma.getmaskarray(x) == np.ma.getmaskarray(y)).all())
+    return bool(
+        np.ma.filled(same, True).all() and (np.ma.getmaskarray(x) == np.ma.getmaskarray(y)).all()
+    )
 
 
 def show(kind: str, payload: Payload, uniform: bool, owner: int | None) -> str:

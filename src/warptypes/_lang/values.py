@@ -1,5 +1,8 @@
 """The three kinds of value, and their operators."""
 
+# mypy: disable-error-code="overload-overlap"
+# An f64 is a float, and a bool an int: the first overload that fits is the one meant.
+
 from __future__ import annotations
 
 from collections.abc import Sequence
@@ -57,7 +60,7 @@ _Bits = TypeVar("_Bits", bound="AnyValue[Integer | bool_]")
 
 def _operator(name: str, reflected: bool = False) -> Any:
     @user_facing
-    def method(self: AnyValue[Any], other: object) -> AnyValue[Any]:
+    def method(self: AnyValue[Any], other: object) -> Any:
         return compute(name, (other, self) if reflected else (self, other))
 
     return method
@@ -73,7 +76,8 @@ def _no_number(self: AnyValue[Any], *args: object, **kwargs: object) -> NoReturn
     raise refuse(
         "warp-unsupported",
         "this needs a plain number, known when compiling, but the value exists only at run time",
-        "loop with `wt.range`, convert by `.astype(...)`, and index a Buffer rather than a list or tuple",
+        "loop with `wt.range`, convert by `.astype(...)`, and index a Buffer rather than a list "
+        "or tuple",
     )
 
 
@@ -180,8 +184,8 @@ class AnyValue(Generic[T_co]):
     __rlshift__: sig.ReflectedShift = _operator("left_shift", True)
     __rshift__: sig.Shift = _operator("right_shift")
     __rrshift__: sig.ReflectedShift = _operator("right_shift", True)
-    __eq__: sig.Comparison = _operator("eq")  # type: ignore[assignment]
-    __ne__: sig.Comparison = _operator("ne")  # type: ignore[assignment]
+    __eq__: sig.Comparison = _operator("eq")
+    __ne__: sig.Comparison = _operator("ne")
     __lt__: sig.Comparison = _operator("lt")
     __le__: sig.Comparison = _operator("le")
     __gt__: sig.Comparison = _operator("gt")
@@ -424,7 +428,8 @@ def payloads(operands: Sequence[Any], what: str, dtype: DType | None = None) -> 
             raise refuse(
                 "warp-type",
                 f"{what} needs one dtype, but {wanted} meets {given}",
-                f"nothing is converted silently: write `.astype({wanted})` on the {given} side, or the reverse",
+                f"nothing is converted silently: write `.astype({wanted})` on the {given} side, "
+                "or the reverse",
             )
     if dtype is None:
         defaults = {default_dtype(number) for number in operands}

@@ -97,7 +97,8 @@ class _Tiled(SortingTeam):
             raise refuse(
                 "warp-range",
                 f"a tile of {n} lanes does not divide a {self._noun} of {self._size}",
-                f"use a power of two up to {self._size}; for any other set of lanes, take `with warp.only(...) as g:`",
+                f"use a power of two up to {self._size}; for any other set of lanes, take `with "
+                "warp.only(...) as g:`",
             )
         return Tile(int(n), self._warp_width, tile_level(int(n), self._warp_width))
 
@@ -159,7 +160,7 @@ class Warp(UniformTeam, _Tiled):
 
     @user_facing
     def only(self, lanes: Role | Condition) -> Opening:
-        """`with warp.only(...) as g:` runs its body in the lanes that have the role, or pass the test."""
+        """`with warp.only(...) as g:` runs its body in the lanes with the role or condition."""
         if isinstance(lanes, Role):
             return Opening(self.width, self.lane, lanes.contains(self.lane))
         if isinstance(lanes, SingleLane):
@@ -174,7 +175,7 @@ class Warp(UniformTeam, _Tiled):
 
     @user_facing
     def partition(self, key: PerLaneLike[S]) -> Opening:
-        """`with warp.partition(key) as g:` groups the lanes that are here by the bits of their key."""
+        """`with warp.partition(key) as g:` groups the lanes that are here by their keys' bits."""
         return Opening(
             self.width, self.lane, key=self._operand("partition", key, "`warp.partition`")
         )

@@ -70,7 +70,8 @@ def _from_dlpack(value: Any, name: str) -> Any:
     if not is_array(value):
         raise LaunchError(
             f"`{name}` must be an array, but is a {type(value).__name__}",
-            "pass a NumPy array to run on the simulator, or a CuPy array or torch tensor to run on the GPU",
+            "pass a NumPy array to run on the simulator, or a CuPy array or torch tensor to run "
+            "on the GPU",
         )
     try:
         kind, number = value.__dlpack_device__()

@@ -84,7 +84,8 @@ class Executable:
             source = self.source(device.target, grid, args)
             if source.shared_bytes + COLLECTIVE_SHARED_BYTES > device.shared_bytes:
                 raise LaunchError(
-                    f"{self.program.name} needs {source.shared_bytes} bytes of shared memory, and a block "
+                    f"{self.program.name} needs {source.shared_bytes} bytes of shared memory, and "
+                    "a block "
                     f"on this GPU can have {device.shared_bytes - COLLECTIVE_SHARED_BYTES}",
                     "make the shared arrays smaller",
                 )

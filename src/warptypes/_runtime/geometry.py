@@ -54,7 +54,8 @@ def check_geometry(grid: Dims, block: Dims, width: int) -> None:
     if math.prod(grid) * threads > MAX_COUNT:
         raise LaunchError(
             f"blocks={math.prod(grid)} of {threads} threads make 2**31 threads or more",
-            "launch fewer, and let each loop: `for i in wt.range(warp.grid.thread, n, warp.grid.threads)`",
+            "launch fewer, and let each loop: `for i in wt.range(warp.grid.thread, n, "
+            "warp.grid.threads)`",
         )
     if max(grid[1:]) > MAX_GRID_YZ:
         raise LaunchError(

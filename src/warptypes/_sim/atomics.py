@@ -64,9 +64,13 @@ def serve(
     return queues.unsort(old), current
 
 
+def _swap_if_equal(old: Values, expected: Values, new: Values) -> Values:
+    return np.where(bits_of(old) == bits_of(expected), new, old)
+
+
 def _step(name: str) -> Callable[..., Values]:
     if name == "cas":
-        return lambda old, expected, new: np.where(bits_of(old) == bits_of(expected), new, old)
+        return _swap_if_equal
     if name in ("exchange", "store"):
         return lambda old, new: new
     return by_name(_COMBINERS.get(name, name))

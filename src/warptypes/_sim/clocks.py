@@ -35,7 +35,7 @@ class Clocks:
         return len(self._ops) << self._bits
 
     def record(self, op: Op, threads: Values) -> Values:
-        """Start an event, and give its threads' records. They take 4 bytes for as long as they fit."""
+        """Start an event, and give its threads' records. They take 4 bytes while they fit."""
         records = threads + self.now
         self._ops.append(op)
         self._first_threads.append(self.chunk.first_thread)
@@ -72,7 +72,7 @@ class Clocks:
         if self.lane is not None:
             known = np.maximum(known, self.lane[threads, others % chunk.width])
         ordered |= (others // chunk.width == warp) & (records < known)
-        return at[~ordered | (records < self.chunk_start)]
+        return at.compress(~ordered | (records < self.chunk_start))
 
     def sync_blocks(self, mask: Mask) -> None:
         self.block[_leaders(mask, self.chunk.block_threads)] = self.now

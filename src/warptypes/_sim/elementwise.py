@@ -52,11 +52,12 @@ def _last_set(x: Values) -> Values:
 
 
 def _nth_set(mask: Values, n: Values) -> Values:
-    position = np.zeros((1, 1, 1), np.uint64)
+    position: Values = np.zeros((1, 1, 1), np.uint64)
     for size in (32, 16, 8, 4, 2, 1):
         below = _popcount(mask >> position & (1 << size) - 1)
         above = n >= below
-        position, n = position + above * np.uint64(size), n - above * below
+        position = np.where(above, position + np.uint64(size), position)
+        n = np.where(above, n - below, n)
     return position.astype(np.int32)
 
 

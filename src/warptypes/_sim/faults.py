@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from .._errors import KernelFault, Note
@@ -13,7 +14,8 @@ from .races import Use
 from .storage import Storage
 
 
-class Found(NamedTuple):
+@dataclass
+class Found:
     """A fault, as met by `count` threads in one step."""
 
     error: KernelFault
@@ -48,7 +50,10 @@ def out_of_bounds(
     access = "atomic" if row.atomic else "store" if row.writes else "load"
     verb = {"atomic": "does an atomic on", "store": "writes", "load": "reads"}[access]
     extent = f"{storage.size} elements" if len(index) == 1 else f"shape {storage.shape}"
-    cause = f"{_who(chunk, thread, count)} {verb} {name}[{', '.join(map(str, index))}], but {name} has {extent}"
+    cause = (
+        f"{_who(chunk, thread, count)} {verb} {name}[{', '.join(map(str, index))}], but {name} "
+        f"has {extent}"
+    )
     guard = "0 <= i < " if min(index) < 0 else "i < "
     guard += f"{name}.size" if len(index) == 1 else f"{name}.shape[k]"
     fix = f"guard the access with `if {guard}:`"
@@ -96,11 +101,15 @@ def race(earlier: Party, later: Party, element: str, chunk: Chunk, count: int) -
             'atomic, or hand the data over with atomics of `order="release"` and `"acquire"`'
         )
     elif earlier.op.span.lineno == later.op.span.lineno and later.use is Use.WRITE:
-        fix = "give each thread its own element, use an atomic, or read into a variable and sync before writing"
+        fix = (
+            "give each thread its own element, use an atomic, or read into a variable and sync "
+            "before writing"
+        )
     else:
         one_warp = earlier.thread // chunk.width == later.thread // chunk.width
         fix = (
-            f"call `{'warp' if one_warp else 'warp.block'}.sync()` between the two, or make both atomic. "
+            f"call `{'warp' if one_warp else 'warp.block'}.sync()` between the two, or make both "
+            "atomic. "
             "Shuffles, votes and sums order no memory"
         )
     notes = [] if earlier.op is later.op else [Note("the other access", earlier.op.span)]

@@ -106,7 +106,7 @@ class Memory:
         earlier = faults.Party(self._clocks.op_of(race.record), other, race.use, theirs)
         later = faults.Party(op, chunk.first_thread + int(access.threads[at]), access.use, mine)
         self._on_fault(
-            faults.race(earlier, later, storage.name_of(access.elements[at]), chunk, race.count)
+            faults.race(earlier, later, storage.name_of(access.elements[at]), chunk, race.threads)
         )
 
     def _track(self, op: Op, storage: Storage, access: Access) -> None:

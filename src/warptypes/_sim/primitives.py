@@ -22,6 +22,10 @@ _INTEGER_REDUCTIONS = {
 }
 
 
+def _take(x: Values, places: Values) -> Values:
+    return x.reshape(-1).take(places)
+
+
 class Tiles:
     """A warp of `width` lanes, cut into runs of `size`."""
 
@@ -75,9 +79,9 @@ class Tiles:
         if x.shape[2] == 1:
             return x
         if source.shape[:2] == (1, 1):
-            return x.take(source[0, 0], axis=2)
+            return x.take(source.reshape(-1), axis=2)
         rows = np.arange(0, x.size, self._width).reshape(*x.shape[:2], 1)
-        return x.reshape(-1).take(rows + source)
+        return _take(x, rows + source)
 
     def shuffle(self, x: Values, lane: Values) -> Values:
         lane = lane & self._size - 1
@@ -103,7 +107,7 @@ tiles_of = cache(Tiles)
 def _from_warp(x: Values, lane: Values, warp: Values) -> Values:
     blocks, warps, lanes = x.shape
     rows = np.arange(blocks).reshape(-1, 1, 1) * warps + warp % warps
-    return x.reshape(-1).take(rows * lanes + lane[:, :1, :1] % lanes)
+    return _take(x, rows * lanes + lane[:, :1, :1] % lanes)
 
 
 def function_of(op: Op, width: int) -> Callable[..., Values]:

@@ -62,7 +62,7 @@ class Race(NamedTuple):
     position: int  # in the access
     record: int  # of the earlier access
     use: Use  # of the earlier access
-    count: int
+    threads: int  # how many have such a race
 
 
 class Shadow:

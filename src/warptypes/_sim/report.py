@@ -84,7 +84,8 @@ class Report:
             sectors = f"{line.sectors_per_request:.1f}" if line.global_requests else ""
             conflicts = line.bank_conflicts if line.shared_requests else ""
             table.append(
-                f"{line.lineno:>5}  {line.active_share:>6.0%}  {sectors:>15}  {conflicts:>14}  {line.text}"
+                f"{line.lineno:>5}  {line.active_share:>6.0%}  {sectors:>15}  {conflicts:>14}  "
+                f"{line.text}"
             )
         return "\n\n".join([*parts, "\n".join(table)])
 
@@ -153,7 +154,8 @@ class Reporter(Observer):
             LineStats(*place, line.text, line.active / line.lanes, *line.traffic)
             for place, line in sorted(self._lines.items())
         ]
-        return Report(list(self._faults.values()), *self._outside.values(), lines=lines)
+        loads, stores, atomics = self._outside.values()
+        return Report(list(self._faults.values()), loads, stores, atomics, lines)
 
 
 def _distinct(ascending: Values) -> int:
