@@ -13,7 +13,7 @@ from .._ir.table import OPS
 from .._lang import functions
 from .._lang.buffer import Buffer
 from .._lang.context import refuse
-from .._lang.values import AnyValue
+from .._lang.values import AnyValue, describe
 from .claims import SCOPES
 from .helpers import Closure, Helper
 from .output import Text, emit_print
@@ -55,6 +55,10 @@ def has_effect(function: Any) -> bool:
 
 
 def call(state: State, function: Any, args: list[Any], kwargs: dict[str, Any]) -> Any:
+    if not callable(function):
+        raise refuse(
+            "warp-type", f"this is {describe(function)}, not a function", "leave out the brackets"
+        )
     owner = getattr(function, "__self__", None)
     if _is_inlined(function) or isinstance(owner, (AnyValue, Buffer, *SCOPES)):
         return function(*args, **kwargs)
@@ -105,6 +109,16 @@ def _check_takes_values(function: Any, name: str) -> None:
             "warp-unsupported",
             f"`{name}(...)` makes a constant, and this value exists only at run time",
             f"convert it by `.astype({dtype})`",
+        )
+    if function is range:
+        raise refuse(
+            "warp-unsupported",
+            "`range` is unrolled when compiling, but this bound is known only at run time",
+            "write `wt.range`, which loops at run time",
+        )
+    if function is round:
+        raise refuse(
+            "warp-unsupported", "`round` takes only plain numbers", "use `wt.floor(x + 0.5)`"
         )
     if function in (str, repr, format, dict):
         raise refuse(

@@ -8,6 +8,7 @@ from typing import Any
 
 from .._errors import CompileError
 from .._lang.context import refuse
+from .._lang.group import Opening
 from .._lang.values import describe
 
 _SYNTAX: dict[type[ast.AST], tuple[str, str]] = {
@@ -47,6 +48,13 @@ _SPELLINGS = {
     "blockIdx": "warp.block.index_xyz",
     "shared": "warp.block.shared",
     "activemask": "with warp.active() as g:",
+    "sync_threads": "warp.block.sync()",
+    "atomic_sub": "atomic_add(i, -v)",
+    "atomic_inc": "atomic_add(i, 1)",
+    "rank": "lane",
+    "lane": "rank",
+    "size": "width",
+    "width": "size",
     "reduce_sum": "sum",
     "reduce_min": "min",
     "reduce_max": "max",
@@ -62,11 +70,15 @@ def unsupported(node: ast.AST) -> CompileError:
 
 
 def no_attribute(owner: Any, name: str) -> CompileError:
+    if isinstance(owner, Opening):
+        return refuse(
+            "warp-unsupported", "this group is not open yet", "open it: `with warp.only(...) as g:`"
+        )
     public = [known for known in dir(owner) if not known.startswith("_")]
     ours = type(owner).__module__.startswith("warptypes")
-    guess = (ours and _SPELLINGS.get(name.strip("_").removesuffix("_sync"))) or next(
-        iter(difflib.get_close_matches(name, public, 1)), ""
-    )
+    guess = _SPELLINGS.get(name.strip("_").removesuffix("_sync"), "") if ours else ""
+    if not guess or (guess.isidentifier() and guess not in public):
+        guess = next(iter(difflib.get_close_matches(name, public, 1)), "")
     fix = (
         f"did you mean `{guess}`?"
         if guess

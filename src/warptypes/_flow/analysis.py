@@ -63,7 +63,7 @@ class Analysis:
                 if not nodes[0].fact.uniform_over(rule.scope):
                     yield explain.not_uniform(rule, nodes[0])
             elif nodes[0].fact.tally and all(n.fact.uniform_over(WARP) for n in (flow, *nodes[1:])):
-                yield explain.replicated(rule)
+                yield explain.replicated(rule, nodes[0])
 
     def flow_at(self, statement: Statement) -> Fact | None:
         """How uniform control flow is at a statement; None if no lane gets there."""

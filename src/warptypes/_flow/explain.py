@@ -89,7 +89,7 @@ def divergent(rule: RequireFlow, flow: Node) -> Finding:
 def _fix(scope: Scope, leave: Exit | None) -> str:
     guard = "guard just the load, as in `x.load(i, where=i < n, other=0)`"
     if leave is None:
-        fix = f"move the call above the branch; if the branch is a bounds test, {guard}"
+        fix = f"move the call out of the branch; if the branch is a bounds test, {guard}"
     elif leave.word:
         fix = f"make the call before the `{leave.word}`, or keep every lane going and {guard}"
     else:
@@ -104,6 +104,8 @@ def not_uniform(rule: RequireValue, value: Node) -> Finding:
     cause = f"{rule.what} must be the same in the whole {scope}, but it may differ"
     if rule.code == "warp-single-lane":
         fix = "call `.broadcast()` on the SingleLane to hand it to every lane"
+    elif rule.fix:
+        fix = rule.fix
     else:
         owner = "warp" if rule.scope == WARP else scope.split()[0]
         fix = (
@@ -113,12 +115,14 @@ def not_uniform(rule: RequireValue, value: Node) -> Finding:
     return Finding(rule.code, rule.place, cause, fix, _trail(_path(value, rule.scope), rule.scope))
 
 
-def replicated(rule: AddOnce) -> Finding:
+def replicated(rule: AddOnce, total: Node) -> Finding:
+    fix = "add it from one lane: use `warp.reduce_sum(x)`, or call under `if warp.lane == 0:`"
+    if total.fact.uniform_over(BLOCK):
+        fix = "add it from one thread: put the call under `if warp.block.thread == 0:`"
     return Finding(
         "warp-replicated",
         rule.place,
         "every lane adds the same total to the same element, so it is counted once a lane",
-        "add it from one lane: use `warp.reduce_sum(x)`, or put the call under `if warp.lane == "
-        "0:`",
+        fix,
         [],
     )

@@ -71,6 +71,7 @@ class RequireValue:
     what: str
     place: Any
     code: str = "warp-uniform"
+    fix: str = ""  # if there is a better one than making the value uniform
 
 
 @dataclass(slots=True, eq=False)

@@ -157,6 +157,9 @@ class TileSteps(LaneSteps):
         carried = b("add", self.broadcast(halves, constant(31)), halves)
         return b("where", b("lt", b("lane"), 32), halves, carried)
 
+    def exclusive_sum(self, x: Operand) -> Operand:
+        return super().exclusive_sum(x) if self.size > 1 else constant(0, x.dtype)
+
     def _move(self, name: str, x: Operand, n: Operand, called: str) -> Operand:
         return self.primitive(name, x, self.checked(n, constant(self.size), called))
 

@@ -13,6 +13,8 @@ from .._flow.scopes import BLOCK, LANE, Group, Scope
 from .._flow.skeleton import Form, Operand
 from .table import OPS, Kind, Result
 
+OWN_SOURCES = "use `shuffle(x, lane)`, where each lane names its own source"
+
 
 def demands(
     name: str, operands: Sequence[Operand], scope: Scope, what: str, place: Any
@@ -25,9 +27,8 @@ def demands(
         return []
     found: list[skeleton.Statement] = [skeleton.RequireFlow(scope, what, place)]
     if row.agreed:
-        found.append(
-            skeleton.RequireValue(operands[1], scope, f"the {row.agreed} of {what}", place)
-        )
+        agreed = f"the {row.agreed} of {what}"
+        found.append(skeleton.RequireValue(operands[1], scope, agreed, place, fix=OWN_SOURCES))
     return found
 
 

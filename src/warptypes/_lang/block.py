@@ -96,6 +96,10 @@ class Block(UniformTeam):
             in_kernel("shared memory"),
             shape if isinstance(shape, tuple | list) else (shape,),
         )
+        if isinstance(dtype, int | tuple):
+            raise refuse(
+                "warp-type", "`shared` takes the dtype first", "write `shared(f32, shape)`"
+            )
         for extent in extents:
             if not isinstance(extent, int | np.integer):
                 raise refuse(

@@ -10,6 +10,7 @@ import numpy as np
 from .._errors import KernelFault, user_facing
 from .._flow.scopes import BLOCK, Scope
 from .._ir.nodes import Const
+from .._ir.rules import OWN_SOURCES
 from .._ir.table import OPS, Result
 from .._lanes import LaneId
 from .._scalars import I32, U64, bool_, i32, u64
@@ -103,7 +104,7 @@ class Team:
                 raise refuse(
                     "warp-uniform",
                     f"{what} must be the same in the whole {self._noun}, but it differs",
-                    "use `shuffle`, where each lane names its own source",
+                    OWN_SOURCES,
                 ) from None
         payload: Payload = n._payload
         return payload

@@ -9,12 +9,14 @@ from .._ir.nodes import ops_in
 from .._ir.table import OPS, Kind
 from .apply import Payload, guarded
 from .context import RECORDING, refuse
+from .functions import maximum, minimum
 from .values import PerLane, SingleLane, payloads, single_lane_misused
 
 
 class Operands:
     def __init__(self, x: Any, op: Callable[[Any, Any], Any], what: str) -> None:
-        self._original, self._op, self._what = x, op, what
+        self._original, self._what = x, what
+        self._op = minimum if op is min else maximum if op is max else op
         items = x if isinstance(x, tuple) else (x,)
         if any(isinstance(item, SingleLane) for item in items):
             raise single_lane_misused(f"given to {what}, which reads every lane")

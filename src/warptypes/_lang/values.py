@@ -20,6 +20,7 @@ from .._scalars import (
     BOOL,
     F32,
     I32,
+    U64,
     DType,
     Float,
     Integer,
@@ -408,8 +409,26 @@ def _made_from(value: Any, role: str) -> Payload:
     return Data.of(value) if hasattr(value, "__dlpack__") else payloads([value], role)[0]
 
 
+def _how_to_convert(first: DType, second: DType, fixed: bool) -> str:
+    """`fixed`: the first is not the user's to change, as with a Buffer's."""
+    if not fixed and (second.kind == "f", second.itemsize) > (first.kind == "f", first.itemsize):
+        first, second = second, first
+    fix = (
+        f"nothing is converted silently: write `.astype({name_of(first)})` on the "
+        f"{name_of(second)} side"
+    )
+    if first == U64 and second.kind != "f":
+        return f"{fix}. Build a lane mask in 64 bits from the start, as in `u64(1) << warp.lane`"
+    return (
+        f"{fix}, or start a sum as `PerLane(0.0)`"
+        if (first, second, fixed) == (F32, I32, False)
+        else fix
+    )
+
+
 def payloads(operands: Sequence[Any], what: str, dtype: DType | None = None) -> list[Payload]:
     """Operands brought to one dtype: `dtype`, or that of the typed ones, or else the default."""
+    fixed = dtype is not None
     for operand in operands:
         if isinstance(operand, AnyValue):
             found = operand._payload.dtype
@@ -424,13 +443,8 @@ def payloads(operands: Sequence[Any], what: str, dtype: DType | None = None) -> 
         if dtype is None:
             dtype = found
         elif found != dtype:
-            wanted, given = name_of(dtype), name_of(found)
-            raise refuse(
-                "warp-type",
-                f"{what} needs one dtype, but {wanted} meets {given}",
-                f"nothing is converted silently: write `.astype({wanted})` on the {given} side, "
-                "or the reverse",
-            )
+            cause = f"{what} needs one dtype, but {name_of(dtype)} meets {name_of(found)}"
+            raise refuse("warp-type", cause, _how_to_convert(dtype, found, fixed))
     if dtype is None:
         defaults = {default_dtype(number) for number in operands}
         dtype = F32 if F32 in defaults else I32 if I32 in defaults else BOOL

@@ -22,6 +22,7 @@ class Found:
     thread: int  # the first of them, in the grid
     count: int
     access: str = ""  # for an index out of bounds: "load", "store" or "atomic"
+    other: int = -1  # for a race: the thread of the earlier access
 
 
 # Raises the error, or else notes it so that the run goes on.
@@ -54,13 +55,16 @@ def out_of_bounds(
         f"{_who(chunk, thread, count)} {verb} {name}[{', '.join(map(str, index))}], but {name} "
         f"has {extent}"
     )
-    guard = "0 <= i < " if min(index) < 0 else "i < "
-    guard += f"{name}.size" if len(index) == 1 else f"{name}.shape[k]"
-    fix = f"guard the access with `if {guard}:`"
+    axis = next(k for k, i in enumerate(index) if not 0 <= i < storage.shape[k])
+    bound = f"{name}.size" if len(index) == 1 else f"{name}.shape[{axis}]"
+    test = "is at least 0" if index[axis] < 0 else f"is below `{bound}`"
+    fix = f"put the access under an `if` that tests that the index {test}"
     if op.name == "load":
-        fix += f", or write `{name}.load(i, where={guard}, other=0)`"
-    if min(index) < 0:
+        fix += f", or give that test to `{name}.load(index, where=test, other=0)`"
+    if index[axis] < 0:
         fix += ". A negative index does not count from the end"
+    if "where(" in op.span.text:
+        fix += ". `wt.where` guards nothing: every lane computes both sides"
     return Found(
         KernelFault("out-of-bounds", cause, fix, op.span),
         chunk.first_thread + thread,
@@ -113,7 +117,12 @@ def race(earlier: Party, later: Party, element: str, chunk: Chunk, count: int) -
             "Shuffles, votes and sums order no memory"
         )
     notes = [] if earlier.op is later.op else [Note("the other access", earlier.op.span)]
-    return Found(KernelFault("race", cause, fix, later.op.span, notes), later.thread, count)
+    return Found(
+        KernelFault("race", cause, fix, later.op.span, notes),
+        later.thread,
+        count,
+        other=earlier.thread,
+    )
 
 
 def stuck(loop: Region, chunk: Chunk, thread: int, count: int) -> Found:

@@ -96,7 +96,12 @@ class Shadow:
         if len(at) and self._handoffs:
             at = at[self._handoffs.unordered(earlier[at], threads[at])]
         if len(at):
-            yield Race(int(at[0]), int(earlier[at[0]]), use, len(at))
+            # The farthest pair shows which scope has to sync.
+            chunk = self._clocks.chunk
+            mine, others = threads[at] + chunk.first_thread, self._clocks.grid_threads(earlier[at])
+            apart = [mine // size != others // size for size in (chunk.width, chunk.block_threads)]
+            farthest = at[np.sum(apart, axis=0).argmax()]
+            yield Race(int(farthest), int(earlier[farthest]), use, len(at))
 
     def check(self, access: Access, changes: Values | None = None) -> Iterator[Race]:
         """An access's races with earlier events. For a store, `changes` tells where bits change."""
