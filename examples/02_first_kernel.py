@@ -1,7 +1,8 @@
 """A first kernel, and the threads past the end.
 
-A launch is made of blocks, a block of warps, and a warp of lanes. Each lane is one thread. There are
-only whole blocks, so 1000 elements get 1024 threads, and the last 24 must keep away from memory.
+A launch is made of blocks, a block of warps, and a warp of lanes. Each lane is one thread. There
+are only whole blocks, so 1000 elements get 1024 threads, and the last 24 must keep away from
+memory.
 """
 
 import numpy as np

@@ -1,7 +1,7 @@
 """Ballots, and packing the values that pass a test.
 
-A ballot turns one bool a lane into one integer that all lanes share. Counting its bits says how much
-room the warp needs. Counting the bits below a lane's own gives that lane its place.
+A ballot turns one bool a lane into one integer that all lanes share. Counting its bits says how
+much room the warp needs. Counting the bits below a lane's own gives that lane its place.
 """
 
 import numpy as np

@@ -12,7 +12,7 @@ from warptypes import Buffer, Warp, f32, i32
 
 @wt.kernel
 def first_negative(warp: Warp, x: Buffer[f32], found: Buffer[i32]) -> None:
-    """The column of each row's first negative value, or -1. A block is one warp, and has one row."""
+    """The column of each row's first negative value, or -1. A block is one warp, with one row."""
     row = warp.block.index
     for start in wt.range(0, x.shape[1], warp.width):
         column = start + warp.lane

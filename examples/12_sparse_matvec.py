@@ -1,7 +1,8 @@
 """Tiles: a sparse matrix times a vector.
 
-A row with six entries would leave most of a warp idle. A Tile is a run of 2, 4, 8 or more lanes that
-acts as a small warp, so each row can have one. A tile's collectives need only that tile's lanes.
+A row with six entries would leave most of a warp idle. A Tile is a run of 2, 4, 8 or more lanes
+that acts as a small warp, so each row can have one. A tile's collectives need only that tile's
+lanes.
 """
 
 import numpy as np

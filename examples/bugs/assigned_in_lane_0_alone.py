@@ -1,8 +1,8 @@
 """Only lane 0 assigns the variable that all lanes hand to a shuffle.
 
-A sparse matrix kernel drew its next rows by an atomic in lane 0, and shuffled the result to the other
-lanes. Clang dropped the `if` around the atomic, where nvcc kept it. LLVM's tracker labels the report
-as undefined behaviour.
+A sparse matrix kernel drew its next rows by an atomic in lane 0, and shuffled the result to the
+other lanes. Clang dropped the `if` around the atomic, where nvcc kept it. LLVM's tracker labels the
+report as undefined behaviour.
 
 https://github.com/llvm/llvm-project/issues/155682
 """

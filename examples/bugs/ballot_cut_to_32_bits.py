@@ -1,7 +1,7 @@
 """A 64-lane ballot meets a mask that was built in 32 bits.
 
-A HeCBench program kept ballots in an `int`, and built its masks of lower lanes in 32 bits. With that
-and other uses of 32, it printed errors and then hung on AMD GPUs with 64 lanes.
+A HeCBench program kept ballots in an `int`, and built its masks of lower lanes in 32 bits. With
+that and other uses of 32, it printed errors and then hung on AMD GPUs with 64 lanes.
 
 https://github.com/ORNL/HeCBench/issues/177
 """

@@ -1,7 +1,7 @@
 """The bounds test encloses a reduction of the whole block.
 
-NVIDIA Warp computed a scene's bounds with CUB's BlockReduce and a barrier, both inside a test of the
-thread's index. The report points out that the last block's surplus threads reach neither.
+NVIDIA Warp computed a scene's bounds with CUB's BlockReduce and a barrier, both inside a test of
+the thread's index. The report points out that the last block's surplus threads reach neither.
 
 https://github.com/NVIDIA/warp/issues/1601
 """

@@ -1,7 +1,7 @@
 """A reduction in eleven lanes reads from lanes that do not take part.
 
-TVM's sub-warp reduction used what `__shfl_down_sync` returned from inactive lanes. That was 0 in the
-reporter's runs, so the tests of `sum` passed, while `max` of negative numbers was wrong.
+TVM's sub-warp reduction used what `__shfl_down_sync` returned from inactive lanes. That was 0 in
+the reporter's runs, so the tests of `sum` passed, while `max` of negative numbers was wrong.
 
 https://github.com/apache/tvm/issues/12274
 """

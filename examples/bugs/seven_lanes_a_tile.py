@@ -1,7 +1,7 @@
 """Seven lanes do not divide a warp.
 
-CUB's WarpReduce gave the expected sums for logical warps of 8 or 16 threads, and unexpected ones for
-a block cut into logical warps of 7. Here a row gets 8 lanes, and the last one brings a zero.
+CUB's WarpReduce gave the expected sums for logical warps of 8 or 16 threads, and unexpected ones
+for a block cut into logical warps of 7. Here a row gets 8 lanes, and the last one brings a zero.
 
 https://github.com/NVIDIA/cccl/issues/858
 """

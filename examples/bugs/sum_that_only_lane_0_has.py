@@ -1,7 +1,8 @@
 """Several lanes use a sum that only lane 0 has.
 
-TCLB summed forces on particles with `__shfl_down`, which leaves the total in thread 0, and then used
-it in other threads too. The totals were sometimes wrong, mostly by little. The fix was `__shfl_xor`.
+TCLB summed forces on particles with `__shfl_down`, which leaves the total in thread 0, and then
+used it in other threads too. The totals were sometimes wrong, mostly by little. The fix was
+`__shfl_xor`.
 
 https://github.com/CFD-GO/TCLB/pull/287
 """
