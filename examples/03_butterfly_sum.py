@@ -49,3 +49,7 @@ for kernel in (sum_by_hand, sum_built_in):
     kernel.forall(x.size)(x, total)
     assert total[0] == x.sum()
     print(f"{kernel.__name__}: {total[0]}, as NumPy has it")
+
+# A trace draws what each lane of one warp does. `.save("sum.html")` makes a page of it.
+print()
+print(wt.trace(sum_by_hand[1, 32], np.arange(1, 11, dtype=i32), np.zeros(1, i32)))
