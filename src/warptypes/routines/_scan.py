@@ -1,0 +1,74 @@
+"""`scan`: running sums, with each element read once and written once."""
+
+from __future__ import annotations
+
+from itertools import accumulate
+from typing import Any
+
+import warptypes as wt
+from warptypes import Buffer, PerLane, Uniform, Warp, i32, u64
+
+from .._errors import user_facing
+from .._ir.collectives import identity
+from .._scalars import BOOL, U64, DType
+from ._place import Array, Place, dtype_of, pieces
+from ._prefix import levels_for, sum_before_team, tree_shape
+from ._reduce import widened
+from ._tiles import TEAM, T, load_tile, store_tile, tiling_for
+
+
+def _summed_as(dtype: DType) -> DType:
+    return U64 if dtype == BOOL else widened(dtype)  # a count of bools must never wrap to false
+
+
+@wt.kernel
+def scan_tiles(
+    warp: Warp,
+    x: Buffer[T],
+    out: Buffer[T],
+    tree: Buffer[u64],
+    tiles_done: Uniform[i32],
+    levels: int,
+    exclusive: bool,
+) -> None:
+    block, team, wide = warp.block, warp.tile(TEAM), _summed_as(x.dtype)
+    tiling = tiling_for(x.dtype, held_as=wide)
+    if block.index >= wt.ceil_div(x.size, tiling.size):
+        return
+    # -0.0 changes no sum, but an exclusive scan starts at plain 0.0.
+    zero = wide.type(0) if exclusive else identity("sum", wide).value
+
+    total = PerLane(zero)
+    rows: list[list[PerLane[Any]]] = []
+    for vector in load_tile(block, x, block.index, tiling, x.dtype.type(0)):
+        sums = list(accumulate([value.astype(wide) for value in vector]))
+        through = team.inclusive_sum(sums[-1])
+        start = total + wt.where(team.lane == 0, zero, team.shuffle_up(through, 1))
+        running = [start, *[start + value for value in sums]]
+        rows = [*rows, running[:-1] if exclusive else running[1:]]
+        total += team.broadcast(through, TEAM - 1)
+
+    before = sum_before_team(warp, tree, levels, tiles_done + block.index, total, zero)
+    results = [[(before + value).astype(out.dtype) for value in row] for row in rows]
+    store_tile(block, out, block.index, tiling, results)
+
+
+@user_facing
+def scan(x: Array, exclusive: bool = False, *, width: int | None = None) -> Array:
+    """Running sums in x's dtype, flattened as by `cumsum`. `exclusive` ones start at 0."""
+    with Place(width) as place:
+        values = place.take(x, "x").reshape(-1)
+        dtype = dtype_of(values)
+        wide = _summed_as(dtype)
+        tile = tiling_for(dtype, held_as=wide).size
+        tiles = -(-values.size // tile)
+        levels = levels_for(tiles)
+        out, tree = (
+            place.empty(values.size, dtype),
+            place.zeros(tree_shape(tiles, wide, levels), U64),
+        )
+        for piece in pieces(values.size):
+            done = piece.start // tile
+            launch = place.launch(scan_tiles, -(-piece.stop // tile) - done)
+            launch(values[piece], out[piece], tree, done, levels, bool(exclusive))
+        return out
