@@ -74,6 +74,7 @@ __all__ = [
     "Scalar",
     "SingleLane",
     "Tile",
+    "Trace",
     "Uniform",
     "Warp",
     "WarpError",
@@ -109,6 +110,7 @@ __all__ = [
     "sin",
     "sqrt",
     "tanh",
+    "trace",
     "u8",
     "u16",
     "u32",
@@ -119,10 +121,16 @@ __all__ = [
 if TYPE_CHECKING:
     from . import routines as routines
     from . import wire as wire
+    from ._diagrams.trace import Trace, trace
 else:
 
     def __getattr__(name):
-        """`wt.routines` and `wt.wire` load when first used."""
+        """`wt.routines`, `wt.wire` and the pictures load when first used."""
         if name in ("routines", "wire"):
             return __import__(f"{__name__}.{name}", fromlist=["_"])
+        if name in ("trace", "Trace"):
+            return getattr(__import__(f"{__name__}._diagrams.trace", fromlist=["_"]), name)
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+
+    def __dir__():
+        return sorted({*globals(), *__all__, "routines", "wire"})

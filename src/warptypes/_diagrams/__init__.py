@@ -1,0 +1,1 @@
+"""Pictures of one warp: recorded from the simulator, drawn as text, SVG and HTML."""
