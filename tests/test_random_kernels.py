@@ -2,7 +2,7 @@ import random
 from types import SimpleNamespace
 
 import numpy as np
-from hypothesis import given, settings
+from hypothesis import Phase, given, settings
 from hypothesis import strategies as st
 from support import fuzz
 from support.host import assert_same_bits
@@ -12,7 +12,7 @@ from support.texts import module_from
 SEEDS = st.integers(0, 2**32)
 
 
-@settings(max_examples=3)
+@settings(max_examples=3, phases=[Phase.generate])
 @given(SEEDS)
 def test_back_ends_agree_and_no_lane_is_missing(first):
     counts = fuzz.check(range(first, first + 30))

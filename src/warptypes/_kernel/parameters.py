@@ -11,7 +11,6 @@ from typing import Any
 import numpy as np
 
 from .._compiler.claims import Claim, TypeVars, claim_of, dtype_mismatch, known_dtype
-from .._compiler.constants import fingerprint
 from .._compiler.source import Source
 from .._compiler.syntax import parameters_of
 from .._errors import CompileError, LaunchError
@@ -35,13 +34,13 @@ class Binding:
     device: int | None = None
 
     @property
-    def key(self) -> Hashable:
-        """Equal for launches that one variant serves."""
+    def types(self) -> Hashable:
+        """All that a variant depends on here, but for the constants."""
         shapes = [
             (arg.dtype, len(arg.view.shape)) if isinstance(arg, ArrayArg) else arg.dtype
             for arg in self.args
         ]
-        return *shapes, *self.places.items(), *map(fingerprint, self.constants.items())
+        return *shapes, *self.places.items()
 
 
 class Parameters:

@@ -8,7 +8,7 @@ from collections.abc import Hashable
 from functools import cached_property
 from typing import Any, NamedTuple
 
-from .._compiler.constants import Dependencies
+from .._compiler.constants import Dependencies, fingerprint
 from .._compiler.lowering import lower
 from .._compiler.source import Source
 from .._errors import caller_span
@@ -55,7 +55,7 @@ class Variants:
         return Parameters(self._source, inspect.signature(self._source.function))
 
     def get(self, form: Form, binding: Binding) -> Variant:
-        key = form, binding.key
+        key = form, binding.types, *map(fingerprint, binding.constants.items())
         variant = self._compiled.get(key)
         if variant is None or not variant.dependencies.hold():
             variant = self._compile(form, binding)
@@ -87,7 +87,7 @@ class Variants:
         return Variant(Executable(expand(program, form.traced)), dependencies)
 
     def _count(self, form: Form, binding: Binding) -> None:
-        family = form, *(arg.dtype for arg in binding.args)
+        family = form, binding.types
         self._counts[family] = self._counts.get(family, 0) + 1
         if self._counts[family] >= WARN_AT_VARIANTS and not self._warned:
             self._warned, span = True, caller_span()

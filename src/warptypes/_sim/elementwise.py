@@ -74,6 +74,11 @@ def _advance(counter: Values, step: Values, stop: Values) -> Values:
     return np.where(room > bits_of(abs(step)), counter + step, stop)
 
 
+def _rsqrt(x: Values) -> Values:
+    inverse: Values = 1 / np.sqrt(x, dtype=np.promote_types(x.dtype, np.float32))
+    return inverse.astype(x.dtype, copy=False)
+
+
 def _ceil_div(a: Values, b: Values) -> Values:
     quotient, rest = np.divmod(a, b)
     rounded: Values = quotient + (rest != 0)
@@ -97,7 +102,7 @@ _OURS: dict[str, Callable[..., Values]] = {
     "copy": lambda x: x,
     "left_shift": lambda x, n: x << n.astype(x.dtype, copy=False),
     "right_shift": lambda x, n: x >> n.astype(x.dtype, copy=False),
-    "rsqrt": lambda x: 1 / np.sqrt(x),
+    "rsqrt": _rsqrt,
     "fma": fma,
     "ceil_div": _ceil_div,
     "popcount": _popcount,
