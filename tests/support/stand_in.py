@@ -3,6 +3,7 @@
 It exercises our Python around a launch. It proves nothing about a GPU.
 """
 
+import ctypes
 import sys
 from contextlib import contextmanager, nullcontext
 from types import SimpleNamespace
@@ -23,6 +24,9 @@ class ndarray:
     def __init__(self, array):
         self._array = np.asarray(array)
         self.data = SimpleNamespace(ptr=self._array.ctypes.data, device_id=0)
+        self.data.copy_from_device_async = lambda source, size: ctypes.memmove(
+            self.data.ptr, source.ptr, size
+        )
 
     def __getattr__(self, name):
         if name.startswith("_"):
@@ -54,7 +58,7 @@ def _wrapped(value):
     return ndarray(value) if isinstance(value, np.ndarray | np.generic) else value
 
 
-for _name in "getitem setitem len bool int and or invert eq ne lt le gt ge".split():
+for _name in "getitem setitem len bool int and or invert eq ne lt le gt ge add sub truediv".split():
     setattr(
         ndarray,
         f"__{_name}__",
@@ -108,7 +112,7 @@ def stand_in_gpu():
         from_dlpack=lambda a: ndarray(a._array),
         **{
             name: _wrapped(getattr(np, name))
-            for name in ("zeros", "empty", "broadcast_to", "ascontiguousarray")
+            for name in ("zeros", "empty", "broadcast_to", "ascontiguousarray", "bincount", "exp")
         },
     )
     with pytest.MonkeyPatch.context() as patch:

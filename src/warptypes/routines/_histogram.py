@@ -56,6 +56,7 @@ def count_bytes(warp: Warp, x: Buffer[Word], count: Uniform[i32] | int, bins: Bu
             total += a + b + c + d
         if total != 0:
             bins.atomic_add(byte, total)
+    block.sync()  # a caller's loop may clear these bins next
 
 
 @wt.kernel

@@ -1,0 +1,1 @@
+"""What `warptypes selftest` runs, and the recordings that it writes and replays."""
