@@ -4,6 +4,7 @@ python benchmarks/latency.py
 """
 
 import importlib
+import os
 import subprocess
 import sys
 import tempfile
@@ -30,8 +31,9 @@ def in_new_process(folder, setup, statement):
     code = (
         f"import time\n{setup}\nt = time.thread_time()\n{statement}\nprint(time.thread_time() - t)"
     )
+    compiled = os.environ | {"PYTHONDONTWRITEBYTECODE": ""}  # as after an install
     command = [sys.executable, "-c", code]
-    return min(float(subprocess.check_output(command, cwd=folder)) for _ in range(7))
+    return min(float(subprocess.check_output(command, cwd=folder, env=compiled)) for _ in range(7))
 
 
 def long_kernel(statements, depth):

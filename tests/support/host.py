@@ -12,7 +12,6 @@ import numpy as np
 import pytest
 
 from warptypes._gpu.arguments import pack
-from warptypes._gpu.emit import Target
 from warptypes._gpu.library import prelude
 from warptypes._ir.verify import verify
 from warptypes._runtime.executable import views_of
@@ -87,13 +86,9 @@ def execute(source, grid, packed, lanes=32, backwards=False):
         raise HostFailure(failure.decode())
 
 
-def _target(launch, language):
-    return Target(language, 32 if language == "cuda" else launch._kernel._options.width or 32)
-
-
 def source_of(launch, *args, language="cuda"):
     """What `run_on_host` will compile, for `build`. Each stage of the program is verified."""
-    target, binding = _target(launch, language), launch._bind(args, {})
+    target, binding = launch._target(language), launch._bind(args, {})
     source = launch._source(target, binding)
     executable = launch._variant(binding, target.lanes).executable
     verify(executable.program)
@@ -106,7 +101,7 @@ def run_on_host(launch, *args, language="cuda", backwards=False):
     source = source_of(launch, *args, language=language)
     if math.prod(launch._grid):
         packed = pack(source.slots, views_of(launch._bind(args, {}).args))
-        execute(source, launch._grid, packed, _target(launch, language).lanes, backwards)
+        execute(source, launch._grid, packed, launch._target(language).lanes, backwards)
 
 
 def assert_same_bits(got, want, what=""):

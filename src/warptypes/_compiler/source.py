@@ -6,7 +6,7 @@ import ast
 import inspect
 import linecache
 import types
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from contextlib import suppress
 from functools import cached_property
 from typing import Any
@@ -21,11 +21,24 @@ def _names_a_type(value: object) -> bool:
     return isinstance(value, kinds) or type(value).__module__ == "typing"
 
 
+def _types_around(code: types.CodeType) -> dict[str, Any]:
+    """From the functions and classes that enclose a `def`: postponed annotations may use them."""
+    found: dict[str, Any] = {}
+    frame = inspect.currentframe()
+    while frame and "." in code.co_qualname:
+        outer = frame.f_code
+        if outer.co_filename == code.co_filename and code.co_qualname.startswith(
+            f"{outer.co_qualname}."
+        ):
+            found = {name: v for name, v in frame.f_locals.items() if _names_a_type(v)} | found
+        frame = frame.f_back
+    return found
+
+
 class Source:
     """The text is taken when decorating, as the file may change before the first launch."""
 
-    def __init__(self, function: Callable[..., Any], enclosing: Mapping[str, Any]) -> None:
-        """`enclosing` holds the names around the `def`, which postponed annotations may use."""
+    def __init__(self, function: Callable[..., Any]) -> None:
         if not isinstance(function, types.FunctionType):
             raise CompileError(
                 "warp-unsupported",
@@ -39,8 +52,7 @@ class Source:
         with suppress(OSError, SyntaxError):
             linecache.getlines(self.filename, function.__globals__)  # for zipped modules
             self._lines, self._first = inspect.getsourcelines(function.__code__)
-        local = {} if enclosing is function.__globals__ else enclosing
-        self.type_names = {name: value for name, value in local.items() if _names_a_type(value)}
+        self.type_names = _types_around(function.__code__)
 
     def __getstate__(self) -> dict[str, Any]:
         return {key: value for key, value in self.__dict__.items() if key != "tree"}

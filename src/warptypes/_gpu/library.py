@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from functools import cache
-from importlib.resources import files
+from pathlib import Path
 
 _TYPES = """\
 #define WT_FN __device__ inline __attribute__((always_inline))
@@ -20,7 +20,7 @@ def _sections(language: str) -> dict[str, str]:
     """The text that defines each name."""
     sections = {}
     for name in ("scalars", "memory", "collectives", language):
-        text = files(__package__).joinpath("prelude", f"{name}.cuh").read_text("ascii")
+        text = Path(__file__).with_name("prelude").joinpath(f"{name}.cuh").read_text("ascii")
         for names, section in re.findall(r"^//: ([^\n]*)\n(.*?)(?=^//: |\Z)", text, re.M | re.S):
             sections.update(dict.fromkeys(names.split(), section.strip()))
     return sections

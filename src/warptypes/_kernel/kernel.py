@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import sys
 from collections.abc import Callable
 from contextlib import suppress
 from typing import (
@@ -142,9 +141,9 @@ def kernel(function: Callable[Concatenate[Warp, P], None]) -> Kernel[P]:
 
     It takes a Warp, and then `Buffer[T]` arrays, `Uniform[T]` numbers and plain constants.
     """
-    return Kernel(Source(function, sys._getframe(1).f_locals))
+    return Kernel(Source(function))
 
 
 def device(function: _Function) -> _Function:
     """Make a function a helper, which is inlined where a kernel or another helper calls it."""
-    return cast(_Function, Helper(Source(function, sys._getframe(1).f_locals)))
+    return cast(_Function, Helper(Source(function)))

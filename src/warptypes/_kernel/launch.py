@@ -80,6 +80,10 @@ class Launch(Generic[P]):
             self._grid, binding.args, max_steps=self._kernel._options.max_steps, **hooks
         )
 
+    def _target(self, language: str) -> Target:
+        """Where no device says otherwise, AMD's warp is as wide as the kernel's."""
+        return Target(language, (self._kernel._options.width or 32) if language == "hip" else 32)
+
     def _source(self, target: Target, binding: Binding) -> Source:
         return self._variant(binding, target.lanes).executable.source(
             target, self._grid, binding.args
@@ -90,8 +94,7 @@ class Launch(Generic[P]):
         """The C++ that a GPU would run for arguments like these. It needs no GPU."""
         if target not in ("cuda", "hip"):
             raise LaunchError(f"target={target!r} is unknown", 'use "cuda" or "hip"')
-        lanes = (self._kernel._options.width or 32) if target == "hip" else 32
-        return self._source(Target(target, lanes), self._bind(args, kwargs)).text
+        return self._source(self._target(target), self._bind(args, kwargs)).text
 
     @user_facing
     def compile(self, *args: Any, arch: str = "sm_90", **kwargs: Any) -> bytes:

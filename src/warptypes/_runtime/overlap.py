@@ -25,6 +25,8 @@ def check_written(written: ArrayArg, arrays: Sequence[ArrayArg]) -> None:
             f"the kernel writes to `{name}`, whose elements share memory, as in a broadcast array",
             f"pass `{name}.copy()`",
         )
+    if all(array.device is None and array.data.flags.owndata for array in arrays):
+        return
     for other in arrays:
         if other is not written and _overlap(written.view, other.view):
             raise LaunchError(

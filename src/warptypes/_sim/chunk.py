@@ -56,12 +56,29 @@ class Mask:
     def __init__(self, chunk: Chunk, lanes: Values | None) -> None:
         self.chunk = chunk
         self.lanes = lanes
+        self._rows: tuple[int, Values] | None = None
 
     @cached_property
     def threads(self) -> Values:
         if self.lanes is None:
             return np.arange(self.chunk.size)
+        if self._in_each_block is not None:
+            starts = np.arange(0, self.chunk.size, self.chunk.block_threads)
+            return np.add.outer(starts, self._in_each_block).reshape(-1)
         return self.chunk.spread(self.lanes).nonzero()[0]
+
+    @cached_property
+    def _in_each_block(self) -> Values | None:
+        """The threads of one block, if all blocks have the same ones, as under `if thread < n`."""
+        if self.lanes is None or len(self.lanes) == self.chunk.blocks:
+            return None
+        return np.flatnonzero(np.broadcast_to(self.lanes[0], self.chunk.shape[1:]))
+
+    def rows(self, length: int) -> Values:
+        """For each thread, where its block's row starts in an array with one row a block."""
+        if self._rows is None or self._rows[0] != length:
+            self._rows = length, self.threads // self.chunk.block_threads * length
+        return self._rows[1]
 
     def pick(self, values: Values) -> Values:
         """The values of these threads, in their order."""
@@ -69,6 +86,8 @@ class Mask:
             return self.chunk.spread(values)
         if values.size == 1:
             return values.reshape(1).repeat(len(self.threads))
+        if values.shape == (1, *self.chunk.shape[1:]) and self._in_each_block is not None:
+            return values.take(self._in_each_block)[None].repeat(self.chunk.blocks, 0).reshape(-1)
         return self.chunk.spread(values).take(self.threads)
 
     def place(self, picked: Values) -> Values:

@@ -75,8 +75,6 @@ class Memory:
             valid = mask.where(inside)
         if self._observer and valid:
             self._observer.access(op, storage, valid, elements, run)
-        if storage.shared:
-            elements = elements + np.arange(self._chunk.blocks).reshape(-1, 1, 1) * storage.size
         return elements, valid
 
     def _check_set(self, op: Op, storage: Storage, elements: Values, threads: Values) -> None:
@@ -121,11 +119,15 @@ class Memory:
         if valid is None:
             return [np.zeros((1, 1, 1), op.array.dtype)] * run
         if storage.shadow or storage.unset is not None:
-            picked, threads = valid.pick(start), valid.threads
+            picked, threads = storage.pick(start, valid), valid.threads
             records = self._clocks.record(op, threads)
             for elements in [picked, *(picked + k for k in range(1, run))]:
                 self._track(op, storage, Access(Use.READ, elements, threads, records))
                 self._check_set(op, storage, elements, threads)
+            if start.shape[2] > 1 and valid.lanes is not None:  # read for the active lanes alone
+                return [valid.place(storage.read(picked + k if k else picked)) for k in range(run)]
+        if storage.shared:
+            start = start + np.arange(self._chunk.blocks).reshape(-1, 1, 1) * storage.size
         loaded = [storage.read(start + k if k else start) for k in range(run)]
         if valid is not mask and valid.lanes is not None:
             loaded = [np.where(valid.lanes, values, values.dtype.type(0)) for values in loaded]
@@ -135,7 +137,7 @@ class Memory:
         storage, rank = self.storages[op.array], op.array.rank
         start, valid = self._locate(op, storage, args[:rank], mask, len(args) - rank)
         if valid:
-            picked, records = valid.pick(start), self._clocks.record(op, valid.threads)
+            picked, records = storage.pick(start, valid), self._clocks.record(op, valid.threads)
             for k, values in enumerate(args[rank:]):
                 access = Access(Use.WRITE, picked + k if k else picked, valid.threads, records)
                 self._store(op, storage, access, valid.pick(values))
@@ -144,10 +146,11 @@ class Memory:
     def _store(self, op: Op, storage: Storage, access: Access, values: Values) -> None:
         elements, shadow = access.elements, storage.shadow
         assert shadow
-        changes = _differ(storage.read(elements), values)
+        changes = _differ(storage.read(elements), values) if shadow.may_race_with_stores() else None
         if race := next(shadow.check(access, changes), None):
             self._report(op, storage, access, race, values)
-        shadow.replace_bits(access, changes)
+        if changes is not None:
+            shadow.replace_bits(access, changes)
         storage.write(elements, values)
         if shadow.note(access) and len(
             lost := _differ(storage.read(elements), values).nonzero()[0]
@@ -164,7 +167,7 @@ class Memory:
         start, valid = self._locate(op, storage, args[:rank], mask, 1)
         if valid is None:
             return [np.zeros((1, 1, 1), op.array.dtype)] * len(op.results)
-        elements, threads = valid.pick(start), valid.threads
+        elements, threads = storage.pick(start, valid), valid.threads
         operands = [valid.pick(operand) for operand in args[rank:]]
         records = self._clocks.record(op, threads) if storage.shadow or self._handoffs else threads
         old, wrote = self._perform(op, storage, elements, threads, operands)
@@ -184,6 +187,7 @@ class Memory:
         name, order = op.name.removeprefix("atomic_"), op.attrs["order"]
         handoffs, published = self._handoffs, storage.published
         wrote, old, found = np.full(len(threads), name != "load"), elements, None
+        unqueued = published is None and (len(threads) == 1 or not op.results)
         if name == "load":
             old = storage.read(elements)
             found = None if published is None else published[elements]
@@ -191,11 +195,8 @@ class Memory:
             storage.write(elements, operands[0])
             if handoffs and published is not None:
                 published[elements] = handoffs.release(threads) if order in RELEASING else 0
-        elif (
-            not op.results
-            and published is None
-            and (ufunc := atomics.blind_update(name, operands[0]))
-        ):
+        elif unqueued and (ufunc := atomics.blind_update(name, operands[0])):
+            old = storage.read(elements) if op.results else old
             storage.combine(ufunc, elements, operands[0])
         else:
             queues = atomics.Queues(elements)

@@ -8,7 +8,7 @@ between them.
 from __future__ import annotations
 
 from collections.abc import Iterator
-from enum import Enum
+from enum import StrEnum
 from typing import NamedTuple
 
 import numpy as np
@@ -20,7 +20,7 @@ from .clocks import Clocks
 from .handoffs import Handoffs
 
 
-class Use(Enum):
+class Use(StrEnum):
     READ = "reads"
     WRITE = "writes"
     ATOMIC_READ = "atomically reads"
@@ -83,6 +83,15 @@ class Shadow:
         self._slots: dict[Use, list[Values]] = {use: [] for use in uses}
         # A store whose bits were replaced: a later store is not excused by equalling the new bits.
         self._replaced: list[Values] = []
+        self._latest: dict[Use, int] = {}  # the time after each use's last event
+
+    def _live(self, use: Use) -> list[Values]:
+        """The slots of a use, or none if every block has synced since, as it often has."""
+        settled = self._shared and self._latest.get(use, 0) <= self._clocks.all_synced
+        return [] if settled else self._slots.get(use, [])
+
+    def may_race_with_stores(self) -> bool:
+        return bool(self._live(Use.WRITE))
 
     def _fitting(self, slots: list[Values], records: Values) -> list[Values]:
         if not slots:
@@ -107,7 +116,7 @@ class Shadow:
         """An access's races with earlier events. For a store, `changes` tells where bits change."""
         _, elements, threads, _ = access
         for use in _CONFLICTS[access.use]:
-            for slot in self._slots.get(use, ()):
+            for slot in self._live(use):
                 earlier = slot.take(elements)
                 at = self._clocks.unordered(earlier, threads, self._shared)
                 if changes is not None and use is Use.WRITE:
@@ -120,7 +129,7 @@ class Shadow:
 
     def replace_bits(self, access: Access, changes: Values) -> None:
         """Remember the stores whose bits this one is about to change."""
-        for slot in self._slots[Use.WRITE][:1]:
+        for slot in self._live(Use.WRITE)[:1]:
             earlier = slot.take(access.elements)
             at = (changes & (earlier != 0)).nonzero()[0]
             if len(at):
@@ -129,9 +138,14 @@ class Shadow:
     def note(self, access: Access) -> bool:
         """Record an access. True unless it is certain that its threads' elements all differ."""
         use, elements, threads, records = access
+        settled, self._latest[use] = not self._live(use), self._clocks.now
+        if settled:
+            del self._slots[use][1:]
         slots = self._fitting(self._slots[use], records)
         if len(slots) == 1:
-            if not len(self._clocks.unordered(slots[0].take(elements), threads, self._shared)):
+            if settled or not len(
+                self._clocks.unordered(slots[0].take(elements), threads, self._shared)
+            ):
                 slots[0][elements[::-1]] = records[::-1]  # the last store to an element wins
                 if (slots[0].take(elements) == records).all():
                     return False

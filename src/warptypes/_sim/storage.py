@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from .._ir.nodes import Array
-from .chunk import Values
+from .chunk import Mask, Values
 from .races import Shadow
 
 
@@ -25,6 +25,10 @@ class Storage:
         self.shadow: Shadow | None = None
         self.published: Values | None = None  # for each element, the release that it carries
         self.unset: Values | None = None  # of shared memory; None once all of it is set
+
+    def pick(self, elements: Values, mask: Mask) -> Values:
+        """The element that each thread of the mask means, in its own block's row if shared."""
+        return mask.pick(elements) + mask.rows(self.size) if self.shared else mask.pick(elements)
 
     def _index(self, elements: Values) -> Any:
         return elements if self.data.ndim == 1 else np.unravel_index(elements, self.shape)

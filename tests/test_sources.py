@@ -1,0 +1,129 @@
+"""Kernels wherever people define them."""
+
+import importlib
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+from support.texts import module_from
+
+import warptypes as wt
+
+FACTORY = '''
+def make(step):
+    from typing import TYPE_CHECKING, TypeVar
+    import warptypes as w
+    from warptypes import Buffer as Array
+    if TYPE_CHECKING:
+        from warptypes import Uniform, Warp
+    T = TypeVar("T", bound=w.Scalar)
+
+    class Steps:
+        @w.device
+        def add(self, v: w.PerLane[T]) -> "w.PerLane[T]":
+            return v + step
+
+    steps = Steps()
+
+    @w.kernel
+    def k(
+        warp: "Warp", out: Array[T], start: "Uniform[T]" = 1
+    ) -> None:
+        """A docstring, naïve, with a line
+at the margin."""
+        größe: w.PerLane[T] = start
+        out[warp.lane] = steps.add(größe)
+    return k
+'''
+
+
+def result_of(kernel):
+    out = np.zeros(32, np.int16)
+    kernel[1, 32](out)
+    return set(out.tolist())
+
+
+@pytest.fixture
+def imported(tmp_path, monkeypatch):
+    monkeypatch.syspath_prepend(tmp_path)
+
+    def load(content):
+        (tmp_path / "user_kernels.py").write_bytes(content)
+        return importlib.import_module("user_kernels")
+
+    yield load
+    sys.modules.pop("user_kernels", None)
+
+
+SAVED = {
+    "plain": FACTORY.encode(),
+    "postponed": b"from __future__ import annotations\n" + FACTORY.encode(),
+    "crlf": FACTORY.replace("\n", "\r\n").encode(),
+    "bom": FACTORY.encode("utf-8-sig"),
+    "cp1252": ("# coding: cp1252" + FACTORY).encode("cp1252"),
+    "tabs": FACTORY.replace("    ", "\t").encode(),
+}
+
+
+@pytest.mark.parametrize("form", SAVED)
+def test_closures_in_files_as_people_save_them(form, imported):
+    make = imported(SAVED[form]).make
+    assert (result_of(make(2)), result_of(make(5))) == ({3}, {6})
+
+
+def test_editing_the_file_after_the_import_changes_nothing(imported, tmp_path):
+    kernel = imported(SAVED["plain"]).make(2)
+    (tmp_path / "user_kernels.py").write_text(
+        "\n\n" + FACTORY.replace("v + step", "v - step"), "utf-8"
+    )
+    assert result_of(kernel) == {3}
+
+
+def test_ipython():
+    pytest.importorskip("IPython")
+    cells = [
+        FACTORY,
+        "import numpy as np; out = np.zeros(32, 'i2'); make(2)[1, 32](out); print(out[0])",
+    ]
+    script = (
+        f"import IPython\nshell = IPython.InteractiveShell()\nfor cell in {cells!r}: "
+        "shell.run_cell(cell, store_history=True)"
+    )
+    assert subprocess.check_output([sys.executable, "-c", script], text=True).strip() == "3"
+
+
+def test_without_source_the_launch_says_so():
+    names = {}
+    exec(compile(FACTORY, "<nowhere>", "exec"), names)
+    kernel = names["make"](2)
+    with pytest.raises(wt.CompileError, match="define it in a file, a notebook or IPython"):
+        result_of(kernel)
+
+
+@pytest.mark.skipif(sys.version_info < (3, 12), reason="type parameters")
+def test_type_parameters_and_aliases():
+    cell = module_from(
+        "type Pair = tuple[PerLane[i16], PerLane[i16]]\n"
+        "@wt.device\ndef pair() -> Pair:\n    return 1, 2\n"
+        "@wt.kernel\ndef k[T: wt.Integer](warp: Warp, out: Buffer[T]) -> None:\n"
+        "    out[warp.lane] = sum(pair()).astype(T)\n"
+    )
+    assert result_of(cell["k"]) == {3}
+
+
+@pytest.mark.parametrize(
+    ("definition", "words"),
+    [
+        ("def k(out: Buffer[i16]):", "takes a Warp first"),
+        ("def k(warp, *out):", "fixed list"),
+        ("def k(warp, out: PerLane[i16]):", "a launch cannot pass `out`"),
+        ("def k(warp, out: Buffer[complex]):", "`complex` is not an element type"),
+        ("def k(warp, out: 'Missing[i16]'):", "cannot be read"),
+        ("async def k(warp, out):", "without `async`"),
+    ],
+)
+def test_decorating_checks_nothing(definition, words):
+    kernel = module_from(f"@wt.kernel\n{definition}\n    pass\n")["k"]
+    with pytest.raises(wt.CompileError, match=words):
+        result_of(kernel)
