@@ -12,7 +12,7 @@ from typing import Any
 from .._errors import Span
 from .._flow.scopes import nested_group
 from .._ir.builder import FALSE
-from .._ir.nodes import Const, Operand, Var, Within, ops_in
+from .._ir.nodes import Operand, Var, Within, ops_in
 from .._ir.prune import matters_on_gpu
 from .._lang.apply import operand
 from .._lang.context import refuse
@@ -23,6 +23,7 @@ from . import calls, refusals
 from .bindings import peek
 from .carrying import LoopHead
 from .claims import Claim, claim_of, enforce
+from .counting import Counter
 from .expressions import Expressions, condition_of
 from .merging import here, resume
 from .output import emit_assertion
@@ -219,37 +220,12 @@ class Statements:
             self.run(node.orelse)
 
     def _counted_loop(self, node: ast.For, bounds: Range[Any], whole: Target, span: Span) -> None:
-        b = self._state.b
-        start, stop, step = map(operand, (bounds._start, bounds._stop, bounds._step))
-        counter, known = b.variable(start), step.value.item() if isinstance(step, Const) else None
-        if known is None:
-            fix = "give the loop a step that is never 0"
-            b.note(
-                "check",
-                b("ne", step, 0),
-                code="bad-arithmetic",
-                cause="the step of `wt.range` is 0",
-                fix=fix,
-            )
-
-        def test() -> Operand:
-            b.span = span
-            if known is not None:
-                return b("lt" if known > 0 else "gt", counter, stop)
-            rising = b("and", b("gt", step, 0), b("lt", counter, stop))
-            return b("or", rising, b("and", b("lt", step, 0), b("gt", counter, stop)))
+        counter = Counter(self._state.b, *map(operand, (bounds._start, bounds._stop, bounds._step)))
 
         def begin() -> None:
-            self._expressions.assign(node.target, bounds._category._of(counter))
+            self._expressions.assign(node.target, bounds._category._of(counter.value))
 
-        def advance() -> dict[Var, Operand]:
-            return {
-                counter: b("add", counter, step)
-                if known in (1, -1)
-                else b("advance", counter, step, stop)
-            }
-
-        self._run_time_loop(node, whole, span, test, begin, advance)
+        self._run_time_loop(node, whole, span, counter.test, begin, counter.advance)
 
     def _While(self, node: ast.While) -> None:
         node = with_test_split(node)

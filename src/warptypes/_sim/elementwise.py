@@ -69,11 +69,6 @@ def _gather_bits(bits: Values, mask: Values) -> Values:
     return packed
 
 
-def _advance(counter: Values, step: Values, stop: Values) -> Values:
-    room = np.where(step > 0, bits_of(stop - counter), bits_of(counter - stop))
-    return np.where(room > bits_of(abs(step)), counter + step, stop)
-
-
 def _rsqrt(x: Values) -> Values:
     inverse: Values = 1 / np.sqrt(x, dtype=np.promote_types(x.dtype, np.float32))
     return inverse.astype(x.dtype, copy=False)
@@ -110,7 +105,6 @@ _OURS: dict[str, Callable[..., Values]] = {
     "last_set": _last_set,
     "nth_set": _nth_set,
     "gather_bits": _gather_bits,
-    "advance": _advance,
 }
 
 

@@ -148,10 +148,3 @@ WT_FN u64 gather_bits(u64 bits, u64 mask) {
   for (bits &= mask; bits; bits &= bits - 1) packed |= 1ull << popcount(mask & (bits - 1) & ~bits);
   return packed;
 }
-
-//: advance
-// The next counter of a loop. It stops at `stop`, so it never wraps.
-template <class T> WT_FN T advance(T counter, T step, T stop) {
-  const Bits<T> room = Bits<T>(step > T(0) ? subtract(stop, counter) : subtract(counter, stop));
-  return room > Bits<T>(magnitude(step)) ? add(counter, step) : stop;
-}
