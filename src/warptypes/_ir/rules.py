@@ -11,9 +11,15 @@ from typing import Any
 from .._flow import skeleton
 from .._flow.scopes import BLOCK, LANE, Group, Scope
 from .._flow.skeleton import Form, Operand
+from .._scalars import DType
 from .table import OPS, Kind, Result
 
 OWN_SOURCES = "use `shuffle(x, lane)`, where each lane names its own source"
+
+
+def keeps_ids(source: DType, target: DType) -> bool:
+    """Whether an id still counts up after this `astype`."""
+    return source.kind in "iu" and target.kind in "iu" and target.itemsize >= source.itemsize
 
 
 def demands(

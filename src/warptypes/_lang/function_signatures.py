@@ -1,5 +1,9 @@
 """The types of the functions, for type checkers alone: this module is never imported."""
 
+# A Uniform is a PerLane and a number passes for either, so the overloads overlap on purpose.
+# mypy: disable-error-code="overload-overlap"
+# pyright: reportOverlappingOverload=false
+
 from typing import Protocol, TypeVar, overload
 
 from .._scalars import Float, Integer, Scalar, bool_, f32, i32
@@ -81,6 +85,8 @@ class Fma(Protocol):
 
 class Where(Protocol):
     @overload
+    def __call__(self, condition: Uniform[bool_], a: bool, b: bool) -> Uniform[bool_]: ...
+    @overload
     def __call__(self, condition: Uniform[bool_], a: int, b: int) -> Uniform[i32]: ...
     @overload
     def __call__(self, condition: Uniform[bool_], a: float, b: float) -> Uniform[f32]: ...
@@ -88,6 +94,8 @@ class Where(Protocol):
     def __call__(
         self, condition: Uniform[bool_], a: UniformLike[S], b: UniformLike[S]
     ) -> Uniform[S]: ...
+    @overload
+    def __call__(self, condition: Condition, a: bool, b: bool) -> PerLane[bool_]: ...
     @overload
     def __call__(self, condition: Condition, a: int, b: int) -> PerLane[i32]: ...
     @overload

@@ -4,7 +4,7 @@ One descriptor serves a family of operators. It picks a signature by the left op
 and dtype, which keeps the overloads few.
 """
 
-from typing import Any, Protocol, TypeAlias, overload
+from typing import Any, Generic, Protocol, TypeAlias, overload
 
 import numpy as np
 from typing_extensions import TypeVar
@@ -32,8 +32,9 @@ UniformInt: TypeAlias = AnyUniform[Integer] | Integer | int
 PerLaneInt: TypeAlias = AnyPerLane[Integer] | Integer | int
 
 
-class PerLaneOperator(Protocol[T, R, C_contra]):
-    def __call__(self, other: PerLane[T] | T | C_contra, /) -> PerLane[R]: ...
+class PerLaneOperator(Generic[T, R, C_contra]):
+    def __call__(self, other: PerLane[T] | T | C_contra, /) -> PerLane[R]:
+        raise NotImplementedError
 
 
 class UniformOperator(Protocol[T, R, C_contra]):
@@ -45,10 +46,9 @@ class UniformOperator(Protocol[T, R, C_contra]):
     def __call__(self, other: PerLane[T], /) -> PerLane[R]: ...
 
 
-class SingleLaneOperator(Protocol[T, R, C_contra, L]):
-    def __call__(
-        self, other: SingleLane[T, L] | Uniform[T] | T | C_contra, /
-    ) -> SingleLane[R, L]: ...
+class SingleLaneOperator(Generic[T, R, C_contra, L]):
+    def __call__(self, other: SingleLane[T, L] | Uniform[T] | T | C_contra, /) -> SingleLane[R, L]:
+        raise NotImplementedError
 
 
 class Arithmetic(Protocol):
