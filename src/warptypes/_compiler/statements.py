@@ -29,7 +29,7 @@ from .merging import here, resume
 from .output import emit_assertion
 from .paths import Paths, Target
 from .state import State
-from .syntax import assigned_names, may_continue, with_test_split
+from .syntax import effects_of_a_round, with_test_split
 
 
 class Statements:
@@ -200,7 +200,8 @@ class Statements:
         self._paths.branch(condition_of(opening.condition), span, body, lambda: None)
 
     def _round(self, loop: ast.For | ast.While, leaving: Target, span: Span) -> None:
-        with self._paths.region(span) if may_continue(loop) else nullcontext(leaving) as this_round:
+        continues = effects_of_a_round(loop).continues
+        with self._paths.region(span) if continues else nullcontext(leaving) as this_round:
             self._loops.append((leaving, this_round))
             self.run(loop.body)
             self._loops.pop()
@@ -263,7 +264,7 @@ class Statements:
         state.b.span = span
         head = LoopHead(
             state,
-            assigned_names([node.target if isinstance(node, ast.For) else node.test, *node.body]),
+            effects_of_a_round(node).assigned,
         )
         with state.nested(), paths.region(span, loop=True) as loop:
             loop.region.counted, loop.heads = isinstance(node, ast.For), head.variables

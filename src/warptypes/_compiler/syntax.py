@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import ast
 from collections.abc import Iterator
-from functools import lru_cache
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
+from weakref import WeakKeyDictionary
 
 _Tested = TypeVar("_Tested", ast.If, ast.While)
 
@@ -14,25 +14,44 @@ def parameters_of(spec: ast.arguments) -> Iterator[ast.arg]:
     yield from (*spec.posonlyargs, *spec.args, *spec.kwonlyargs)
 
 
-def assigned_names(nodes: list[Any]) -> list[str]:
-    """The names that these statements or expressions bind in their own scope."""
+class Effects(NamedTuple):
+    assigned: list[str]  # the names bound in its own scope
+    continues: bool
+
+
+def _effects(nodes: list[Any]) -> Effects:
     found: dict[str, None] = {}
-    stack = nodes[::-1]
+    continues, stack = False, nodes[::-1]
     while stack:
         node = stack.pop()
+        continues |= isinstance(node, ast.Continue)
         if isinstance(node, ast.Name):
             if not isinstance(node.ctx, ast.Load):
                 found[node.id] = None
         elif isinstance(node, ast.FunctionDef):
             found[node.name] = None
+        elif isinstance(node, ast.For | ast.While):
+            found |= dict.fromkeys(effects_of_a_round(node).assigned)
+            stack += [*node.orelse[::-1], *([node.iter] if isinstance(node, ast.For) else [])]
         elif not isinstance(node, ast.Lambda | ast.comprehension):
             stack += reversed(list(ast.iter_child_nodes(node)))
-    return list(found)
+    return Effects(list(found), continues)
 
 
-@lru_cache(maxsize=256)
-def may_continue(loop: ast.For | ast.While) -> bool:
-    return any(isinstance(node, ast.Continue) for node in ast.walk(loop))
+_ROUNDS: WeakKeyDictionary[ast.AST, Effects] = WeakKeyDictionary()
+
+
+def effects_of_a_round(loop: ast.For | ast.While) -> Effects:
+    """Remembered, so that nested loops are not read once for each loop around them."""
+    if loop not in _ROUNDS:
+        _ROUNDS[loop] = _effects(
+            [loop.target if isinstance(loop, ast.For) else loop.test, *loop.body]
+        )
+    return _ROUNDS[loop]
+
+
+def assigned_names(nodes: list[Any]) -> list[str]:
+    return _effects(nodes).assigned
 
 
 def with_test_split(node: _Tested) -> _Tested:

@@ -90,12 +90,7 @@ class _Translation:
             return [skeleton.Assign(r, [], op.span, cap=LANE, temporary=True) for r in op.results]
         if name == "right_shift" and isinstance(count := op.args[1], Const):
             name, operands[1] = "floor_divide", self._constant(1 << (count.value.item() & 63))
-        if name == "astype" and _keeps_ids(op):
+        if name == "astype" and rules.keeps_ids(op.args[0].dtype, op.results[0].dtype):
             name, operands = "add", [operands[0], self._constant(0)]
         found = rules.demands(name, operands, scope, what, op.span)
         return found + [rules.result(name, r, operands, scope, op.span) for r in op.results]
-
-
-def _keeps_ids(cast: Op) -> bool:
-    source, target = cast.args[0].dtype, cast.results[0].dtype
-    return source.kind in "iu" and target.kind in "iu" and target.itemsize >= source.itemsize
