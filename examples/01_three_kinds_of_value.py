@@ -37,7 +37,7 @@ assert largest.get() == data.max()
 
 # The other lanes do not have it. In CUDA they would go on with a partial result.
 try:
-    print(x / largest)  # type: ignore[operator]
+    print(x / largest)  # type: ignore[arg-type]
 except wt.WarpError as error:
     print(f"\n{error}\n")
 else:

@@ -1,5 +1,6 @@
 """The quickstart and the lessons. Each script checks its own answers against NumPy."""
 
+import re
 import runpy
 import subprocess
 import sys
@@ -8,6 +9,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 from support import host
+from test_bugs import BUGS
 
 import warptypes as wt
 
@@ -111,3 +113,33 @@ def test_the_index_lists_every_script():
     index = (EXAMPLES / "README.md").read_text()
     assert len(LESSONS) >= 12
     assert [path.name for path in EXAMPLES.glob("*.py") if f"({path.name})" not in index] == []
+
+
+@pytest.fixture(scope="module")
+def mypy_errors(tmp_path_factory):
+    """The file, line and text of each error, from one run over the lessons and the bugs."""
+    pytest.importorskip("mypy")
+    folder = tmp_path_factory.mktemp("mypy")
+    (folder / "mypy.ini").write_text("[mypy]\nplugins = warptypes.mypy\n")
+    files = [QUICKSTART, *LESSONS, *(bug.path for bug in BUGS)]
+    done = subprocess.run(
+        [sys.executable, "-m", "mypy", "--strict", "--show-absolute-path", *files],
+        cwd=folder,
+        capture_output=True,
+        text=True,
+    )
+    assert "(checked" in done.stdout, done.stdout + done.stderr
+    found = re.findall(r"^(.+):(\d+): error: (.*)", done.stdout, re.MULTILINE)
+    return [(Path(path), int(lineno), message) for path, lineno, message in found]
+
+
+def test_the_lessons_type_check(mypy_errors):
+    """Strict mypy refuses an unused `type: ignore`, so it must also find the marked mistakes."""
+    broken = {bug.path for bug in BUGS}
+    assert [error for error in mypy_errors if error[0] not in broken] == []
+
+
+@pytest.mark.parametrize("bug", BUGS, ids=lambda bug: bug.path.stem)
+def test_mypy_finds_the_bugs_that_the_gallery_says(bug, mypy_errors):
+    found = [(lineno, text.split()[-1]) for path, lineno, text in mypy_errors if path == bug.path]
+    assert found == ([(bug.lineno, f"[{bug.code}]")] if bug.layer == "mypy" else [])
