@@ -125,36 +125,16 @@ def float_jobs(cupy, cub, torch, size: int) -> Iterator[Job]:
         return {OURS: ours, "CUB": cubs, "CuPy": cupys, "torch": torch and torchs}
 
     targets = (Target("CUB"),)
-    yield Job(
-        "sum, f32",
-        (*targets, Target("copy", 0.9)),
-        host.sum(),
-        size,
-        calls(lambda: routines.reduce(x, "sum"), cub.sum(x), x.sum, lambda: t.sum()),
+    sums = calls(lambda: routines.reduce(x, "sum"), cub.sum(x), x.sum, lambda: t.sum())
+    yield Job("sum, f32", (*targets, Target("copy", 0.9)), host.sum(), size, sums)
+    maxima = calls(lambda: routines.reduce(x, "max"), cub.max(x), x.max, lambda: t.max())
+    yield Job("max, f32", targets, host.max(), size, maxima)
+    scans = calls(lambda: routines.scan(x), cub.scan(x), x.cumsum, lambda: t.cumsum(0))
+    yield Job("scan, f32", targets, host.cumsum(), 2 * size, scans)
+    selects = calls(
+        lambda: routines.select(x, ">", 0), cub.select(x), lambda: x[x > 0], lambda: t[t > 0]
     )
-    yield Job(
-        "max, f32",
-        targets,
-        host.max(),
-        size,
-        calls(lambda: routines.reduce(x, "max"), cub.max(x), x.max, lambda: t.max()),
-    )
-    yield Job(
-        "scan, f32",
-        targets,
-        host.cumsum(),
-        2 * size,
-        calls(lambda: routines.scan(x), cub.scan(x), x.cumsum, lambda: t.cumsum(0)),
-    )
-    yield Job(
-        "select x > 0, f32",
-        targets,
-        kept,
-        size + kept.nbytes,
-        calls(
-            lambda: routines.select(x, ">", 0), cub.select(x), lambda: x[x > 0], lambda: t[t > 0]
-        ),
-    )
+    yield Job("select x > 0, f32", targets, kept, size + kept.nbytes, selects)
 
 
 def histogram_job(cupy, cub, torch, name: str, host: np.ndarray) -> Job:
