@@ -72,6 +72,8 @@ def test_gpu_arrays_stay_where_they_are():
         np.testing.assert_array_equal(kept.get(), x[x > 0])
         assert routines.scan(there[:0]).get().shape == (0,)
         assert len(cupy.launches) == 2
+        for limit in (-(10**9), 10**9) * 3:  # a repeated launch must not keep its old scalar
+            assert routines.select(there, ">", limit).size == np.sum(x > limit)
         with pytest.raises(
             routines.RoutineError, match="`x` is on GPU 0, but `mask` is on the host"
         ):
@@ -89,7 +91,7 @@ WIDE = {
 }
 
 
-@pytest.mark.parametrize("name", WIDE)
+@pytest.mark.parametrize(("name", "width"), [*((name, 32) for name in WIDE), ("scan", 64)])
 def test_machine_code_has_wide_accesses_and_no_spills(name, width):
     pytest.importorskip("cuda.pathfinder")
     call, loads, stores = WIDE[name]

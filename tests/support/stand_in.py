@@ -23,9 +23,11 @@ class ndarray:
 
     def __init__(self, array):
         self._array = np.asarray(array)
-        self.data = SimpleNamespace(ptr=self._array.ctypes.data, device_id=0)
-        self.data.copy_from_device_async = lambda source, size: ctypes.memmove(
-            self.data.ptr, source.ptr, size
+        pointer = self._array.ctypes.data
+        self.data = SimpleNamespace(
+            ptr=pointer,
+            device_id=0,
+            copy_from_device_async=lambda source, size: ctypes.memmove(pointer, source.ptr, size),
         )
 
     def __getattr__(self, name):
