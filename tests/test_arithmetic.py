@@ -137,7 +137,13 @@ def test_transcendentals_are_close(dtype):
     simulated, emitted = np.zeros((2, 6, 32), dtype)
     transcendentals[1, 32](x, simulated)
     run_on_host(transcendentals[1, 32], x, emitted)
-    for got in (simulated, emitted):
+    results = [simulated, emitted]
+    if wt.gpu_available():
+        cupy = pytest.importorskip("cupy")
+        there = cupy.zeros((6, 32), dtype)
+        transcendentals[1, 32](cupy.asarray(x), there)
+        results.append(there.get())
+    for got in results:
         np.testing.assert_array_max_ulp(got, want.astype(dtype), 4)
 
 

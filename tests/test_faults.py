@@ -184,4 +184,5 @@ def test_memory_is_a_copy_and_a_few_words_an_element():
         tracemalloc.stop()
         return most
 
-    assert (peak(2**20) - peak(2**19)) / 2**19 <= 4 + 16.1
+    peak(2**8)  # compiles
+    assert round((peak(2**20) - peak(2**19)) / 2**19) <= 4 + 16

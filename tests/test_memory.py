@@ -267,3 +267,18 @@ def test_block_collectives(threads, width):
         want = [row.sum(), row.min(), row.max(), row.cumsum(), row.cumsum() - row]
         want += [(row > 3).sum(), (row > 8).any(), (row > 0).all(), row[-1]]
         np.testing.assert_array_equal(got.T, np.broadcast_arrays(*want))
+
+
+@wt.kernel
+def accumulate(warp, x, out):
+    row = warp.grid.warp
+    scale = x[0]  # every lane needs this one
+    for _ in wt.range(3):
+        out[row] += warp.reduce_sum(x[warp.lane] * scale) * scale
+        out[row] = wt.maximum(out[row] // 2, SingleLane(scale, 0))
+
+
+def test_an_owner_adds_to_its_element_without_a_race():
+    out = np.zeros(2, i32)
+    run_on_both(accumulate[1, 64], np.full(32, 2, i32), out)
+    assert out.tolist() == [224, 224]

@@ -203,6 +203,11 @@ CASES = {
         twice = lambda f, v: f(f(v))
         out[i] = twice(scaled, x[i])
         """,
+    "an assertion's message waits for a failure": """
+        assert i < x.size, f"the next is {x[i + 1]}"
+        pairs = zip([1, 2], [x[i], 4])
+        out[i] = sum(a * b for a, b in pairs)
+        """,
     "tables": """
         WEIGHTS = {"near": 3, "far": [1, 2]}
         ---

@@ -73,12 +73,9 @@ def test_against_vector_clocks(seed, nested_syncs_only):
     for _ in range(100):
         case = random_case(rng, nested_syncs_only)
         ours, plain = racy_lines(case, rng.choice([64, 128, 2**15]))
-        assert set(ours[:1]) <= set(plain), f"a false alarm in\n{case}"
-        if nested_syncs_only:
-            assert ours[:1] == plain[:1], f"a missed race in\n{case}"
+        assert ours[:1] == plain[:1], case
         outcomes[bool(ours), bool(plain)] += 1
     assert outcomes[True, True] > 15 and outcomes[False, False] > 15
-    assert outcomes[False, True] <= 1  # the miss that the manual describes is rare
 
 
 RACY = {
@@ -94,6 +91,22 @@ RACY = {
             out[0] = 2
         if i == 200:
             out[0] = 2  # !
+        """,
+    "a reader that a group's sync leaves out": """
+        if i < 32:
+            v = out[0]  # !
+            with warp.only(i != 5) as g:
+                g.sync()
+                if i == 0:
+                    out[0] = v + 1  # !
+        """,
+    "a reader that does not release": """
+        if i in (0, 70, 200):
+            v = out[0]  # !
+            if i != 70:
+                x.atomic_add(0, 1, order="release")
+        if i == 255 and x.atomic_load(0, order="acquire") == 2:
+            out[0] = 1  # !
         """,
     "one store, two values": "out[i // 2] = i  # !",
     "vectors that overlap": "if i < 64:\n    out.store_vector(2 * i, (i, i, i))  # !",

@@ -55,6 +55,16 @@ UNSUPPORTED = [
         "a, b = x, out\nfor k in wt.range(4):\n    a[i] = b[i]\n    a, b = b, a  # !",
         "inside each branch",
     ),
+    (
+        "a = [None]\nfor k in wt.range(4):\n    if a[0] is None:\n        a[0] = k  # !",
+        "plain Python value",
+    ),
+    ("z = zip([1], [2])\nif i > 0:\n    out[i] = sum(a for a, b in z)  # !", "`list(...)`"),
+    (
+        "n = x[0]\nwhile True:\n    n += 1\n    r = wt.range(n)  # !\n    if n > i:\n        "
+        "break\nfor k in r:\n    pass",
+        "plain Python value",
+    ),
     ("SEEN = []\n---\nSEEN.append(i)  # !", "its own lists"),
     ("SEEN = {}\n---\nSEEN[0] = 1  # !", "its own lists"),
     ("def plain(v):\n    return v\n---\nout[i] = plain(i)  # !", "`@wt.device` on `plain`"),
@@ -177,7 +187,9 @@ def test_divergence_shows_three_places_and_the_callers():
         "  fix: make the call before the `return`, or keep every lane going and guard just the "
         "load,"
         " as in `x.load(i, where=i < n, other=0)`. To work with just the lanes that are here,"
-        " write `with warp.active() as g:`"
+        " write `with warp.active() as g:`. If all do take the same way, say so with"
+        " `warp.assume_uniform(test)`; to pick whole warps, test their number, as in"
+        " `if warp.index == 0:`"
     )
 
 

@@ -89,7 +89,7 @@ class LoopHead:
             raise changed_length("this list", now.written_at).error()
         for head, item in zip(heads, now.raw(), strict=True):
             problem = self._match(head, item, "an item of this list", now.written_at, updates, None)
-            if problem and head is not None and not isinstance(head, Poison):
+            if problem and not isinstance(head, Poison):
                 raise problem.error()
 
     def _match(

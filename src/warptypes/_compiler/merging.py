@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
+from types import MethodType
 from typing import Any
 
 import numpy as np
@@ -11,14 +13,20 @@ import numpy as np
 from .._errors import CompileError, Span
 from .._ir.nodes import Assign, Exit, Statement, Var
 from .._lang.apply import operand
+from .._lang.group import Opening
+from .._lang.ranges import Range
 from .._lang.values import AnyValue, PerLane, SingleLane, Uniform, describe, payloads
 from .._scalars import name_of
 from .bindings import Carried, KernelList, Poison, peek, unassigned
 from .constants import fingerprint
+from .helpers import Closure
+from .output import Text
 from .state import State
 
 UNSET = object()
 NUMBERS = (int, float, np.generic)
+# These may hold kernel values where a join cannot get at them.
+_CONTAINERS = (Iterator, Range, Opening, Closure, Text, MethodType, partial)
 
 
 @dataclass(eq=False)
@@ -169,7 +177,7 @@ class Merger:
             return any(self._from_loop(item, UNSET) for item in value)
         if isinstance(value, AnyValue):
             return value._payload in self._made_in_loop
-        return isinstance(value, Iterator)
+        return isinstance(value, _CONTAINERS)
 
     def _sequence(
         self, values: list[Any], before: Any, what: str, span: Span | None, result: bool

@@ -45,7 +45,7 @@ class Paths:
             for body, arm in ((branch.then, then), (branch.otherwise, otherwise)):
                 resume(state, before)
                 state.alive = True
-                with b.inside(body):
+                with b.inside(body), state.in_arm(body):
                     result = arm()
                     if state.alive:
                         ends.append(here(state, result))
@@ -72,7 +72,7 @@ class Paths:
         target = Target(Region([], span, loop), self._loops)
         body = target.region.body
         self._loops += loop
-        with b.inside(body):
+        with b.inside(body), state.in_arm(body if loop else state.arm):
             yield target
             ends = [here(state)] if state.alive and not loop else []
         self._loops -= loop

@@ -31,6 +31,8 @@ class State:
         self.frames = [frame]
         self.dependencies = Dependencies()
         self.alive = True  # whether any lane can get here
+        self.arm: object = None  # the innermost run-time branch's arm, or loop
+        self._iterators: dict[int, tuple[Iterator[Any], object]] = {}  # with the arm that named it
         self.lists: WeakValueDictionary[int, KernelList] = WeakValueDictionary()
         self._traced = traced
         self._steps = 0
@@ -111,6 +113,8 @@ class State:
         frame = self.frame
         frame.names[name], frame.assigned_at[name] = value, self.b.span
         frame.journal.append(name)
+        if isinstance(value, Iterator):
+            self._iterators.setdefault(id(value), (value, self.arm))
         self.christen(name, value)
 
     def christen(self, name: str, value: Any) -> None:
@@ -125,6 +129,26 @@ class State:
             value._array.name = name
 
     def look_up(self, name: str) -> Any:
+        value = self._find(name)
+        if (
+            isinstance(value, Iterator)
+            and self._iterators.get(id(value), (None, self))[1] is not self.arm
+        ):
+            raise refuse(
+                "warp-unsupported",
+                f"`{name}` is an iterator, which is used up when compiling, whichever way the "
+                "lanes go",
+                "make it a list first, by `list(...)`",
+            )
+        return value
+
+    @contextmanager
+    def in_arm(self, arm: object) -> Iterator[None]:
+        outer, self.arm = self.arm, arm
+        yield
+        self.arm = outer
+
+    def _find(self, name: str) -> Any:
         frame: Frame | None = self.frame
         while frame:
             if name in frame.names:

@@ -147,15 +147,26 @@ class Statements:
         test = self._expressions.test(node.test)
         if test is True:
             return
-        message = self._expressions.value(node.msg) if node.msg else None
         mentioned = dict.fromkeys(n.id for n in ast.walk(node.test) if isinstance(n, ast.Name))
         named = [
             (name, v)
             for name in mentioned
             if isinstance(v := peek(state.frame.names.get(name)), AnyValue)
         ]
-        state.at(node)
-        emit_assertion(state.b, FALSE if test is False else condition_of(test), message, named)
+
+        def check(holds: Operand) -> None:
+            message = self._expressions.value(node.msg) if node.msg else None
+            state.at(node)
+            emit_assertion(state.b, holds, message, named)
+
+        if test is False:
+            check(FALSE)
+        elif node.msg is None:
+            check(condition_of(test))
+        else:  # only lanes that fail evaluate the message
+            self._paths.branch(
+                condition_of(test), state.at(node), lambda: None, partial(check, FALSE)
+            )
 
     def _If(self, node: ast.If) -> None:
         node = with_test_split(node)

@@ -106,15 +106,20 @@ class _Expansion:
         return steps.run(op.name, args, op.attrs["what"])
 
     def _by_owner(self, op: Op) -> None:
-        """A SingleLane's store or atomic."""
+        """A SingleLane's load, store or atomic."""
         b, owner = self._b, op.attrs["owner"]
-        b.note(
-            "check",
-            b("ne", b("and", b("present"), 1 << owner), 0),
-            code="bad-lane",
-            cause=f"only lane {owner} holds this SingleLane, and lane {owner} does not get here",
-            fix="move the line out of the branch, or `.broadcast()` the value before the branch",
-        )
+        if OPS[op.name].writes:
+            b.note(
+                "check",
+                b("ne", b("and", b("present"), 1 << owner), 0),
+                code="bad-lane",
+                cause=(
+                    f"only lane {owner} holds this SingleLane, and lane {owner} does not get here"
+                ),
+                fix=(
+                    "move the line out of the branch, or `.broadcast()` the value before the branch"
+                ),
+            )
         results = [b.variable(constant(0, r.dtype), r.name) for r in op.results]
         with b.when(b("eq", b("lane"), owner)):
             dtypes = tuple(r.dtype for r in results)

@@ -44,7 +44,7 @@ class Replays:
                 (arg.data.ptr, arg.shape, arg.strides, arg.dtype)
                 if type(arg) is array_type
                 else type(arg)
-                if n in scalars or hasattr(arg, "__dlpack__")
+                if n in scalars or is_array(arg)
                 else fingerprint(arg)
                 for n, arg in enumerate(args)
             ]

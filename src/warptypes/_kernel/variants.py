@@ -15,6 +15,7 @@ from .._errors import caller_span
 from .._ir.convergence import check_convergence
 from .._ir.expand import expand
 from .._ir.nodes import Array, Program, Var
+from .._ir.owners import give_loads_to_owners
 from .._lang.buffer import Buffer
 from .._lang.values import Uniform
 from .._lang.warp import Warp
@@ -84,6 +85,7 @@ class Variants:
         arguments |= binding.constants | {self.parameters.warp_name: Warp(form.width)}
         dependencies = lower(source, program, arguments, dict(binding.type_vars), form.traced)
         check_convergence(program)
+        give_loads_to_owners(program)
         return Variant(Executable(expand(program, form.traced)), dependencies)
 
     def _count(self, form: Form, binding: Binding) -> None:

@@ -24,6 +24,7 @@ class Memory:
         storages: dict[Array, Storage],
         recorded: dict[Array, frozenset[Use]],
         releasing: frozenset[Array],
+        syncs_nest: bool,
         chunk_size: int,
         on_fault: faults.Handler,
         observer: Observer | None,
@@ -35,7 +36,9 @@ class Memory:
         for array, storage in storages.items():
             size = storage.data.size
             if uses := recorded.get(array):
-                storage.shadow = Shadow(size, storage.shared, uses, self._clocks, self._handoffs)
+                storage.shadow = Shadow(
+                    size, storage.shared, uses, self._clocks, self._handoffs, syncs_nest
+                )
             if array in releasing:
                 storage.published = np.zeros(size, np.int32)
 

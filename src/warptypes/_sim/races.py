@@ -2,11 +2,13 @@
 
 Of each kind of access that no later one has replaced, it keeps those of the lowest and the highest
 thread. Tiles, warps and blocks are runs of threads, so a sync that orders both of those orders all
-between them.
+between them. A Group's sync, or a release, can leave out a thread in between: for kernels that have
+those, a log of limited length holds the recent accesses too.
 """
 
 from __future__ import annotations
 
+from collections import deque
 from collections.abc import Iterator
 from enum import StrEnum
 from typing import NamedTuple
@@ -65,6 +67,31 @@ class Race(NamedTuple):
     threads: int  # how many have such a race
 
 
+LOGGED_ACCESSES = 2**16
+_LOGGED_EVENTS = 64
+
+
+class _Log:
+    def __init__(self) -> None:
+        self.accesses: deque[Access] = deque()
+        self._length = 0
+
+    def add(self, access: Access) -> None:
+        self.accesses.append(access)
+        self._length += len(access.records)
+        while self._length > LOGGED_ACCESSES or len(self.accesses) > _LOGGED_EVENTS:
+            self._length -= len(self.accesses.popleft().records)
+
+    def on(self, elements: Values) -> Iterator[tuple[Values, Values]]:
+        """The logged records of these elements, each with the first, then the last, place of it."""
+        logged = np.concatenate([access.elements for access in self.accesses])
+        records = np.concatenate([access.records for access in self.accesses])
+        order = np.argsort(elements, kind="stable")
+        first, end = (np.searchsorted(elements[order], logged, side) for side in ("left", "right"))
+        for places, wanted in ((first, end > first), (end - 1, end > first + 1)):
+            yield records[wanted], order[places[wanted]]
+
+
 class Shadow:
     """The records of one array."""
 
@@ -75,6 +102,7 @@ class Shadow:
         uses: frozenset[Use],
         clocks: Clocks,
         handoffs: Handoffs | None,
+        syncs_nest: bool,
     ) -> None:
         self.uses = uses
         self._size, self._shared = size, shared
@@ -83,6 +111,7 @@ class Shadow:
         self._slots: dict[Use, list[Values]] = {use: [] for use in uses}
         # A store whose bits were replaced: a later store is not excused by equalling the new bits.
         self._replaced: list[Values] = []
+        self._logs = {} if syncs_nest else {use: _Log() for use in uses}
         self._latest: dict[Use, int] = {}  # the time after each use's last event
 
     def _live(self, use: Use) -> list[Values]:
@@ -126,6 +155,16 @@ class Shadow:
                         yield from self._races(replaced, hidden, use, threads)
                     at = at[changes[at]]
                 yield from self._races(earlier, at, use, threads)
+            if use in self._logs and len(self._live(use)) > 1:
+                yield from self._logged_races(use, access, changes if use is Use.WRITE else None)
+
+    def _logged_races(self, use: Use, access: Access, changes: Values | None) -> Iterator[Race]:
+        for earlier, places in self._logs[use].on(access.elements):
+            threads = access.threads[places]
+            at = self._clocks.unordered(earlier, threads, self._shared)
+            at = at if changes is None else at[changes[places[at]]]
+            for race in self._races(earlier, at, use, threads):
+                yield race._replace(position=int(places[race.position]))
 
     def replace_bits(self, access: Access, changes: Values) -> None:
         """Remember the stores whose bits this one is about to change."""
@@ -141,6 +180,10 @@ class Shadow:
         settled, self._latest[use] = not self._live(use), self._clocks.now
         if settled:
             del self._slots[use][1:]
+        if use in self._logs:
+            if settled:
+                self._logs[use] = _Log()
+            self._logs[use].add(access)
         slots = self._fitting(self._slots[use], records)
         if len(slots) == 1:
             if settled or not len(

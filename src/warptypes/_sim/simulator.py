@@ -26,7 +26,7 @@ from .watchdog import DEFAULT_MAX_STEPS, Deciders
 
 CHUNK_THREADS = 2**15  # a value then fits the processor's cache
 CHUNK_SHARED_ELEMENTS = 2**20
-_REHEARSED_BLOCKS = 3
+_REHEARSED_BLOCKS = 8
 _SLOW_ROUND_THREADS = 4096
 
 
@@ -45,6 +45,8 @@ class Simulator:
         self._releasing = frozenset(
             op.array for op in accesses if op.attrs.get("order") in RELEASING
         )
+        groups_sync = any(op.name == "sync" and op.args for op in ops_in(program.body))
+        self._syncs_nest = not (groups_sync or self._releasing)
         self._written = {op.array for op in accesses if OPS[op.name].writes}
         whiles = [
             s for s in walk(program.body) if isinstance(s, Region) and s.loop and not s.counted
@@ -125,7 +127,13 @@ class Simulator:
                 array, np.zeros((blocks, *(array.shared_shape or ())), array.dtype)
             )
         return Memory(
-            storages, self._recorded, self._releasing, blocks * program.threads, on_fault, observer
+            storages,
+            self._recorded,
+            self._releasing,
+            self._syncs_nest,
+            blocks * program.threads,
+            on_fault,
+            observer,
         )
 
     def _run_chunks(self, machine: Machine, args: Sequence[Any], blocks: int, step: int) -> None:
