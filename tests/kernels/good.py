@@ -492,7 +492,7 @@ def loop_until_all_are_done(warp: Warp, x: Buffer[i32], out: Buffer[i32]) -> Non
 def else_of_a_uniform_loop(warp: Warp, x: Buffer[i32], out: Buffer[i32]) -> None:
     i = warp.grid.thread
     for limit in wt.range(3):
-        if warp.any(x[i] == limit):
+        if warp.count(x[i] > 40 + limit) < 3:
             break
     else:
         out[i] = warp.sum(x[i])
@@ -605,6 +605,48 @@ def flags_of_plain_type(warp: Warp, x: Buffer[i32], out: Buffer[i32]) -> None:
     outside = not 10 <= x[i] < 90
     wanted = wt.where(x[i] > 5, True, False) & outside
     out[i] = warp.count(outside) + warp.count(wanted or x[i] in (1, 2))
+
+
+@wt.kernel
+def methods_of_plainly_typed_values(warp: Warp, x: Buffer[i32], out: Buffer[i32]) -> None:
+    i = warp.grid.thread
+    found = x[i] > 90
+    if x[i] < 5:
+        found = True
+    clipped = x[i] if x[i] > 50 else 0
+    out[i] = (not found).astype(i32) + clipped.astype(f32).astype(i32)
+
+
+@wt.kernel
+def fields_of_a_reduced_tuple(warp: Warp, x: Buffer[i32], out: Buffer[i32]) -> None:
+    i = warp.grid.thread
+    best = warp.reduce(Best(x[i], i), better)
+    out[warp.grid.warp] = best.place
+    out[100 + warp.grid.warp] = warp.reduce_max(x[i]) * (i // warp.width)
+
+
+@wt.kernel
+def loop_leaves_the_rest_alone(warp: Warp, x: Buffer[i32], out: Buffer[i32]) -> None:
+    i = warp.grid.thread
+    limit, v = x[0], x[i]
+    if v > 50:
+        while v > limit:
+            v -= 9
+    if limit > 0:
+        out[i] = warp.sum(v)
+
+
+@wt.kernel
+def one_name_for_every_counter(warp: Warp, x: Buffer[i32], out: Buffer[i32]) -> None:
+    i = warp.grid.thread
+    acc = [PerLane(0)] * 2
+    for k in wt.range(3):
+        acc[0] += x[k]
+    for k in range(2):
+        acc[k] += x[i] >> k
+    for k in wt.range(warp.lane):
+        acc[1] += k
+    out[i] = acc[0] + acc[1]
 
 
 @wt.kernel

@@ -40,9 +40,13 @@ def cache_folder():
     return _shared_cache().name
 
 
-def run(folder, *args, tool="mypy"):
+def configure(folder):
     pytest.importorskip("mypy")
     (folder / "mypy.ini").write_text(f"{CONFIGURATION}cache_dir = {cache_folder()}\n")
+
+
+def run(folder, *args, tool="mypy"):
+    configure(folder)
     command = [sys.executable, "-m", tool, *map(str, args)]
     done = subprocess.run(command, cwd=folder, capture_output=True, text=True)
     assert done.returncode in (0, 1) and not done.stderr, done.stdout + done.stderr

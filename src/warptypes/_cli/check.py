@@ -23,8 +23,9 @@ follow_imports = silent
 
 def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("paths", nargs="+", metavar="PATH", help="a file or a folder")
-    parser.add_argument("--strict", action="store_true", help="also apply mypy's --strict")
-    parser.epilog = "The exit status is 0 if all is well, 1 for errors, and 2 if it could not check."
+    parser.epilog = (
+        "The exit status is 0 if all is well, 1 for errors, and 2 if it could not check."
+    )
 
 
 def run(options: argparse.Namespace) -> int:
@@ -39,7 +40,6 @@ def run(options: argparse.Namespace) -> int:
         configuration = Path(folder, "mypy.ini")
         configuration.write_text(_CONFIGURATION)
         flags = [f"--config-file={configuration}", f"--cache-dir={cache}"]
-        flags += ["--strict"] * options.strict
         report, problems, status = api.run([*flags, "--", *options.paths])
     sys.stdout.write(report)
     sys.stderr.write(problems)

@@ -83,7 +83,8 @@ def divergent(rule: RequireFlow, flow: Node) -> Finding:
         notes.append((f"the {members}s {split}", branch.place))
     notes += _trail(path[control:], rule.scope)
     cause = f"{rule.what} needs every {members} of the {scope}, but only some may get here"
-    return Finding("warp-divergent", rule.place, cause, _fix(rule.scope, leave), notes)
+    fix = _fix(rule.scope, leave) + _if_they_agree(rule.scope, path[-1])
+    return Finding("warp-divergent", rule.place, cause, fix, notes)
 
 
 def _fix(scope: Scope, leave: Exit | None) -> str:
@@ -99,6 +100,18 @@ def _fix(scope: Scope, leave: Exit | None) -> str:
     return f"{fix}. To work with just the lanes that are here, write `with warp.active() as g:`"
 
 
+def _owner(scope: Scope) -> str:
+    """What users call the scope's variable."""
+    return scope_name(scope).split()[0]
+
+
+def _if_they_agree(scope: Scope, origin: Node) -> str:
+    fix = f". If all do take the same way, say so with `{_owner(scope)}.assume_uniform(test)`"
+    if scope == WARP and origin.fact.counts == BLOCK:  # a thread's number
+        return f"{fix}; to pick whole warps, test their number, as in `if warp.index == 0:`"
+    return fix
+
+
 def not_uniform(rule: RequireValue, value: Node) -> Finding:
     scope = scope_name(rule.scope)
     cause = f"{rule.what} must be the same in the whole {scope}, but it may differ"
@@ -107,7 +120,7 @@ def not_uniform(rule: RequireValue, value: Node) -> Finding:
     elif rule.fix:
         fix = rule.fix
     else:
-        owner = "warp" if rule.scope == WARP else scope.split()[0]
+        owner = _owner(rule.scope)
         fix = (
             f"take one lane's value with `{owner}.broadcast(x, 0)`; or, if the lanes do agree, "
             f"say so with `{owner}.assume_uniform(x)`"

@@ -409,8 +409,12 @@ def _made_from(value: Any, role: str) -> Payload:
     return Data.of(value) if hasattr(value, "__dlpack__") else payloads([value], role)[0]
 
 
-def _how_to_convert(first: DType, second: DType, fixed: bool) -> str:
+def _how_to_convert(first: DType, second: DType, fixed: bool, operands: Sequence[Any]) -> str:
     """`fixed`: the first is not the user's to change, as with a Buffer's."""
+    typed = {operand.dtype for operand in operands if isinstance(operand, AnyValue)}
+    if first.kind == second.kind == "f" and not (second in typed and (fixed or first in typed)):
+        kept = second if second in typed else first
+        return f"a NumPy number keeps its own dtype: write `{name_of(kept)}(...)` round it"
     if not fixed and (second.kind == "f", second.itemsize) > (first.kind == "f", first.itemsize):
         first, second = second, first
     fix = (
@@ -444,7 +448,7 @@ def payloads(operands: Sequence[Any], what: str, dtype: DType | None = None) -> 
             dtype = found
         elif found != dtype:
             cause = f"{what} needs one dtype, but {name_of(dtype)} meets {name_of(found)}"
-            raise refuse("warp-type", cause, _how_to_convert(dtype, found, fixed))
+            raise refuse("warp-type", cause, _how_to_convert(dtype, found, fixed, operands))
     if dtype is None:
         defaults = {default_dtype(number) for number in operands}
         dtype = F32 if F32 in defaults else I32 if I32 in defaults else BOOL

@@ -137,7 +137,11 @@ class Widening:
         if isinstance(old, Items) and isinstance(now, Items):
             return self._items(old, now, name)
         if self.run_time and isinstance(old, Plain | Memory) and now is not UNKNOWN:
-            return unbound(named(name)) if is_none(old) else plain_changed(named(name), old, blamed)
+            return (
+                unbound(named(name))
+                if is_none(old)
+                else plain_changed(named(name), old, now, blamed)
+            )
         if isinstance(now, Computed | Items) and (isinstance(old, Plain) or old is UNKNOWN):
             return self._blank(now)
         if isinstance(old, Plain) and not isinstance(old.symbol, _Changing):

@@ -15,6 +15,7 @@ from mypy.types import (
     ProperType,
     TupleType,
     Type,
+    TypeOfAny,
     TypeVarType,
     UnionType,
     get_proper_type,
@@ -130,7 +131,7 @@ def weakest(typ: Type | None) -> ProperType | None:
     best = min(members, key=rank, default=None)
     rivals = [member for member in members if rank(member) == rank(best) and member != best]
     if rivals and isinstance(best, Instance) and kind_of(best):  # they differ in dtype or lane
-        return best.copy_modified(args=[UnionType([]) for _ in best.args])
+        return best.copy_modified(args=[AnyType(TypeOfAny.special_form) for _ in best.args])
     # Of several plain types, no one can stand for the rest.
     return typ if rank(best)[:2] == (len(order) - 1, True) else best
 

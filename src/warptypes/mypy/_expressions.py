@@ -205,6 +205,9 @@ class Expressions:
         if isinstance(getattr(node.expr, "node", None), nodes.MypyFile):
             return self._outside(node)
         owner, name = self.value(node.expr), node.name
+        is_method = isinstance(owner, Computed) and name in ("astype", "view", "assume_uniform")
+        if is_method or name in getattr(owner, "fields", ()):
+            self._state.attributes.add((node.line, name))
         if isinstance(owner, Team | Memory | Computed):
             return self.operations.attribute(owner, name, node)
         if isinstance(owner, Items) and name in owner.fields:
@@ -378,7 +381,7 @@ class Expressions:
     def _filter(self, node: Expression) -> bool | None:
         test = self.test(node)
         if isinstance(test, Computed):
-            cause = "a comprehension's length is fixed when compiling, but this test is made at run time"
+            cause = "a comprehension's length is fixed when compiling, but this test varies"
             fix = "keep every item, and choose by `a if test else b`"
             self._state.report("warp-unsupported", node, cause, fix)
         return bool(test.value) if isinstance(test, Plain) and test.known else None

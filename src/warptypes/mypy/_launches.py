@@ -53,11 +53,12 @@ def signature(default: CallableType, parameters: Parameters) -> CallableType:
 
     Arrays and numbers are compared afterwards: an expected type would bend what `np.zeros` gives.
     """
+    anything = Instance(default.fallback.type.mro[-1], [])  # `object`
     own = list(zip(default.arg_types, default.arg_kinds, default.arg_names, strict=True))
     theirs = zip(parameters.arg_types, parameters.arg_kinds, parameters.arg_names, strict=True)
     rows = [
         *(row for row in own if row[1].is_positional()),
-        *((_ANYTHING if _is_converted(typ) else typ, kind, name) for typ, kind, name in theirs),
+        *((anything if _is_converted(typ) else typ, kind, name) for typ, kind, name in theirs),
         *(row for row in own if row[1].is_named() and row[2] not in parameters.arg_names),
     ]
     types, kinds, names = map(list, zip(*rows, strict=True)) if rows else ([], [], [])

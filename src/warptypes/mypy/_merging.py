@@ -12,6 +12,7 @@ from mypy.nodes import Context
 from .._compiler import merging
 from .._compiler.bindings import Poison, unassigned
 from .._flow.skeleton import Assign, Exit, Form, Statement
+from .._scalars import default_dtype, fit
 from ._state import Bindings, State, either
 from ._values import (
     ANY_LANE,
@@ -49,10 +50,15 @@ def spoilt(poison: Poison, place: Context | None) -> Spoilt:
     return Spoilt(poison.code, poison.cause, poison.fix, place)
 
 
-def plain_changed(what: str, old: Value, place: Context | None) -> Spoilt:
+def plain_changed(what: str, old: Value, new: Value, place: Context | None) -> Spoilt:
+    """The fix starts the variable with the dtype that it comes to have."""
     shown: Any = None
     if isinstance(old, Plain) and isinstance(old.sample, int | float | np.generic):
         shown = old.value if old.known else type(old.sample)(0)
+        dtype = new.dtype if isinstance(new, Computed) else None
+        if dtype is not None and not isinstance(shown, np.generic):
+            typed = fit(shown, dtype) if dtype != default_dtype(shown) else None
+            shown = shown if typed is None else typed
     return spoilt(merging.plain_changed(what, shown, None), place)
 
 
@@ -107,7 +113,7 @@ class Merger:
             return self._sequences(values, before)
         if not all(isinstance(value, Plain | Computed) or value is UNKNOWN for value in values):
             if self.run_time and all(isinstance(value, Memory) for value in values):
-                return plain_changed(f"{self.what}, a Buffer,", first, self.blamed)
+                return plain_changed(f"{self.what}, a Buffer,", first, first, self.blamed)
             return either(values)
         return self._numbers(values, before)
 
@@ -117,7 +123,7 @@ class Merger:
         if self.run_time:
             if not self.result and (len(plain) == len(values) or before in plain):
                 old = before if isinstance(before, Plain) else plain[0]
-                return plain_changed(self.what, old, self.blamed)
+                return plain_changed(self.what, old, computed[0] if computed else old, self.blamed)
             if clash := mixed_owners(computed, self.what, self.blamed):
                 return clash
         elif not computed:

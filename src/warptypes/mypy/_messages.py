@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Callable, Collection
+from collections.abc import Callable
 
 from mypy.checker import TypeChecker
 from mypy.errorcodes import ErrorCode
@@ -12,6 +12,7 @@ from mypy.nodes import Context, FuncDef
 
 from .._flow.skeleton import Finding
 from ._internals import messages, unfiltered
+from ._reading import Reading
 
 CODES = {
     code: ErrorCode(code, description, "warptypes")
@@ -45,6 +46,7 @@ _SPELLINGS = [
     (re.compile(rf"(?:numpy\.)?\bfloating\[{_BITS}\]"), r"f\1"),
     (re.compile(r"(?:numpy\.)?\bfloat64\b"), "f64"),
     (re.compile(r"(?:numpy\.)?\bbool\[(?:builtins\.)?bool\]"), "bool_"),
+    (re.compile(r"\bbuiltins\.(?=bool|int|float)"), ""),
     (re.compile(r"\bwarptypes\._\w+\.(?:\w+\.)?"), ""),
     (re.compile(r"\bAny(PerLane|Uniform)\["), r"\1["),
     (re.compile(r"i8 \| i16 \| i32 \| i64 \| u8 \| u16 \| u32 \| u64"), "Integer"),
@@ -56,9 +58,10 @@ _PAIRS = re.compile(
 )
 # The analysis judges whether what a SingleLane meets is uniform, whatever its class.
 _MEETING = re.compile(
-    r'(?:Unsupported operand types|No overload variant of "(?:__|atomic_))'
+    r'(?:Unsupported operand types|No overload variant of "(?:__|atomic_)|.*"SingleLane\w+")'
     r"(?=.*SingleLane\[)(?=.*PerLane\[)"
 )
+_DENIED = re.compile(r'has no attribute "(\w+)"')
 _VALUE = re.compile(r"(?:PerLane|Uniform)\[([\w.]+)\]")
 # For each plain number: how the dtypes that it can take begin, and one such number.
 _NUMBERS = {"bool": ("biuf", "False"), "int": ("iuf", "0"), "float": ("f", "0.0")}
@@ -128,11 +131,11 @@ def _excused(given: str, wanted: str) -> bool:
     return True
 
 
-def tidy(checker: TypeChecker, function: FuncDef, findings: Collection[Finding]) -> None:
+def tidy(checker: TypeChecker, function: FuncDef, reading: Reading) -> None:
     """Drop what a launch accepts or a finding says better, and reword the rest."""
     superseded = {
         line
-        for finding in findings
+        for finding in reading.findings
         if finding.code in _SUPERSEDING
         and checker.msg.errors.is_error_code_enabled(CODES[finding.code])
         for line in range(finding.place.line, (finding.place.end_line or 0) + 1)
@@ -150,9 +153,16 @@ def tidy(checker: TypeChecker, function: FuncDef, findings: Collection[Finding])
         elif pair and (fix := _declaration(info.message, pair["given"], pair["wanted"])):
             advice.append((info, fix))
     _drop(checker, lambda info: (info.line, info.column) in dropped and _is_mismatch(info))
+    _drop(checker, lambda info: _denies(info, reading.attributes))
     for info, fix in advice:
         with unfiltered(checker):
             checker.msg.note(f"fix: {fix}", Context(info.line, info.column), code=info.code)
+
+
+def _denies(info: ErrorInfo, attributes: set[tuple[int, str]]) -> bool:
+    """`(not p).astype` exists, though `not p` is typed bool."""
+    denied = _DENIED.search(info.message)
+    return denied is not None and (info.line, denied[1]) in attributes
 
 
 def _declaration(message: str, given: str, wanted: str) -> str:

@@ -28,7 +28,7 @@ from . import _launches as launches
 from . import _messages as messages
 from ._declared import VALUES, fullname, kind_of, sequence_item, weakest
 from ._prompt import DECORATORS, RANGED, Conditions, check_range
-from ._reading import findings_in
+from ._reading import read
 from ._state import MAX_STEPS, TooLarge
 from ._widening import widen
 
@@ -175,8 +175,7 @@ def _needs_sentinel(checker: TypeChecker, function: nodes.FuncDef) -> bool:
 def _fold(ctx: plugin.FunctionContext) -> Type:
     """`min(x, 0)` and `sum(xs)` give a kernel's value, though a plain number takes part."""
     given = [typ for types in ctx.arg_types for typ in types]
-    candidates = [*(sequence_item(get_proper_type(typ)) or typ for typ in given)]
-    result = weakest(UnionType([*candidates, ctx.default_return_type]))
+    result = weakest(UnionType([sequence_item(get_proper_type(typ)) or typ for typ in given]))
     has_key = any("key" in names for names in ctx.arg_names)
     return (
         result if result and kind_of(result) in VALUES and not has_key else ctx.default_return_type
@@ -202,7 +201,7 @@ def _analyse(checker: TypeChecker, function: nodes.FuncDef, kind: str) -> None:
     assert body
     unchecked = f"warptypes could not check `{function.name}`"
     try:
-        findings = findings_in(
+        reading = read(
             function, body.body, kind == "kernel", checker.tree, checker.lookup_type_or_none
         )
     except (TooLarge, RecursionError):
@@ -215,6 +214,6 @@ def _analyse(checker: TypeChecker, function: nodes.FuncDef, kind: str) -> None:
         cause = f"{unchecked} under mypy {__version__}: {error!r}"
         fix = "this is a fault of the plugin; a launch still checks the function"
         return messages.fail(checker, "warp-unchecked", function, cause, fix)
-    messages.tidy(checker, function, findings)
-    for finding in findings:
+    messages.tidy(checker, function, reading)
+    for finding in reading.findings:
         messages.report(checker, finding)

@@ -89,6 +89,7 @@ def _no_helpers(*args: object) -> None:
 
 
 @lru_cache(maxsize=4096)
+@np.errstate(all="ignore")
 def _attempt(name: str, described: tuple[Any, ...], keywords: tuple[str, ...]) -> Verdict:
     span = Span("", 0, "")
     program = Program("", span, _WIDEST, (_MOST_THREADS, 1, 1))
@@ -122,8 +123,7 @@ def probe(
     The last values are passed by `keywords`. `rank` is that of a Buffer whose own is not known.
     """
     describe = _Describer(values, rank)
-    with np.errstate(all="ignore"):
-        verdict = _attempt(name, tuple(map(describe, values)), tuple(keywords))
+    verdict = _attempt(name, tuple(map(describe, values)), tuple(keywords))
     if describe.exact:
         return verdict
     return Verdict(verdict.error if verdict.error and verdict.error.code != "warp-type" else None)

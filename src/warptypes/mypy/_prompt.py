@@ -21,6 +21,7 @@ from ._plain import NAMERS
 DECORATORS = {fullname(kernel): "kernel", fullname(device): "device"}
 RANGED = NAMERS | {fullname(Warp): Warp}
 
+_BLOCKS = ("body", "else_body", "finally_body", "handlers", "bodies", "defs")
 _CONDITIONS = {
     "PerLane": (
         "warp-uniform",
@@ -57,7 +58,13 @@ def check_range(checker: TypeChecker, name: str, call: nodes.CallExpr) -> None:
     except WarpError as error:
         fail(checker, error.code, call, error._cause, error._fix)
     except ValueError as error:
-        fail(checker, "warp-range", call, str(error))
+        fail(
+            checker,
+            "warp-range",
+            call,
+            str(error),
+            "keep it in range; `warp.width` gives the width",
+        )
     except TypeError:  # mypy has words for these
         pass
 
@@ -70,13 +77,15 @@ def plain_statements(body: list[nodes.Statement]) -> Iterator[nodes.Statement]:
                 continue
             node = node.func
         yield node
-        parts = [getattr(node, name, None) for name in _BLOCKS]
-        for part in (p for part in parts for p in (part if isinstance(part, list) else [part])):
-            if isinstance(part, nodes.Block):
-                yield from plain_statements(part.body)
+        for block in _parts(node, _BLOCKS):
+            if isinstance(block, nodes.Block):
+                yield from plain_statements(block.body)
 
 
-_BLOCKS = ("body", "else_body", "finally_body", "handlers", "bodies", "defs")
+def _parts(node: nodes.Node, names: tuple[str, ...]) -> Iterator[object]:
+    for name in names:
+        found = getattr(node, name, None)
+        yield from found if isinstance(found, list) else [found]
 
 
 def _tested(node: nodes.Node) -> list[nodes.Expression]:
@@ -110,12 +119,9 @@ class Conditions:
         statements = list(plain_statements(module.defs))
         holders: list[nodes.Node] = [*statements]
         for statement in statements:
-            for name in ("expr", "rvalue"):
-                part = getattr(statement, name, None)
-                for each in part if isinstance(part, list) else [part]:
-                    holders += (
-                        get_subexpressions(each) if isinstance(each, nodes.Expression) else []
-                    )
+            for part in _parts(statement, ("expr", "rvalue")):
+                if isinstance(part, nodes.Expression):
+                    holders += get_subexpressions(part)
         assignments = [s for s in statements if isinstance(s, nodes.AssignmentStmt)]
         targets = [(getattr(s.lvalues[0], "node", None), s.rvalue) for s in assignments]
         counts = Counter(variable for variable, _ in targets)

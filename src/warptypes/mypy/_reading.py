@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from typing import NamedTuple
 
 from mypy import nodes
 from mypy.types import CallableType, Type
@@ -17,14 +18,18 @@ from ._statements import Frame, Statements
 from ._values import THE_WARP, UNKNOWN, Items, Plain, Team, Value
 
 
-def findings_in(
+class Reading(NamedTuple):
+    findings: list[Finding]  # each mistake once, in the order of the text
+    attributes: set[tuple[int, str]]  # that exist, whatever the types say: the line and the name
+
+
+def read(
     function: nodes.FuncDef,
     body: list[nodes.Statement],
     is_kernel: bool,
     module: nodes.MypyFile,
     type_of: Callable[[nodes.Expression], Type | None],
-) -> list[Finding]:
-    """Each mistake once, in the order of the text."""
+) -> Reading:
     state = State(module, type_of)
     skeleton = state.body
     _bind_parameters(state, function, is_kernel)
@@ -44,7 +49,7 @@ def findings_in(
     unique: dict[tuple[int, str], Finding] = {}
     for finding in found:
         unique.setdefault((finding.place.line, finding.code), finding)
-    return list(unique.values())
+    return Reading(list(unique.values()), state.attributes)
 
 
 def _bind_parameters(state: State, function: nodes.FuncDef, is_kernel: bool) -> None:

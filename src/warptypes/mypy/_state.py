@@ -45,6 +45,7 @@ class State:
         self.bindings: Bindings = {}  # by mypy's Var, or by a list's cell
         self.assigned_at: dict[Hashable, Context] = {}
         self.findings: list[Finding] = []
+        self.attributes: set[tuple[int, str]] = set()  # seen to exist: the line and the name
         self.alive = True  # whether any lane can get here
         self.groups: list[Group] = []
         self.tile_sizes: set[Hashable] = set()  # the symbols that size a tile

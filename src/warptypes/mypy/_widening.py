@@ -1,6 +1,7 @@
-"""Declares a variable PerLane where it starts as a Uniform and goes on to vary.
+"""Writes the declarations that a kernel should not need.
 
-mypy gives a variable the type of its first value, so `best = x[0]` would bar `best = x[i]`.
+mypy gives a variable the type of its first value. So `best = x[0]` would bar `best = x[i]`, and
+`for j in range(4)` would bar a later `for j in wt.range(n)`.
 """
 
 from __future__ import annotations
@@ -59,14 +60,42 @@ def widen(body: nodes.Block, lines: set[int]) -> bool:
         if not lines.isdisjoint(_lines(statement))
         for variable in _variables(target)
     }
-    widened = False
-    for name in get_subexpressions(body) if suspects else ():
-        if isinstance(name, nodes.NameExpr) and name.is_inferred_def and name.line not in lines:
+    names = [name for name in get_subexpressions(body) if isinstance(name, nodes.NameExpr)]
+    loops = [node for node in plain_statements(body.body) if isinstance(node, nodes.ForStmt)]
+    widened = any([_separated(loop, loops, names) for loop in loops if loop.line in lines])
+    for name in names:
+        if name.is_inferred_def and name.line not in lines:
             variable = name.node
             if isinstance(variable, nodes.Var) and variable in suspects and variable.type:
                 if (wider := _varying(variable.type)) != variable.type:
                     variable.type, name.is_inferred_def, widened = wider, False, True
     return widened
+
+
+def _holds(loop: nodes.ForStmt, name: nodes.NameExpr) -> bool:
+    return loop.line <= name.line <= (loop.end_line or loop.line)
+
+
+def _separated(
+    loop: nodes.ForStmt, loops: list[nodes.ForStmt], names: list[nodes.NameExpr]
+) -> bool:
+    """Give a loop a counter of its own, if that name means nothing outside the loops that set it."""
+    index = loop.index
+    if not isinstance(index, nodes.NameExpr) or index.is_inferred_def:
+        return False
+    shared = index.node
+    uses = [name for name in names if name.node is shared]
+    setters = [other for other in loops if getattr(other.index, "node", None) is shared]
+    if any(sum(_holds(other, use) for other in setters) != 1 for use in uses):
+        return False
+    own = nodes.Var(index.name)
+    own.set_line(index)
+    own.is_ready = False
+    for use in uses:
+        if _holds(loop, use):
+            use.node = own
+    index.is_new_def = index.is_inferred_def = True
+    return True
 
 
 def _lines(statement: nodes.Statement) -> range:

@@ -1,0 +1,62 @@
+"""Time mypy on a file of 100 kernels, with the plugin and without."""
+
+import resource
+import statistics
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+from mypy.version import __version__
+
+KERNELS = 100
+ROUNDS = 5
+
+HEADER = "import warptypes as wt\nfrom warptypes import Buffer, PerLane, Warp, f32, i32\n"
+KERNEL = """
+@wt.kernel
+def softmax_{n}(warp: Warp, x: Buffer[f32], lengths: Buffer[i32], out: Buffer[f32]) -> None:
+    row = warp.grid.warp
+    if row >= x.shape[0]:
+        return
+    top = PerLane(-1e30)
+    for c in wt.range(warp.lane, lengths[row], warp.width):
+        top = wt.maximum(top, x[row, c])
+    for distance in (1, 2, 4, 8, 16):
+        top = wt.maximum(top, warp.shuffle_xor(top, distance))
+    part = PerLane(0.0)
+    for c in wt.range(warp.lane, lengths[row], warp.width):
+        part += wt.exp(x[row, c] - top)
+    total = warp.sum(part) + {n}
+    for c in wt.range(warp.lane, x.shape[1], warp.width):
+        out[row, c] = wt.exp(x[row, c] - top) / total if c < lengths[row] else 0.0
+"""
+
+
+def cpu_seconds(folder: Path, *flags: str) -> float:
+    before = resource.getrusage(resource.RUSAGE_CHILDREN)
+    command = [sys.executable, "-m", "mypy", "--strict", *flags, "kernels.py"]
+    subprocess.run(command, cwd=folder, check=True, stdout=subprocess.DEVNULL)
+    after = resource.getrusage(resource.RUSAGE_CHILDREN)
+    return after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime
+
+
+def main() -> None:
+    text = HEADER + "".join(KERNEL.format(n=n) for n in range(KERNELS))
+    times: dict[str, list[float]] = {"without": [], "with": []}
+    with tempfile.TemporaryDirectory() as name:
+        folder = Path(name)
+        (folder / "without.ini").write_text("[mypy]\ncache_dir = without\n")
+        (folder / "with.ini").write_text("[mypy]\ncache_dir = with\nplugins = warptypes.mypy\n")
+        for turn in range(1 + ROUNDS):  # the first is cold; then only the kernels are stale
+            (folder / "kernels.py").write_text(text + "#\n" * turn)
+            for setting, samples in times.items():
+                samples.append(cpu_seconds(folder, f"--config-file={setting}.ini"))
+    print(f"mypy {__version__}, {KERNELS} kernels, CPU seconds")
+    for label, part in (("cold cache", slice(1)), ("after an edit", slice(1, None))):
+        plain, checked = (statistics.median(samples[part]) for samples in times.values())
+        print(f"{label:14} {plain:5.2f} without, {checked:5.2f} with: {checked / plain - 1:+.0%}")
+
+
+if __name__ == "__main__":
+    main()
