@@ -95,7 +95,7 @@ def check(seeds):
     host.build([case[-1] for case in cases])
     for seed, launch, args, want, what, source in cases:
         try:
-            host.run_on_host(launch, *args, language=source.language, backwards=seed % 5 == 0)
+            host.run_source(source, launch, *args, backwards=seed % 5 == 0)
             _compare(args, want, "on the host")
         except Exception as error:
             error.add_note(what)

@@ -98,10 +98,13 @@ def source_of(launch, *args, language="cuda"):
 
 def run_on_host(launch, *args, language="cuda", backwards=False):
     """Like `launch(*args)` on NumPy arrays. CUDA at width 64 runs two lanes a thread."""
-    source = source_of(launch, *args, language=language)
+    run_source(source_of(launch, *args, language=language), launch, *args, backwards=backwards)
+
+
+def run_source(source, launch, *args, backwards=False):
     if math.prod(launch._grid):
         packed = pack(source.slots, views_of(launch._bind(args, {}).args))
-        execute(source, launch._grid, packed, launch._target(language).lanes, backwards)
+        execute(source, launch._grid, packed, source.width, backwards)
 
 
 def assert_same_bits(got, want, what=""):
