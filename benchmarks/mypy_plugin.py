@@ -10,7 +10,7 @@ from pathlib import Path
 from mypy.version import __version__
 
 KERNELS = 100
-ROUNDS = 5
+ROUNDS = 7
 
 HEADER = "import warptypes as wt\nfrom warptypes import Buffer, PerLane, Warp, f32, i32\n"
 KERNEL = """

@@ -224,6 +224,18 @@ def group_total_guards_the_warp(warp: Warp, x: Buffer[i32], out: Buffer[i32]) ->
 
 
 @wt.kernel
+def tile_mixes_partitions(warp: Warp, x: Buffer[i32], out: Buffer[i32]) -> None:
+    with warp.partition(warp.lane % 3) as peers:
+        if warp.tile(4).broadcast(peers.size, 0) > 10:
+            out[warp.grid.thread] = peers.sum(1)  # expect: warp-divergent
+
+
+@wt.kernel
+def choice_thrown_away(warp: Warp, x: Buffer[i32], out: Buffer[i32]) -> None:
+    x[0] if warp.lane > 0 else x[1]  # expect: warp-dropped
+
+
+@wt.kernel
 def warp_vote_inside_role(warp: Warp, x: Buffer[i32], out: Buffer[i32]) -> None:
     i = warp.grid.thread
     with warp.only(Role.even(warp.width)):

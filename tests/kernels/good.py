@@ -650,6 +650,15 @@ def one_name_for_every_counter(warp: Warp, x: Buffer[i32], out: Buffer[i32]) -> 
 
 
 @wt.kernel
+def walrus_behind_and(warp: Warp, x: Buffer[i32], out: Buffer[i32]) -> None:
+    i = warp.grid.thread
+    while (left := x[i] - out[i]) > 10 and (half := left // 2) > 6:
+        out[i] += half
+    if i > 0 and (before := x[i - 1]) > 5:
+        out[i] += before
+
+
+@wt.kernel
 def annotated_variables(warp: Warp, x: Buffer[i32], out: Buffer[i32]) -> None:
     i = warp.grid.thread
     top: Uniform[i32] = warp.max(x[i])

@@ -112,6 +112,9 @@ def _result(assign: Assign, fact: Fact, facts: list[Fact]) -> Fact:
         return Fact(LANE, counts=assign.scope)
     if assign.cap != BLOCK:
         fact = fact.meet(uniform(assign.cap))
+    if isinstance(assign.floor, int) and assign.floor > LANE and fact.groups:
+        # A tile mixes the lanes of several partitions.
+        fact = fact._replace(groups=frozenset(g for g in fact.groups if not g.partitioned))
     fact = fact.at_least(assign.floor)
     if form is Form.OTHER:
         return fact

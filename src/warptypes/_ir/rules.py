@@ -55,8 +55,6 @@ def result(
         assign.floor = scope
         # Equal operands give equal results in every warp or tile, but groups differ in size.
         assign.cap = scope if row.kind is Kind.ID or isinstance(scope, Group) else BLOCK
-    elif name == "advance":
-        assign.reads = operands[:2]  # `stop` matters only to lanes that are about to leave
     elif row.form in (Form.DIVIDE, Form.REMAINDER):
         if not isinstance(operands[1], skeleton.Constant):
             assign.form = Form.OTHER

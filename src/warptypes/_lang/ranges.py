@@ -29,7 +29,7 @@ class Range(Generic[_Counter_co]):
             raise single_lane_misused("a loop's bound")
         self._start, self._stop, self._step = payloads(bounds, "`wt.range`")
         self._category = PerLane if PerLane in map(type, bounds) else Uniform
-        check_dtype("advance", self._start.dtype, "`wt.range`")
+        check_dtype("ceil_div", self._start.dtype, "`wt.range`")
         if isinstance(self._step, Const) and not self._step.value:
             raise refuse(
                 "warp-range", "the step of `wt.range` is 0", "count up or down by at least 1"

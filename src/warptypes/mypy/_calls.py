@@ -387,6 +387,7 @@ class Calls:
         called = getattr(getattr(place, "callee", None), "name", "")
         name = f"`{function.node.name if function.node else called or 'this function'}`"
         self._hand_over(name, everything, place)
+        state.calls += 1
         signature = self._signature(function, place)
         if signature is None:
             return self.opaque([*everything, function.receiver or NONE], place)

@@ -8,7 +8,7 @@ from __future__ import annotations
 from collections.abc import Hashable
 from dataclasses import dataclass, replace
 
-from mypy.nodes import Context, Var
+from mypy.nodes import Context, SymbolNode
 
 from .._compiler.merging import changed_length
 from .._flow.skeleton import Assign, Form, Operand, Statement
@@ -35,7 +35,7 @@ class _Changing:
 
 
 def named(name: Hashable) -> str:
-    return f"`{name.name}`" if isinstance(name, Var) else "this list"
+    return f"`{name.name}`" if isinstance(name, SymbolNode) else "this list"
 
 
 def changed(start: Bindings, end: Bindings) -> set[Hashable]:
@@ -80,7 +80,7 @@ def moves(state: State, heads: Bindings, place: Context) -> list[Statement]:
                 move(*pair)
 
     # A name that is bound to another list overrides what its first list holds.
-    for name in sorted(heads, key=lambda name: isinstance(name, Var)):
+    for name in sorted(heads, key=lambda name: isinstance(name, SymbolNode)):
         move(heads[name], state.bindings.get(name, UNKNOWN))
     spares = {target: object() for target, source in sources.items() if source is not target}
     return [

@@ -6,7 +6,7 @@ from collections.abc import Callable, Hashable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 
-from mypy.nodes import Context, Var
+from mypy.nodes import Context, SymbolNode
 
 from .._flow.skeleton import Exit, If, Region, Statement
 from ._carrying import Widening, carried, changed, moves, named
@@ -141,10 +141,16 @@ class Paths:
         for name, last in list(joined.items()):
             found = [path.bindings.get(name) for path in ends]
             # No name brings a list that was made on one path any further.
-            if found.count(last) < len(found) and (isinstance(name, Var) or None not in found):
+            if found.count(last) < len(found) and (
+                isinstance(name, SymbolNode) or None not in found
+            ):
                 blamed = state.assigned_at.get(name)
                 merger = Merger(state, ends, place, run_time, named(name), blamed)
-                joined[name] = merger.merge(found, before.get(name))
+                merged = merger.merge(found, before.get(name))
+                # A list's length is wrong at once; a name is wrong only when it is read.
+                joined[name] = (
+                    merged if isinstance(name, SymbolNode) else state.usable(merged, place)
+                )
         if not what:
             return NONE
         run_time = any(path.chosen for path in ends)

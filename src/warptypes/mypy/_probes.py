@@ -106,6 +106,7 @@ def _attempt(name: str, described: tuple[Any, ...], keywords: tuple[str, ...]) -
         else:
             result = compute(name, args)
     except CompileError as error:
+        error._cause = error._cause.replace(f"warp of {_WIDEST}", "warp of 32 or 64")
         return Verdict(error.with_traceback(None))
     except (TypeError, AttributeError, ValueError, OverflowError):  # mypy has words for these
         return Verdict()

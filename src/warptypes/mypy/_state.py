@@ -50,6 +50,7 @@ class State:
         self.groups: list[Group] = []
         self.tile_sizes: set[Hashable] = set()  # the symbols that size a tile
         self.effects = 0  # collectives, stores and atomics so far
+        self.calls = 0  # of helpers so far, which may have such effects
         # How many of each are open here.
         self.choices = 0  # run-time branches and loops
         self.guesses = 0  # branches and loops on plain values that the plugin does not know

@@ -8,6 +8,7 @@ from functools import partial
 
 from mypy import nodes
 from mypy.nodes import Context
+from mypy.server.subexpr import get_subexpressions
 from mypy.types import CallableType, Type
 
 from .._compiler.statements import _use_for
@@ -40,12 +41,21 @@ _KEPT = (
     nodes.EllipsisExpr,
     nodes.IntExpr,
     nodes.AssignmentExpr,
-    nodes.ListComprehension,
-    nodes.ConditionalExpr,
+    nodes.CallExpr,
 )
+_CHOOSING = (nodes.ListComprehension, nodes.ConditionalExpr)  # these may stand for a statement
 
 # What a launch would have in hand, for the advice on a dropped value.
 _LIKE: dict[type, object] = {Opening: Warp().active(), Method: len}
+
+
+def _links(test: nodes.Expression, otherwise: nodes.Block | None) -> list[nodes.Expression]:
+    """`a and (v := b)` as two tests, so that the body is seen to follow the assignment."""
+    if otherwise or not isinstance(test, nodes.OpExpr) or test.op != "and":
+        return [test]
+    if not any(isinstance(part, nodes.AssignmentExpr) for part in get_subexpressions(test)):
+        return [test]
+    return [*_links(test.left, None), *_links(test.right, None)]
 
 
 @dataclass
@@ -100,7 +110,7 @@ class Statements:
         self._state.alive = not self._state.guesses
 
     def _ExpressionStmt(self, node: nodes.ExpressionStmt) -> None:
-        expressions, expression = self._expressions, node.expr
+        state, expressions, expression = self._state, self._expressions, node.expr
         if isinstance(expression, nodes.CallExpr) and not expression.analyzed:
             function = expressions.value(expression.callee)
             value = expressions.call(expression, function)
@@ -108,10 +118,12 @@ class Statements:
                 self._state.at_run_time(value) and not expressions.calls.has_effect(function)
             )
         else:
+            acts = state.effects + state.calls
             value = expressions.value(expression)
-            kept = isinstance(expression, (*_KEPT, nodes.CallExpr))
-            kept |= isinstance(expression, nodes.OpExpr) and expression.op in ("and", "or")
-            dropped = not (kept or is_none(value) or value is UNKNOWN)
+            if isinstance(expression, _CHOOSING) or getattr(expression, "op", "") in ("and", "or"):
+                dropped = state.at_run_time(value) and state.effects + state.calls == acts
+            else:
+                dropped = not (isinstance(expression, _KEPT) or is_none(value) or value is UNKNOWN)
         if dropped:
             cause = "this computes a value and throws it away"
             self._state.report("warp-dropped", node, cause, _use_for(_LIKE.get(type(value))))
@@ -164,7 +176,14 @@ class Statements:
 
     def _IfStmt(self, node: nodes.IfStmt) -> None:
         arms = partial(self._Block, node.body[0]), partial(self._Block, node.else_body)
-        self._paths.branch(self._expressions.test(node.expr[0]), node.expr[0], *arms)
+        self._choose(_links(node.expr[0], node.else_body), *arms)
+
+    def _choose(
+        self, tests: list[nodes.Expression], then: Callable[[], None], otherwise: Callable[[], None]
+    ) -> None:
+        first, *rest = tests
+        passed = partial(self._choose, rest, then, otherwise) if rest else then
+        self._paths.branch(self._expressions.test(first), first, passed, otherwise)
 
     def _WithStmt(self, node: nodes.WithStmt, first: int = 0) -> None:
         if first == len(node.expr):
@@ -253,7 +272,7 @@ class Statements:
             now = state.result("copy", [counter], place)
             self._expressions.assign(node.index, Computed(now, bounds.dtype))
             self._round(node.body, whole if node.else_body else loop)
-            following = state.result("advance", [counter, step, stop], place)
+            following = state.result("add", [counter, step], place)
             state.body.append(Assign(counter, [following], place, Form.COPY))
 
         self._paths.loop(place, True, one_round)
@@ -289,9 +308,9 @@ class Statements:
 
     def _while_loop(self, node: nodes.WhileStmt, whole: Target, run_time: bool) -> None:
         def one_round(loop: Target) -> None:
-            test = self._expressions.test(node.expr)
-            if isinstance(test, Computed):
-                self._leave_unless(test, loop, node.expr)
+            for link in _links(node.expr, node.else_body):
+                if isinstance(test := self._expressions.test(link), Computed):
+                    self._leave_unless(test, loop, link)
             self._round(node.body, loop if run_time and not node.else_body else whole)
             if self._state.alive and not run_time:
                 self._leave_unless(UNKNOWN, loop, node.expr)

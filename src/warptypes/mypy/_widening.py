@@ -79,7 +79,7 @@ def _holds(loop: nodes.ForStmt, name: nodes.NameExpr) -> bool:
 def _separated(
     loop: nodes.ForStmt, loops: list[nodes.ForStmt], names: list[nodes.NameExpr]
 ) -> bool:
-    """Give a loop a counter of its own, if that name means nothing outside the loops that set it."""
+    """Give a loop its own counter, if that name means nothing outside the loops that set it."""
     index = loop.index
     if not isinstance(index, nodes.NameExpr) or index.is_inferred_def:
         return False
