@@ -89,10 +89,17 @@ def test_fault(code, case, words):
 def test_the_step_limit_can_be_raised():
     kernel = kernel_from("while out[i] < 500:\n    out[i] += 1")
     x, out = arguments()
-    with pytest.raises(wt.KernelFault, match=r"after 1,000 steps(.|\n)*max_steps=10_000"):
-        kernel.using(max_steps=1000)[2, 128](x, out)
-    kernel[2, 128](x, out)
+    with pytest.raises(wt.KernelFault, match=r"after 100 steps(.|\n)*max_steps=1_000"):
+        kernel.using(max_steps=100)[2, 128](x, out)
+    kernel.using(max_steps=1000)[2, 128](x, out)  # 30,000 steps, but it is seen to close on 500
     assert (out == 500).all()
+
+
+@pytest.mark.parametrize("step", ["v += 2", "v = v * 1103515245 + 12346"])
+def test_an_endless_loop_that_never_repeats(step):
+    kernel = kernel_from(f"v = 2 * i\nwhile v != 1:\n    {step}").using(max_steps=2000)
+    with pytest.raises(wt.KernelFault, match="no end in sight"):
+        kernel[2, 128](*arguments())
 
 
 def test_a_counted_loop_has_no_limit():

@@ -52,6 +52,7 @@ REFUSED = [
     (lambda: axpy[1, 64](floats(), floats(), floats()), "`a` is a Uniform"),
     (lambda: axpy[1, 64](2, floats(), floats(), floats()), "`times` is a constant"),
     (lambda: fill[1, 32](np.zeros(4, i32), 2**31), "`value` is a Uniform[i32], which cannot"),
+    (lambda: axpy[1, 64](2, floats(), floats(), 2.5), "`times` is annotated `int`"),
     (lambda: fill[1, 32](np.zeros(4, i32), 1.0), "cannot hold 1.0"),
     (lambda: axpy[1, 64](2, floats(), read_only(floats())), "`y`, which is read-only"),
     (lambda: axpy[1, 64](2, SHARED[1:41], SHARED[:40]), "`y`, which overlaps `x`"),
@@ -86,7 +87,7 @@ def test_refused(launch, words):
 @pytest.mark.parametrize("dtype", ["u1", "i8", "f2", "f8"])
 def test_one_text_for_every_dtype(dtype):
     x, y = np.arange(40).astype(dtype), np.ones(40, dtype)
-    axpy.forall(40)(2, x, y=y, times=2)
+    axpy.forall(40)(2, x, y=y, times=np.int64(2))
     np.testing.assert_array_equal(y, 4 * x + 1)
 
 
@@ -131,11 +132,12 @@ def test_a_launch_sees_what_globals_hold_now():
         text_of("""
         import types
         SCALE, TABLE, settings = 1, [0], types.SimpleNamespace(offset=0)
+        EXTRA, hidden = 0, lambda: EXTRA
         @wt.device
         def helper(v):
             return v
         ---
-        out[i] = helper(SCALE) + TABLE[0] + settings.offset
+        out[i] = helper(SCALE) + TABLE[0] + settings.offset + hidden()
         """)
     )
 
@@ -153,6 +155,8 @@ def test_a_launch_sees_what_globals_hold_now():
     assert result() == 112
     cell["helper"] = module_from("@wt.device\ndef helper(v):\n    return -v\n")["helper"]
     assert result() == 108
+    cell["EXTRA"] = 1000
+    assert result() == 1108
 
 
 def test_equal_constants_of_other_types_are_other_variants():

@@ -208,6 +208,24 @@ CASES = {
         pairs = zip([1, 2], [x[i], 4])
         out[i] = sum(a * b for a, b in pairs)
         """,
+    "rows rotate": """
+        rows = [[x[i], i], [i + 1, i + 2]]
+        for k in wt.range(x[i] % 4):
+            rows[0][1] += k
+            rows = [rows[1], rows[0]]
+        out[i] = rows[0][1] - 3 * rows[1][1] + rows[0][0]
+        """,
+    "a helper fills the caller's list, inside its own callback": """
+        @wt.device
+        def each(items: list[PerLane[i32]], f):
+            for n in range(len(items)):
+                items[n] = f(items[n])
+            return sum(items)
+        ---
+        acc = [0, 1]
+        each(acc, lambda a: each([x[i], i], lambda b: a + b))
+        out[i] = acc[0] * acc[1]
+        """,
     "tables": """
         WEIGHTS = {"near": 3, "far": [1, 2]}
         ---

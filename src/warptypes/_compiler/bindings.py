@@ -63,8 +63,8 @@ class KernelList(list[Any]):
     """A list made by the kernel. Its items are variables, so joins must know all such lists."""
 
     written_at: Span | None = None
-    # Lists that this one may or may not be, depending on run-time control flow.
-    rivals: tuple[KernelList, ...] = ()
+    # Once a join has chosen among lists: a token for each that this one may be, in some lane.
+    origins: frozenset[object] = frozenset()
 
     def __iter__(self) -> Iterator[Any]:
         return map(usable, super().__iter__())
@@ -88,13 +88,13 @@ class Frame:
     journal: list[str] = field(default_factory=list)  # every name bound, in order
 
 
-def references(target: KernelList, roots: list[Any]) -> int:
-    """In how many places a list can be reached from these bindings."""
-    count, seen, stack = 0, set(), roots.copy()
+def lists_in(roots: list[Any]) -> Iterator[KernelList]:
+    """The lists that can be reached from these bindings."""
+    seen, stack = set(), roots.copy()
     while stack:
         item = peek(stack.pop())
-        count += item is target
         if isinstance(item, tuple | KernelList) and id(item) not in seen:
             seen.add(id(item))
             stack += item.raw() if isinstance(item, KernelList) else item
-    return count
+            if isinstance(item, KernelList):
+                yield item

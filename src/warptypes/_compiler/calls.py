@@ -15,12 +15,13 @@ from .._lang.buffer import Buffer
 from .._lang.context import refuse
 from .._lang.values import AnyValue, describe
 from .claims import SCOPES
-from .helpers import Closure, Helper
+from .helpers import Closure, Decorated, Helper
 from .output import Text, emit_print
 from .state import MAX_STEPS, State
 
 _MUTATORS = frozenset(
-    "append extend insert pop popitem remove clear sort reverse add discard update setdefault fill "
+    "append extend insert pop popitem remove clear sort reverse add discard update setdefault "
+    "fill rotate popleft appendleft "
     "__setitem__ __delitem__ __iadd__ __imul__ __next__ send".split()
 )
 # These hand kernel values on without looking at them.
@@ -71,6 +72,13 @@ def call(state: State, function: Any, args: list[Any], kwargs: dict[str, Any]) -
             f"`{name}` cannot be used in a kernel",
             "use a `for` statement, or a variable",
         )
+    home = type(owner).__module__ if owner is not None else getattr(function, "__module__", "")
+    if str(home).startswith(("random", "numpy.random")):
+        raise refuse(
+            "warp-unsupported",
+            "this would draw one number when compiling, for all threads and launches",
+            "pass random numbers in a Buffer, or hash the thread's id",
+        )
     if name in _MUTATORS and owner is not None and not isinstance(owner, types.ModuleType):
         state.about_to_change(owner)
     if function not in (len, enumerate, zip, reversed) and any(
@@ -110,6 +118,12 @@ def _check_takes_values(function: Any, name: str) -> None:
             f"`{name}(...)` makes a constant, and this value exists only at run time",
             f"convert it by `.astype({dtype})`",
         )
+    if isinstance(function, Decorated):
+        raise refuse(
+            "warp-unsupported",
+            f"`{name}` is a kernel, which only a launch can run",
+            "make it a `@wt.device` helper",
+        )
     if function is range:
         raise refuse(
             "warp-unsupported",
@@ -120,7 +134,9 @@ def _check_takes_values(function: Any, name: str) -> None:
         raise refuse(
             "warp-unsupported", "`round` takes only plain numbers", "use `wt.floor(x + 0.5)`"
         )
-    if function in (str, repr, format, dict):
+    if function in (str, repr, format, dict) or isinstance(
+        getattr(function, "__self__", None), str
+    ):
         raise refuse(
             "warp-unsupported",
             f"`{name}` cannot take a value that exists only at run time",

@@ -3,15 +3,20 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
-from typing import Any
+from typing import Any, NamedTuple
 
 from .._errors import Span
 from .._ir.nodes import Operand, Var
 from .._lang.apply import operand
 from .._lang.values import AnyValue
-from .bindings import Carried, KernelList, Poison, peek, references
+from .bindings import Carried, KernelList, Poison, peek
 from .merging import NUMBERS, changed_length, plain_changed, same, unify
 from .state import State
+
+
+class _Moves(NamedTuple):
+    values: dict[Var, Operand]
+    lists: dict[int, KernelList]  # for a list at the head, the one whose items it takes
 
 
 class LoopHead:
@@ -35,12 +40,8 @@ class LoopHead:
         }
         for made, items in self._lists.values():
             made[:] = items
-        roots = state.roots() if self._lists else []
-        self._aliased = {
-            id(value)
-            for carried in self._names.values()
-            if isinstance(value := carried.value, KernelList) and references(value, roots) > 1
-        }
+        self._roots = state.roots() if self._lists else []
+        self._twinned = {key for key, (made, _) in self._lists.items() if state.has_twin(made)}
 
     def _carry(self, value: Any, name: str) -> Any:
         if isinstance(value, AnyValue):
@@ -55,26 +56,31 @@ class LoopHead:
     def repeat(self, updates: dict[Var, Operand]) -> None:
         """End a round: move the bindings, and these `updates`, into the loop's variables."""
         state, frame = self._state, self._state.frame
-        feeding = {key: made for key, (made, _) in self._lists.items()}
-        for name, carried in self._names.items():
-            binding = frame.names[name]
-            if binding is carried:
-                continue
+        moves = _Moves(updates, {})
+        rebound = {name: c for name, c in self._names.items() if frame.names[name] is not c}
+        # Names that keep their lists go first, so that a clash is blamed on a name that does not.
+        for binding in self._roots:
+            if not any(binding is carried for carried in rebound.values()):
+                self._keep(peek(binding), moves)
+        for name, carried in sorted(rebound.items(), key=lambda entry: not entry[1].read):
+            binding, trial = frame.names[name], _Moves(dict(moves.values), dict(moves.lists))
             if carried.read and isinstance(binding, Carried):
                 binding.mark_read()
-            problem = self._match(
-                carried.value, peek(binding), f"`{name}`", frame.assigned_at[name], updates, feeding
-            )
-            if problem and carried.read:
+            span = frame.assigned_at[name]
+            problem = self._match(carried.value, peek(binding), f"`{name}`", span, trial)
+            if problem is None:
+                moves = trial
+            elif carried.read:
                 raise problem.error()
-            if problem:
+            else:
                 carried.value = problem
-        if len({id(made) for made in feeding.values()}) < len(feeding):
-            raise _shared_list("a list", None).error()
-        for key, (_, items) in self._lists.items():
-            self._repeat_list(items, feeding[key], updates)
+        for key, (made, _) in self._lists.items():
+            if key not in moves.lists and not any(made is fed for fed in moves.lists.values()):
+                self._keep(made, moves)
         b = state.b
-        updates = {target: source for target, source in updates.items() if source is not target}
+        updates = {
+            target: source for target, source in moves.values.items() if source is not target
+        }
         # All move at once, so a source that is also a target is copied first.
         sources = [
             b("copy", source) if source in updates else source for source in updates.values()
@@ -82,59 +88,63 @@ class LoopHead:
         for target, source in zip(updates, sources, strict=True):
             b.assign(target, source)
 
-    def _repeat_list(
-        self, heads: tuple[Any, ...], now: KernelList, updates: dict[Var, Operand]
-    ) -> None:
-        if len(heads) != len(now):
-            raise changed_length("this list", now.written_at).error()
-        for head, item in zip(heads, now.raw(), strict=True):
-            problem = self._match(head, item, "an item of this list", now.written_at, updates, None)
-            if problem and not isinstance(head, Poison):
-                raise problem.error()
+    def _keep(self, value: Any, moves: _Moves) -> None:
+        if problem := self._match(value, value, "a list", None, moves):
+            raise problem.error()
 
     def _match(
-        self,
-        head: Any,
-        value: Any,
-        what: str,
-        span: Span | None,
-        updates: dict[Var, Operand],
-        feeding: dict[int, KernelList] | None,
+        self, head: Any, value: Any, what: str, span: Span | None, moves: _Moves
     ) -> Poison | None:
+        if isinstance(head, Poison):
+            return None  # it cannot be read in any round
+        if isinstance(value, Poison):
+            return value
+        if isinstance(head, KernelList) and isinstance(value, KernelList):
+            return self._match_lists(head, value, what, span, moves)
+        if isinstance(head, tuple) and isinstance(value, tuple):
+            return self._match_items(head, value, what, span, moves)
         if same(head, value):
             return None
-        if isinstance(value, Poison) or isinstance(head, Poison):
-            return head if isinstance(head, Poison) else value
-        if isinstance(head, KernelList) and isinstance(value, KernelList):
-            if feeding is None:  # a row of a nested list
-                return self._match(self._lists[id(head)][1], value.raw(), what, span, updates, None)
-            if id(head) in self._aliased:
-                return _shared_list(what, span)
-            feeding[id(head)] = value
-            value.written_at = span
-            return None
-        if isinstance(head, tuple) and isinstance(value, tuple):
-            if len(head) != len(value):
-                return changed_length(what, span)
-            problems = [
-                self._match(a, b, f"an item of {what}", span, updates, None)
-                for a, b in zip(head, value, strict=True)
-            ]
-            return next(filter(None, problems), None)
         if not isinstance(head, AnyValue) or not isinstance(value, (AnyValue, *NUMBERS)):
             return plain_changed(what, head, span)
         payloads = unify([head, value], what, span)
         if isinstance(payloads, Poison):
             return payloads
-        updates[payloads[0]] = operand(payloads[1])
+        moves.values[payloads[0]] = operand(payloads[1])
         return None
 
+    def _match_items(
+        self,
+        heads: tuple[Any, ...],
+        items: tuple[Any, ...],
+        what: str,
+        span: Span | None,
+        moves: _Moves,
+    ) -> Poison | None:
+        if len(heads) != len(items):
+            return changed_length(what, span)
+        pairs = zip(heads, items, strict=True)
+        problems = (self._match(a, b, f"an item of {what}", span, moves) for a, b in pairs)
+        return next(filter(None, problems), None)
 
-def _shared_list(what: str, span: Span | None) -> Poison:
-    return Poison(
-        "warp-unsupported",
-        f"this loop rebinds {what}, and the list also has another name, which cannot be followed "
-        "from round to round",
-        "give each name a copy of its own, as in `list(a)`, or use tuples",
-        span,
-    )
+    def _match_lists(
+        self, head: KernelList, value: KernelList, what: str, span: Span | None, moves: _Moves
+    ) -> Poison | None:
+        """Each list at the head takes the items of exactly one, so aliases stay as they are."""
+        if moves.lists.get(id(head)) is value:
+            return None
+        taken = id(head) in moves.lists or any(value is fed for fed in moves.lists.values())
+        if taken or (
+            value is not head and (self._state.has_twin(value) or id(head) in self._twinned)
+        ):
+            return Poison(
+                "warp-unsupported",
+                f"this loop rebinds {what}, and the list also has another name, which cannot be "
+                "followed from round to round",
+                "give each name a copy of its own, as in `list(a)`, or use tuples",
+                span,
+            )
+        moves.lists[id(head)] = value
+        if value is head:
+            what, span = "this list", value.written_at
+        return self._match_items(self._lists[id(head)][1], value.raw(), what, span, moves)

@@ -30,6 +30,12 @@ from .._scalars import ALL_NAMES, DType, canonical, name_of
 from .source import Source
 
 SCOPES = (Warp, Tile, Group, Block, Grid)
+PLAIN: dict[type, tuple[type, ...]] = {  # with what a launch may give for each
+    bool: (bool, np.bool_),
+    int: (int, np.integer),
+    float: (int, float, np.integer, np.floating),
+    str: (str,),
+}
 _TYPED = (Buffer, Uniform, PerLane, SingleLane)
 # For names that were imported under `if TYPE_CHECKING:` alone.
 _KNOWN = {kind.__name__: kind for kind in (*SCOPES, *_TYPED)} | {
@@ -43,7 +49,7 @@ class Claim(NamedTuple):
     """`kind` is one of our classes, `tuple`, `list`, a union, or None for any plain value."""
 
     kind: Any = None
-    element: Any = None  # a dtype, a TypeVar, a union of scalar types, or None for any
+    element: Any = None  # a dtype, a TypeVar, a union of scalar types, a plain type, or None
     lane: int | None = None
     parts: tuple[Claim, ...] = ()  # of a tuple or a union; one part stands for all of a list's
 
@@ -83,7 +89,7 @@ def claim_of(
         if any(origin is scope for scope in SCOPES):
             return Claim(origin)
         if not any(origin is kind for kind in _TYPED):
-            return Claim()
+            return Claim(None, origin if any(origin is kind for kind in PLAIN) else None)
         lanes = typing.get_args(args[1]) if len(args) > 1 else ()
         element = getattr(args[0], "__forward_arg__", args[0]) if args else Any
         element = eval(element, namespace) if isinstance(element, str) else element
@@ -209,9 +215,4 @@ def _enforce_items(claim: Claim, value: Any, what: str, bound: TypeVars) -> Any:
     ]
     if isinstance(value, tuple):
         return getattr(value, "_make", tuple)(items)
-    if any(
-        isinstance(item, int | float | np.generic) and item is not new
-        for item, new in zip(value, items, strict=True)
-    ):
-        return items
     return value  # the very list, which a helper may fill

@@ -5,6 +5,8 @@ from __future__ import annotations
 import dataclasses
 import types
 from collections.abc import Callable, Hashable
+from contextlib import suppress
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -75,7 +77,30 @@ class Dependencies:
             isinstance(value, types.ModuleType) and is_library(value)
         ):
             self._read[key] = getter, value, fingerprint(value), _can_change_inside(value)
+            self.follow(value)
         return value
+
+    def outside(self, function: types.FunctionType, name: str) -> Any:
+        """A function's closure variable or global. Raises KeyError or ValueError if it is unset."""
+        free, names = function.__code__.co_freevars, function.__globals__
+        if name in free:
+            cell = (function.__closure__ or ())[free.index(name)]
+            return self.read(id(cell), partial(getattr, cell, "cell_contents"))
+        return self.read((id(names), name), partial(names.__getitem__, name))
+
+    def follow(self, value: Any) -> None:
+        """A plain function runs unseen, so whatever it names counts as read."""
+        function, owner = getattr(value, "__func__", value), getattr(value, "__self__", None)
+        if type(function) is not types.FunctionType or is_library(function):
+            return
+        codes = [function.__code__]
+        for code in codes:
+            codes += [inner for inner in code.co_consts if isinstance(inner, types.CodeType)]
+            for name in (*code.co_names, *code.co_freevars):
+                with suppress(KeyError, ValueError):
+                    self.outside(function, name)
+                if name in getattr(owner, "__dict__", ()):
+                    self.read((id(owner), name), partial(getattr, owner, name))
 
     def hold(self) -> bool:
         try:

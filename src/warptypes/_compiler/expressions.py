@@ -5,13 +5,13 @@ from __future__ import annotations
 import ast
 import inspect
 import operator
-import types
 from collections.abc import Callable, Iterator
 from functools import partial
 from itertools import count
 from typing import Any
 
 from .._ir.nodes import Operand
+from .._lanes import Role
 from .._lang.apply import operand
 from .._lang.buffer import Buffer
 from .._lang.context import refuse
@@ -22,6 +22,7 @@ from .bindings import Frame, KernelList, usable
 from .claims import enforce
 from .constants import is_library
 from .helpers import Closure
+from .merging import NUMBERS
 from .output import Text, parts_of
 from .paths import Paths
 from .state import State
@@ -59,10 +60,7 @@ _EXHAUSTED = object()
 def truth(value: Any) -> Any:
     """A plain bool, or a bool a lane."""
     if not isinstance(value, AnyValue):
-        if isinstance(value, types.MethodType) and calls.at_run_time(value.__self__):
-            raise refuse(
-                "warp-type", f"`{value.__name__}` is a method, which is always true", "call it"
-            )
+        refusals.check_holds_a_number(value, "a condition")
         return bool(value)
     if value._owner is not None:
         raise single_lane_misused("a condition")
@@ -98,7 +96,7 @@ class Expressions:
             state.at(target)
             if claim := state.frame.claims.get(target.id):
                 value = enforce(claim, value, f"`{target.id}`", state.frame.type_vars)
-            state.bind(target.id, self.adopt(value) if claim else value)
+            state.bind(target.id, value)
         elif isinstance(target, ast.Subscript):
             self.store(target, self.value(target.value), self.value(target.slice), value)
         elif isinstance(target, ast.Tuple | ast.List):
@@ -114,7 +112,7 @@ class Expressions:
             self._state.christen(ast.unparse(target), value)
         container[index] = value
 
-    def adopt(self, value: Any) -> Any:
+    def _adopt(self, value: Any) -> Any:
         """A list that Python has just made belongs to the kernel."""
         return self._state.new_list(value) if type(value) is list else value
 
@@ -194,8 +192,14 @@ class Expressions:
                 "a kernel value cannot be indexed",
                 "to read another lane, use `warp.shuffle(x, lane)`",
             )
+        if isinstance(container, dict) and isinstance(index, AnyValue):
+            raise refuse(
+                "warp-unsupported",
+                "a dict is looked up when compiling, but this key is known only at run time",
+                "index a Buffer",
+            )
         item = usable(container[index])
-        return self.adopt(item) if isinstance(index, slice) else item
+        return self._adopt(item) if isinstance(index, slice) else item
 
     def _Slice(self, node: ast.Slice) -> Any:
         return slice(*(part and self.value(part) for part in (node.lower, node.upper, node.step)))
@@ -237,7 +241,7 @@ class Expressions:
 
     def operate(self, node: ast.AST, op: ast.AST, *operands: Any) -> Any:
         self._state.at(node)
-        return self.adopt(OPERATORS[type(op)](*operands))
+        return self._adopt(OPERATORS[type(op)](*operands))
 
     def _UnaryOp(self, node: ast.UnaryOp) -> Any:
         if isinstance(node.op, ast.Not):
@@ -288,7 +292,9 @@ class Expressions:
     def _compare(self, node: ast.Compare, op: ast.cmpop, left: Any, right: Any) -> Any:
         self._state.at(node)
         if isinstance(op, ast.In | ast.NotIn):
-            if calls.at_run_time([left, right]):
+            if isinstance(right, Role):
+                found = right.contains(left)
+            elif calls.at_run_time([left, right]):
                 found = self._lazily(
                     node,
                     False,
@@ -312,6 +318,9 @@ class Expressions:
                 "tuples of kernel values cannot be compared",
                 "compare their items, joined by `and`",
             )
+        elif any(isinstance(side, (AnyValue, *NUMBERS)) for side in (left, right)):
+            for side in (left, right):
+                refusals.check_holds_a_number(side, "compared with a number")
         return OPERATORS[type(op)](left, right)
 
     def _IfExp(self, node: ast.IfExp) -> Any:

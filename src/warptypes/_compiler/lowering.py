@@ -66,11 +66,12 @@ class _Lowering:
         self.state = State(recording, frame, traced)
         self._paths = Paths(self.state)
         self._expressions = Expressions(self.state, self._paths)
-        self._calling: list[ast.AST] = []
+        self._calling: list[Helper | Closure] = []
         self._known: dict[ast.AST, tuple[frozenset[str], dict[str, Claim]]] = {}
 
     def kernel(self, arguments: dict[str, Any]) -> None:
         for name, value in arguments.items():
+            self.state.dependencies.follow(value)
             self.state.bind(name, value)
         self._body(self.state.frame.source.tree, None)
 
@@ -84,8 +85,7 @@ class _Lowering:
         if returns is None or not function.paths:
             return function.result
         # Each `return` was held to the claim, but so must be the choice among them.
-        result = enforce(returns, function.result, "the result", state.frame.type_vars)
-        return self._expressions.adopt(result)
+        return enforce(returns, function.result, "the result", state.frame.type_vars)
 
     def _inspect(
         self, node: ast.FunctionDef | ast.Lambda, source: Source, annotations: dict[str, Any] | None
@@ -121,7 +121,9 @@ class _Lowering:
             source = parent.source
             local_names, claims = self._inspect(node, source, None)
         name = f"`{getattr(node, 'name', 'lambda')}`"
-        if node in self._calling:
+        # A helper may be used again by a function that it was given, as in nested `for_each`s.
+        callbacks = [n for n, called in enumerate(self._calling) if isinstance(called, Closure)]
+        if function in self._calling[callbacks[-1] if callbacks else 0 :]:
             raise refuse(
                 "warp-unsupported",
                 f"{name} calls itself, but helpers are inlined",
@@ -129,7 +131,7 @@ class _Lowering:
             )
         frame = Frame(source, call, local_names, parent, dict(parent.type_vars) if parent else {})
         arguments = self._arguments(signature, args, kwargs, claims, frame.type_vars, name)
-        self._calling.append(node)
+        self._calling.append(function)
         state.step()
         with state.nested(), state.entering(frame):
             for parameter, value in arguments.items():
@@ -164,8 +166,6 @@ class _Lowering:
             if isinstance(value, Team):
                 value._require_flow(f"{name}, which is given the {value._noun},")
             if parameter in claims:
-                checked = enforce(claims[parameter], value, f"`{parameter}` of {name}", bound)
-                arguments[parameter] = (
-                    value if checked is value else self._expressions.adopt(checked)
-                )
+                what = f"`{parameter}` of {name}"
+                arguments[parameter] = enforce(claims[parameter], value, what, bound)
         return arguments

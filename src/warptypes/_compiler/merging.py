@@ -198,9 +198,9 @@ class Merger:
         if isinstance(values[0], tuple):
             return getattr(values[0], "_make", tuple)(items)
         merged = self._state.new_list(items)
-        merged.rivals = tuple(values)
-        for rival in values:
-            rival.rivals += (merged,)
+        for source in values:
+            source.origins = source.origins or frozenset([object()])
+            merged.origins |= source.origins
         return merged
 
 

@@ -39,6 +39,7 @@ def parts_of(
         return value.parts
     if isinstance(value, AnyValue):
         pattern, default = _FORMATS[value.dtype.kind]
+        spec = spec.removeprefix(">")
         spec += "" if spec[-1:].isalpha() else default
         if not re.fullmatch(pattern, spec):
             raise refuse(

@@ -4,12 +4,16 @@ from __future__ import annotations
 
 import ast
 import difflib
+import types
 from typing import Any
 
 from .._errors import CompileError
+from .._lanes import Role
+from .._lang.buffer import Buffer
 from .._lang.context import refuse
 from .._lang.group import Opening
 from .._lang.values import describe
+from .claims import SCOPES
 
 _SYNTAX: dict[type[ast.AST], tuple[str, str]] = {
     ast.Try: ("`try`", "test for the case with `if`: a GPU has no exceptions"),
@@ -67,6 +71,23 @@ def unsupported(node: ast.AST) -> CompileError:
         (f"this kind of Python ({type(node).__name__})", "compute it outside the kernel"),
     )
     return refuse("warp-unsupported", f"{what} cannot be used in a kernel", fix)
+
+
+_NO_NUMBERS: dict[type, str] = {
+    Buffer: "load an element, as in `x[i]`; or test `is not None`",
+    Opening: "open the group by `with ... as g:`",
+    Role: "ask `role.contains(warp.lane)`, or write `with warp.only(role):`",
+    **dict.fromkeys(SCOPES, "use one of its ids, such as `warp.lane` or `warp.block.index`"),
+}
+
+
+def check_holds_a_number(thing: Any, use: str) -> None:
+    """Python would quietly take these as true, and as unequal to every number."""
+    if isinstance(thing, types.MethodType):
+        raise refuse("warp-type", f"the method `{thing.__name__}` cannot be {use}", "call it")
+    if fix := _NO_NUMBERS.get(type(thing)):
+        name = "group" if isinstance(thing, Opening) else type(thing).__name__
+        raise refuse("warp-type", f"a {name} cannot be {use}", fix)
 
 
 def no_attribute(owner: Any, name: str) -> CompileError:

@@ -6,7 +6,6 @@ import ast
 import builtins
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from functools import partial
 from typing import Any, TypeVar
 from weakref import WeakValueDictionary
 
@@ -16,7 +15,7 @@ from .._lang.apply import operand
 from .._lang.buffer import Buffer
 from .._lang.context import Recording, refuse
 from .._lang.values import AnyValue
-from .bindings import Frame, KernelList, references, unassigned, usable
+from .bindings import Frame, KernelList, lists_in, unassigned, usable
 from .constants import Dependencies
 
 MAX_STEPS = 100_000  # statements and loop rounds run while compiling, and operations made
@@ -93,6 +92,11 @@ class State:
     def roots(self) -> list[Any]:
         return [binding for frame in self.frames for binding in frame.names.values()]
 
+    def has_twin(self, made: KernelList) -> bool:
+        """Whether another list that is still in use may be this very one, in some lanes."""
+        others = lists_in(self.roots()) if made.origins else ()
+        return any(other is not made and other.origins & made.origins for other in others)
+
     def about_to_change(self, container: Any) -> None:
         if not isinstance(container, KernelList):
             raise refuse(
@@ -101,7 +105,7 @@ class State:
                 f"{type(container).__name__}",
                 "copy it by `list(...)`, or pass an array as a Buffer",
             )
-        if any(references(rival, self.roots()) for rival in container.rivals):
+        if self.has_twin(container):
             raise refuse(
                 "warp-unsupported",
                 "run-time control flow decides whether this list is also known by another name",
@@ -161,16 +165,11 @@ class State:
         return bound[value].type if isinstance(value, TypeVar) and value in bound else value
 
     def _outside(self, name: str) -> Any:
-        function = self.frame.source.function
-        free, names = function.__code__.co_freevars, function.__globals__
         try:
-            if name in free:
-                cell = (function.__closure__ or ())[free.index(name)]
-                return self.dependencies.read(id(cell), partial(getattr, cell, "cell_contents"))
-            if name in names:
-                return self.dependencies.read((id(names), name), partial(names.__getitem__, name))
-            return getattr(builtins, name)
-        except (AttributeError, ValueError):
+            return self.dependencies.outside(self.frame.source.function, name)
+        except (KeyError, ValueError):
+            if hasattr(builtins, name):
+                return getattr(builtins, name)
             raise refuse(
                 "warp-unbound",
                 f"the name `{name}` is not defined",

@@ -9,6 +9,8 @@ from functools import partial
 from itertools import repeat
 from typing import Any
 
+import numpy as np
+
 from .._errors import Span
 from .._flow.scopes import nested_group
 from .._ir.builder import FALSE
@@ -115,7 +117,7 @@ class Statements:
         else:
             old, store = expressions.value(target), partial(expressions.assign, target)
         new = expressions.operate(node, node.op, old, expressions.value(node.value))
-        if isinstance(old, list):  # `+=` changes a list in place
+        if isinstance(old, list | np.ndarray):  # `+=` changes these in place
             self._state.about_to_change(old)
             old[:], new = new, old
         store(new)
@@ -127,9 +129,7 @@ class Statements:
         value = self._expressions.value(node.value) if node.value else None
         self._state.at(node)
         if self._returns is not None:
-            value = self._expressions.adopt(
-                enforce(self._returns, value, "the result", self._state.frame.type_vars)
-            )
+            value = enforce(self._returns, value, "the result", self._state.frame.type_vars)
         elif value is not None:
             raise refuse(
                 "warp-unsupported", "a kernel returns nothing", "store the result in a Buffer"

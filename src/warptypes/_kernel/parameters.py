@@ -10,13 +10,12 @@ from typing import Any
 
 import numpy as np
 
-from .._compiler.claims import Claim, TypeVars, claim_of, dtype_mismatch, known_dtype
+from .._compiler.claims import PLAIN, Claim, TypeVars, claim_of, dtype_mismatch, known_dtype
 from .._compiler.source import Source
 from .._compiler.syntax import parameters_of
 from .._errors import CompileError, LaunchError
-from .._ir.nodes import Const
 from .._lang.buffer import Buffer
-from .._lang.values import Uniform
+from .._lang.values import Uniform, describe
 from .._lang.warp import Warp
 from .._runtime.arrays import ArrayArg, adopt, device_of, is_array
 from .._runtime.executable import Arg
@@ -116,7 +115,7 @@ class Parameters:
                     f"annotate it `{name}: Buffer[...]`, or check the order of the arguments",
                 )
             else:
-                binding.constants[name] = value
+                binding.constants[name] = _constant(value, claim.element, name)
         binding.device = device_of([arg for arg in binding.args if isinstance(arg, ArrayArg)])
         # Last, so that a Python number can take the dtype of an array's TypeVar.
         for name, (claim, value) in scalars.items():
@@ -140,9 +139,9 @@ class Parameters:
             else None
         )
         dtype = canonical(getattr(value, "dtype", None))
-        choices = [part for part in claim.parts if part.kind is wanted] or [
-            p for p in claim.parts if p.kind is None
-        ]
+        choices = [part for part in claim.parts if wanted and part.kind is wanted]
+        if not choices and any(map(_is_plain, claim.parts)):
+            return Claim()
         fitting = (part for part in choices if dtype is None or not dtype_mismatch(part, dtype, {}))
         return next(fitting, (choices or claim.parts)[0])
 
@@ -157,6 +156,17 @@ class Parameters:
             )
 
 
+def _constant(value: Any, annotated: type | None, name: str) -> Any:
+    if annotated is None:
+        return value
+    if not isinstance(value, PLAIN[annotated]):
+        raise LaunchError(
+            f"`{name}` is annotated `{annotated.__name__}`, but is given {describe(value)}",
+            "check the order of the arguments",
+        )
+    return annotated(value) if annotated is float or isinstance(value, np.generic) else value
+
+
 def _choices(claim: Claim) -> tuple[Claim, ...]:
     return claim.parts if claim.kind is typing.Union else (claim,)
 
@@ -167,8 +177,8 @@ def _is_plain(claim: Claim) -> bool:
 
 def scalar_of(value: Any, dtype: DType | None, name: str) -> np.generic:
     """A NumPy scalar keeps its dtype; a Python number takes `dtype` if it fits."""
-    if isinstance(value, Uniform) and isinstance(value._payload, Const):
-        value = value._payload.value
+    if isinstance(value, Uniform):
+        value = value.get()
     if isinstance(value, np.ndarray) and not value.ndim:
         value = value[()]
     if isinstance(value, np.generic) and canonical(value.dtype) is not None:

@@ -52,7 +52,7 @@ def _last_set(x: Values) -> Values:
 
 
 def _nth_set(mask: Values, n: Values) -> Values:
-    position: Values = np.zeros((1, 1, 1), np.uint64)
+    position = np.zeros_like(mask)
     for size in (32, 16, 8, 4, 2, 1):
         below = _popcount(mask >> position & (1 << size) - 1)
         above = n >= below

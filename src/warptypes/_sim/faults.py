@@ -137,7 +137,10 @@ def stuck(loop: Region, chunk: Chunk, thread: int, count: int) -> Found:
 
 
 def too_long(loop: Region, chunk: Chunk, thread: int, count: int, limit: int) -> Found:
-    cause = f"{_who(chunk, thread, count)} is still in this loop after {limit:,} steps"
+    cause = (
+        f"{_who(chunk, thread, count)} is still in this loop after {limit:,} steps, with no end "
+        "in sight"
+    )
     fix = (
         "if the loop does end, write it with `wt.range`, which has no limit, or raise the limit: "
         f"`kernel.using(max_steps={10 * limit:_})`"

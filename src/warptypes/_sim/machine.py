@@ -36,6 +36,7 @@ class Machine:
         self.registers = registers
         self.left: dict[Region, Mask | None] = {}  # who waits at the end of each open region
         self.steps = 0
+        self.gaps: dict[Op, float] | None = None  # of comparisons, while a long loop is sampled
         self.memory.begin(chunk)
 
     def identify(self, op: Op, args: list[Values], mask: Mask) -> list[Values]:

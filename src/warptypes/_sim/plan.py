@@ -127,7 +127,14 @@ class Plan:
             registers[result] = function(*[registers[slot] for slot in args])
             return mask
 
-        return compute
+        def compare(machine: Machine, mask: Mask) -> Mask:
+            a, b = machine.registers[args[0]], machine.registers[args[1]]
+            machine.registers[result] = function(a, b)
+            if machine.gaps is not None:
+                machine.gaps[op] = watchdog.gap(a, b, mask)
+            return mask
+
+        return compare if watchdog.is_comparison(op) else compute
 
     def _assign(self, assign: Assign) -> Step:
         target, source = self.slot(assign.target), self.slot(assign.source)
@@ -200,23 +207,34 @@ class Plan:
             seen.add(state)
             return False
 
+        def sampled(machine: Machine, mask: Mask) -> tuple[Mask | None, dict[Op, float]]:
+            gaps: dict[Op, float] = {}
+            outer, machine.gaps = machine.gaps, gaps
+            going = body(machine, mask)
+            machine.gaps = outer
+            return going, {op: gaps[op] for op in deciders().comparisons if op in gaps}
+
         def run(machine: Machine, mask: Mask) -> None:
-            deadline, look = machine.steps + machine.max_steps, watchdog.FIRST_LOOK
-            seen: set[bytes] = set()
+            patience = watchdog.Patience(machine.steps, machine.max_steps)
+            look, seen = watchdog.FIRST_LOOK, set[bytes]()
             for rounds in count(1):
-                going = body(machine, mask)
+                gaps = None
+                if loop.counted or machine.steps < patience.next_sample:
+                    going = body(machine, mask)
+                else:
+                    going, gaps = sampled(machine, mask)
                 if going is None:
                     return
                 mask = going
                 if rounds % 16 == 0:
                     machine.progress.tick(machine.chunk.first_block)
-                if loop.counted or (rounds < look and machine.steps <= deadline):
+                if loop.counted or (rounds < look and gaps is None):
                     continue
                 where = loop, machine.chunk, int(mask.threads[0]), len(mask.threads)
-                if machine.steps > deadline:
+                if gaps is not None and not patience.goes_on(gaps, machine.steps):
                     machine.on_fault(faults.too_long(*where, machine.max_steps))
                     raise Stopped
-                if repeats(machine, mask, seen):
+                if rounds >= look and repeats(machine, mask, seen):
                     machine.on_fault(faults.stuck(*where))
                     raise Stopped
                 if rounds == look + watchdog.LOOK_ROUNDS:
