@@ -182,6 +182,18 @@ def test_a_chain_through_every_chunk():
             last_block_sums[100, 1024](x, np.zeros_like(x), np.zeros(2, np.int32), weaker)
 
 
+def test_a_lock_that_is_released_in_the_round_that_took_it():
+    x, out = arguments()
+    kernel_from("""
+        while True:
+            if x.atomic_cas(0, 0, 1, order="acquire") == 0:
+                out[0] += 1
+                x.atomic_store(0, 0, order="release")
+                break
+        """)[2, 64](x, out)
+    assert out[0] == 128
+
+
 def test_records_widen_when_events_outgrow_them(monkeypatch):
     begin = clocks.Clocks.__init__
     monkeypatch.setattr(clocks.Clocks, "__init__", lambda self, size: begin(self, 2**29))

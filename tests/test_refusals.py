@@ -102,6 +102,12 @@ REFUSED = [
     ("warp-type", "if x != 0:  # !\n    pass", "`x[i]`"),
     ("warp-type", "if warp.only(i < 3):  # !\n    pass", "`with"),
     ("warp-type", "if Role.odd(32):  # !\n    pass", "role.contains"),
+    pytest.param(
+        "warp-type",
+        "assert (i < 3, 'big')  # !",
+        "without brackets",
+        marks=pytest.mark.filterwarnings("ignore::SyntaxWarning"),
+    ),
     ("warp-type", "v = warp.sum()  # !", "missing 1 required"),
     ("warp-type", "v = warp.index == LaneId(0)  # !", "with a WarpId"),
     ("warp-type", "if warp.any:  # !\n    pass", "call it"),

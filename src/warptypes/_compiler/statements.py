@@ -144,6 +144,12 @@ class Statements:
 
     def _Assert(self, node: ast.Assert) -> None:
         state = self._state
+        if isinstance(node.test, ast.Tuple):
+            raise refuse(
+                "warp-type",
+                "a tuple is always true",
+                "write `assert test, message`, without brackets",
+            )
         test = self._expressions.test(node.test)
         if test is True:
             return

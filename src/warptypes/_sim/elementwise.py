@@ -62,7 +62,7 @@ def _nth_set(mask: Values, n: Values) -> Values:
 
 
 def _gather_bits(bits: Values, mask: Values) -> Values:
-    packed = np.zeros((1, 1, 1), np.uint64)
+    packed = np.zeros_like(mask)
     for position in reversed(range(int(mask.max()).bit_length())):
         member = mask >> position & 1
         packed = packed << member | bits >> position & member

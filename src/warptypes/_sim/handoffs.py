@@ -53,7 +53,9 @@ class Handoffs:
         return np.arange(first, self._count)
 
     def _join(self, older: Values, newer: Values) -> Values:
-        joined = np.where(older == 0, newer, older)
+        # A release that already holds the older node replaces it, which keeps chains short.
+        holds_older = (self._nodes[newer, _OLDER : _NEWER + 1] == older[:, None]).any(axis=1)
+        joined = np.where((older == 0) | holds_older, newer, older)
         fresh = (newer != 0) & (newer != joined) & (newer != self._nodes[joined, _NEWER])
         joined[fresh] = self._add(older[fresh], newer[fresh])
         return joined
