@@ -4,8 +4,10 @@ from types import SimpleNamespace
 
 import numpy as np
 import pytest
-from support.host import build, run_on_host, source_of
+from support.host import build, run_on_both, run_on_host, source_of
 from support.texts import arguments, kernel_from, module_from, text_of
+
+import warptypes as wt
 
 CASES = {
     "elif chain": """
@@ -286,11 +288,13 @@ def test_range_never_wraps():
             out[i] += 1
         for b in wt.range(u8(250), 255, (x[i] + 1).astype(u8)):
             out[i] += 10
+        for u in wt.range(u32(7), 0, -3):
+            out[i] += 1000 * u.astype(i32)
         for k in wt.range(-(2**31) + 5, -(2**31), -(2**31)):
             out[i] += 100
         """)
     x, out = arguments()
-    want = [len(range(n % 5, 9, 4)) + 10 * len(range(0, 5, v + 1)) + 100 for n, v in enumerate(x)]
+    want = [len(range(n % 5, 9, 4)) + 10 * len(range(0, 5, v + 1)) + 12100 for n, v in enumerate(x)]
     for run in (
         lambda *args: kernel[2, 128](*args),
         lambda *args: run_on_host(kernel[2, 128], *args),
@@ -298,6 +302,26 @@ def test_range_never_wraps():
         out[:] = 0
         run(x, out)
         np.testing.assert_array_equal(out, want)
+
+
+def test_a_choice_of_numbers_takes_the_dtype_that_it_meets():
+    @wt.device
+    def weight(v) -> wt.PerLane[wt.f64]:
+        return 0.1 if v > 9 else 2 if v > 3 else 0
+
+    @wt.kernel
+    def choose(warp, small, wide):
+        lane = warp.lane
+        small[lane] = 255 if lane > 9 else 0
+        wide[lane] = weight(lane) + (wide[lane] if lane == 0 else 1 if lane > 20 else 0)
+
+    small, wide, lane = np.zeros(32, np.uint8), np.full(32, 7.0), np.arange(32)
+    run_on_both(choose[1, 32], small, wide)
+    np.testing.assert_array_equal(small, 255 * (lane > 9))
+    weights = np.select([lane > 9, lane > 3], [0.1, 2])
+    np.testing.assert_array_equal(wide, weights + 7 * (lane == 0) + (lane > 20))
+    with pytest.raises(wt.CompileError, match="255 does not fit i8"):
+        choose[1, 32](small.view(np.int8), wide)
 
 
 def test_print_is_the_same_on_both_back_ends(capfd):

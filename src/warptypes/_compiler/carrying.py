@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 from .._errors import Span
 from .._ir.nodes import Operand, Var
 from .._lang.apply import operand
-from .._lang.values import AnyValue
+from .._lang.values import AnyValue, payload_as
 from .bindings import Carried, KernelList, Poison, peek
 from .merging import NUMBERS, changed_length, plain_changed, same, unify
 from .state import State
@@ -107,10 +107,11 @@ class LoopHead:
             return None
         if not isinstance(head, AnyValue) or not isinstance(value, (AnyValue, *NUMBERS)):
             return plain_changed(what, head, span)
-        payloads = unify([head, value], what, span)
-        if isinstance(payloads, Poison):
-            return payloads
-        moves.values[payloads[0]] = operand(payloads[1])
+        dtype = unify([head, value], what, span)
+        if isinstance(dtype, Poison):
+            return dtype
+        assert isinstance(head._payload, Var)
+        moves.values[head._payload] = operand(payload_as(value, dtype))
         return None
 
     def _match_items(

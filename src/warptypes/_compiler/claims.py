@@ -20,6 +20,7 @@ from .._lang.values import (
     PerLane,
     SingleLane,
     Uniform,
+    choice_of,
     describe,
     payloads,
     require_uniform,
@@ -167,7 +168,9 @@ def enforce(claim: Claim, value: Any, what: str, bound: TypeVars) -> Any:
         return _enforce_items(claim, value, what, bound)
     if kind in (Uniform, PerLane) and isinstance(value, SingleLane):
         raise single_lane_misused(f"{what}, which is a {kind.__name__}")
-    if kind in (Uniform, PerLane) and isinstance(value, int | float | np.generic):
+    if kind in (Uniform, PerLane) and (
+        isinstance(value, int | float | np.generic) or choice_of(value)
+    ):
         value = Uniform._of(payloads([value], what, known_dtype(claim, bound))[0])
     if not isinstance(value, PerLane if kind is Uniform else kind):
         code = "warp-single-lane" if kind is SingleLane else "warp-type"

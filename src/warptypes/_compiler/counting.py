@@ -11,9 +11,15 @@ class Counter:
     """Any step but 1 could carry the counter past the end of its type, so such a loop counts its
     rounds down instead of testing the counter. C++ compilers can unroll either form."""
 
-    def __init__(self, b: Builder, start: Operand, stop: Operand, step: Operand) -> None:
+    def __init__(
+        self, b: Builder, start: Operand, stop: Operand, step: Operand, falls: bool
+    ) -> None:
+        """If it `falls`, the step is taken away."""
         self._b, self._stop, self._step = b, stop, step
         self._known = step.value.item() if isinstance(step, Const) else None
+        self._move = "subtract" if falls else "add"
+        if falls and self._known:
+            self._known = -self._known
         self._left = None if self._known in (1, -1) else b.variable(self._rounds(start), "rounds")
         self.value = b.variable(start)
 
@@ -40,7 +46,7 @@ class Counter:
         return self._b("lt" if self._known == 1 else "gt", self.value, self._stop)
 
     def advance(self) -> dict[Var, Operand]:
-        updates: dict[Var, Operand] = {self.value: self._b("add", self.value, self._step)}
+        updates: dict[Var, Operand] = {self.value: self._b(self._move, self.value, self._step)}
         if self._left:
             updates[self._left] = self._b("subtract", self._left, 1)
         return updates

@@ -12,11 +12,21 @@ import numpy as np
 
 from .._errors import CompileError, Span
 from .._ir.nodes import Assign, Exit, Statement, Var
-from .._lang.apply import operand
+from .._lang.apply import constant_of, operand
+from .._lang.context import Choice
 from .._lang.group import Opening
 from .._lang.ranges import Range
-from .._lang.values import AnyValue, PerLane, SingleLane, Uniform, describe, payloads
-from .._scalars import name_of
+from .._lang.values import (
+    AnyValue,
+    PerLane,
+    SingleLane,
+    Uniform,
+    choice_of,
+    common_dtype,
+    describe,
+    payload_as,
+)
+from .._scalars import F32, F64, DType, name_of
 from .bindings import Carried, KernelList, Poison, peek, unassigned
 from .constants import fingerprint
 from .helpers import Closure
@@ -43,9 +53,9 @@ class Path:
     def items(self, of: tuple[Any, ...] | KernelList) -> tuple[Any, ...]:
         return self.lists[id(of)][1] if isinstance(of, KernelList) else of
 
-    def assign(self, target: Var, value: Any) -> None:
+    def append(self, statements: list[Statement]) -> None:
         end = len(self.body) - bool(self.body and isinstance(self.body[-1], Exit))
-        self.body.insert(end, Assign(target, operand(value), self.span))
+        self.body[end:end] = statements
 
 
 def here(state: State, result: Any = None) -> Path:
@@ -88,8 +98,14 @@ def plain_changed(what: str, old: Any, span: Span | None) -> Poison:
     return Poison("warp-unsupported", cause, fix, span)
 
 
-def unify(values: Sequence[Any], what: str, span: Span | None) -> list[Any] | Poison:
-    """The payloads of numbers and values that one variable is to hold."""
+def _numbers_in(values: Sequence[Any]) -> list[Any]:
+    choices = [choice for choice in map(choice_of, values) if choice]
+    plain = [value for value in values if isinstance(value, NUMBERS)]
+    return plain + [number for choice in choices for number in choice.numbers]
+
+
+def unify(values: Sequence[Any], what: str, span: Span | None) -> DType | Poison:
+    """The dtype of a variable that is to hold these numbers and values."""
     owners = {value._owner for value in values if isinstance(value, AnyValue)}
     if len(owners) > 1:
         return Poison(
@@ -99,7 +115,10 @@ def unify(values: Sequence[Any], what: str, span: Span | None) -> list[Any] | Po
             span,
         )
     try:
-        return payloads(values, what)
+        dtype = common_dtype(values, what)
+        for number in _numbers_in(values):
+            constant_of(number, dtype)
+        return dtype
     except CompileError as error:
         return Poison(error.code, error._cause, error._fix, span)
 
@@ -153,13 +172,15 @@ class Merger:
             and (len(plain) == len(values) or any(value is before for value in plain))
         ):
             return plain_changed(what, before if isinstance(before, NUMBERS) else plain[0], span)
-        sources = unify(values, what, span)
-        if isinstance(sources, Poison):
-            return sources
+        dtype = unify(values, what, span)
+        if isinstance(dtype, Poison):
+            return dtype
         name = what.strip("`") if what.strip("`").isidentifier() else ""
-        variable = Var(sources[0].dtype, name, mutable=True)
-        for path, source in zip(self._paths, sources, strict=True):
-            path.assign(variable, source)
+        variable = self._variable(values, dtype, name)
+        untyped = all(type(value) in (int, float) or choice_of(value) for value in values)
+        if untyped and result:
+            exact = self._variable(values, F64, "") if dtype == F32 else variable
+            self._state.recording.choices[variable] = Choice(tuple(_numbers_in(values)), exact)
         owner = next((value._owner for value in values if isinstance(value, AnyValue)), None)
         category = (
             SingleLane
@@ -169,6 +190,15 @@ class Merger:
             else Uniform
         )
         return category._of(variable, owner)
+
+    def _variable(self, values: list[Any], dtype: DType, name: str) -> Var:
+        variable, b = Var(dtype, name, mutable=True), self._state.b
+        for path, value in zip(self._paths, values, strict=True):
+            steps: list[Statement] = []
+            with b.inside(steps):
+                source = operand(payload_as(value, dtype))
+            path.append([*steps, Assign(variable, source, path.span)])
+        return variable
 
     def _from_loop(self, value: Any, before: Any) -> bool:
         if not self._made_in_loop or value is before:

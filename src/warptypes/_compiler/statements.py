@@ -238,7 +238,8 @@ class Statements:
             self.run(node.orelse)
 
     def _counted_loop(self, node: ast.For, bounds: Range[Any], whole: Target, span: Span) -> None:
-        counter = Counter(self._state.b, *map(operand, (bounds._start, bounds._stop, bounds._step)))
+        start, stop, step = map(operand, (bounds._start, bounds._stop, bounds._step))
+        counter = Counter(self._state.b, start, stop, step, bounds._falls)
 
         def begin() -> None:
             self._expressions.assign(node.target, bounds._category._of(counter.value))

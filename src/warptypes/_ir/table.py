@@ -120,8 +120,6 @@ OPS: dict[str, Row] = {
     "ceil_div": Row(Kind.PURE, INTEGERS, may_fault=True),
     "popcount": Row(Kind.PURE, INTEGERS, I32, form=Form.SHARE),
     **dict.fromkeys(("first_set", "last_set"), Row(Kind.PURE, INTEGERS, I32)),
-    # (counter, step, stop): the next counter of a `wt.range`, held at `stop` rather than wrapped.
-    "advance": Row(Kind.PURE, INTEGERS, form=Form.ADD),
     "nth_set": Row(Kind.PURE, INTEGERS, I32),  # (mask, n): where its n-th set bit is
     "gather_bits": Row(Kind.PURE, INTEGERS),  # (bits, mask): the bits under the mask, packed
     # Ids that count up over the level `scope`, and ids that are uniform over it.

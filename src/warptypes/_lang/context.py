@@ -5,12 +5,19 @@ from __future__ import annotations
 from collections.abc import Callable
 from contextvars import ContextVar
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
 from .._errors import CompileError
 from .._flow.scopes import Group
 from .._ir.builder import Builder
-from .._ir.nodes import Program
+from .._ir.nodes import Program, Var
+
+
+class Choice(NamedTuple):
+    """One of some Python numbers, as from `1 if p else 0`. It takes any dtype that they fit."""
+
+    numbers: tuple[float, ...]
+    exact: Var  # i32 or f64
 
 
 @dataclass(eq=False)
@@ -19,6 +26,7 @@ class Recording:
     builder: Builder
     inline: Callable[[Any, tuple[Any, ...], dict[str, Any]], Any]  # a call of a device helper
     groups: list[Group] = field(default_factory=list)  # of the open `with` statements
+    choices: dict[object, Choice] = field(default_factory=dict)  # by the Var of default dtype
     operations: int = 0
     shared_bytes: int = 0
 

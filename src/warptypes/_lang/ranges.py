@@ -9,7 +9,7 @@ from .._errors import user_facing
 from .._ir.nodes import Const
 from .apply import check_dtype
 from .context import in_kernel, refuse
-from .values import PerLane, SingleLane, Uniform, payloads, single_lane_misused
+from .values import PerLane, SingleLane, Uniform, common_dtype, payloads, single_lane_misused
 
 if TYPE_CHECKING:
     from .signatures import I
@@ -27,6 +27,12 @@ class Range(Generic[_Counter_co]):
         in_kernel("`wt.range`")
         if any(isinstance(bound, SingleLane) for bound in bounds):
             raise single_lane_misused("a loop's bound")
+        # A plain step may count down in an unsigned type, so its sign is kept apart.
+        step = bounds[2]
+        self._falls = (
+            type(step) is int and step < 0 and common_dtype(bounds, "`wt.range`").kind == "u"
+        )
+        bounds = (*bounds[:2], -step if self._falls else step)
         self._start, self._stop, self._step = payloads(bounds, "`wt.range`")
         self._category = PerLane if PerLane in map(type, bounds) else Uniform
         check_dtype("ceil_div", self._start.dtype, "`wt.range`")

@@ -12,7 +12,7 @@ import numpy as np
 
 from .._errors import user_facing
 from .._flow.scopes import WARP
-from .._ir.nodes import Const
+from .._ir.nodes import Const, Var
 from .._ir.table import OPS
 from .._lanes import LaneId, WarpId
 from .._scalars import (
@@ -34,7 +34,7 @@ from .._scalars import (
 )
 from . import lanewise, reading
 from .apply import Payload, apply, check_dtype, constant_of
-from .context import RECORDING, refuse
+from .context import RECORDING, Choice, refuse
 from .data import Data
 
 if TYPE_CHECKING:
@@ -430,29 +430,54 @@ def _how_to_convert(first: DType, second: DType, fixed: bool, operands: Sequence
     )
 
 
-def payloads(operands: Sequence[Any], what: str, dtype: DType | None = None) -> list[Payload]:
-    """Operands brought to one dtype: `dtype`, or that of the typed ones, or else the default."""
-    fixed = dtype is not None
+def choice_of(operand: Any) -> Choice | None:
+    recording = RECORDING.get()
+    if recording and isinstance(operand, AnyValue) and isinstance(operand._payload, Var):
+        return recording.choices.get(operand._payload)
+    return None
+
+
+def common_dtype(operands: Sequence[Any], what: str, dtype: DType | None = None) -> DType:
+    """`dtype`, or that of the typed operands, or else the default."""
+    fixed, defaults = dtype is not None, set()
     for operand in operands:
-        if isinstance(operand, AnyValue):
-            found = operand._payload.dtype
-        elif isinstance(operand, np.generic):
-            found = dtype_from(operand.dtype)
+        if isinstance(operand, AnyValue | np.generic):
+            found = operand.dtype if isinstance(operand, AnyValue) else dtype_from(operand.dtype)
+            if choice_of(operand):
+                defaults.add(found)
+            elif dtype is None:
+                dtype = found
+            elif found != dtype:
+                cause = f"{what} needs one dtype, but {name_of(dtype)} meets {name_of(found)}"
+                raise refuse("warp-type", cause, _how_to_convert(dtype, found, fixed, operands))
         elif isinstance(operand, int | float):
-            continue
+            defaults.add(default_dtype(operand))
         else:
             raise refuse(
                 "warp-type", f"{what} takes numbers and warptypes values, not {describe(operand)}"
             )
-        if dtype is None:
-            dtype = found
-        elif found != dtype:
-            cause = f"{what} needs one dtype, but {name_of(dtype)} meets {name_of(found)}"
-            raise refuse("warp-type", cause, _how_to_convert(dtype, found, fixed, operands))
     if dtype is None:
-        defaults = {default_dtype(number) for number in operands}
-        dtype = F32 if F32 in defaults else I32 if I32 in defaults else BOOL
-    return [x._payload if isinstance(x, AnyValue) else constant_of(x, dtype) for x in operands]
+        return F32 if F32 in defaults else I32 if I32 in defaults else BOOL
+    return dtype
+
+
+def payload_as(operand: Any, dtype: DType) -> Payload:
+    """`dtype` comes from `common_dtype`."""
+    if not isinstance(operand, AnyValue):
+        return constant_of(operand, dtype)
+    if operand._payload.dtype == dtype:
+        return operand._payload
+    choice = choice_of(operand)
+    assert choice
+    for number in choice.numbers:
+        constant_of(number, dtype)  # refuses one that does not fit
+    return apply("astype", [choice.exact], (dtype,))[0]
+
+
+def payloads(operands: Sequence[Any], what: str, dtype: DType | None = None) -> list[Payload]:
+    """Operands brought to one dtype."""
+    dtype = common_dtype(operands, what, dtype)
+    return [payload_as(operand, dtype) for operand in operands]
 
 
 def require_uniform(value: AnyValue[Any], what: str, code: str = "warp-uniform") -> None:
