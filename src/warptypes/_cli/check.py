@@ -30,7 +30,10 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def run(options: argparse.Namespace) -> int:
     if importlib.util.find_spec("mypy") is None:
-        print("warptypes check needs mypy: pip install 'warptypes[mypy]'", file=sys.stderr)
+        print(
+            "warptypes check needs the extra warptypes[mypy]: pip install 'mypy>=1.18'",
+            file=sys.stderr,
+        )
         return 2
     from mypy import api
 

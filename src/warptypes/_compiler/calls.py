@@ -25,7 +25,7 @@ _MUTATORS = frozenset(
     "__setitem__ __delitem__ __iadd__ __imul__ __next__ send".split()
 )
 # These hand kernel values on without looking at them.
-_TRANSPARENT = (
+TRANSPARENT = (
     "warptypes",
     "builtins",
     "operator",
@@ -157,7 +157,7 @@ def _check_takes_values(function: Any, name: str) -> None:
     is_tuple = isinstance(getattr(function, "__self__", None), tuple) or (
         isinstance(function, type) and issubclass(function, tuple)
     )
-    if module not in (*_TRANSPARENT, "math") and name != "<lambda>" and not is_tuple:
+    if module not in (*TRANSPARENT, "math") and name != "<lambda>" and not is_tuple:
         fix = (
             "hold the values in a NamedTuple"
             if isinstance(function, type)

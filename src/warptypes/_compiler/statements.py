@@ -86,9 +86,7 @@ class Statements:
                 )
         if dropped:
             state.at(node)
-            raise refuse(
-                "warp-dropped", "this computes a value and throws it away", _use_for(value)
-            )
+            raise refuse("warp-dropped", "this computes a value and throws it away", use_for(value))
 
     def _Assign(self, node: ast.Assign) -> None:
         value = self._expressions.value(node.value)
@@ -296,7 +294,7 @@ class Statements:
                 head.repeat(advance())
 
 
-def _use_for(value: Any) -> str:
+def use_for(value: Any) -> str:
     if isinstance(value, Opening):
         return "open the group by `with ... as g:`"
     if callable(value):

@@ -15,7 +15,10 @@ from pathlib import Path
 from .._errors import LaunchError
 from .emit import Source, Target
 
-INSTALL = "install it with `pip install 'warptypes[cuda12]'`, or `[cuda13]` for a CUDA 13 driver"
+INSTALL = (
+    "install the extra warptypes[cuda12], or [cuda13] for a CUDA 13 driver: in a checkout, `pip "
+    "install '.[cuda12]'`"
+)
 
 
 def target_of(arch: str) -> Target:

@@ -11,6 +11,7 @@ from mypy import nodes
 from mypy.nodes import Context
 from mypy.types import CallableType, Instance, TupleType, Type, TypeVarType, get_proper_type
 
+from .._compiler.calls import TRANSPARENT
 from .._flow.scopes import BLOCK, LANE, WARP
 from .._flow.skeleton import Operand, RequireFlow
 from .._ir.table import OPS
@@ -53,16 +54,6 @@ from ._values import (
 _CONSTRUCTORS = {name: kind for name, kind in KINDS.items() if kind in VALUES}
 _CONSTRUCTORS |= {fullname(Uniform.from_const): "Uniform", fullname(ranges.range): "Range"}
 _FUNCTIONS = {f"{functions.__name__}.{name}": name for name in vars(functions) if name in OPS}
-# These hand kernel values on without looking at them.
-_TRANSPARENT = (
-    "warptypes",
-    "builtins",
-    "operator",
-    "_operator",
-    "functools",
-    "itertools",
-    "typing",
-)
 
 
 def require_as_declared(
@@ -324,7 +315,7 @@ class Calls:
             )
             cause = f"`{module}.{short}` cannot take a value that exists only at run time"
             state.report("warp-unsupported", place, cause, ours)
-        elif module not in (*_TRANSPARENT, "math") and not short.startswith("_make"):
+        elif module not in (*TRANSPARENT, "math") and not short.startswith("_make"):
             cause = f"`{short}` is plain Python, but is given a value that exists only at run time"
             if isinstance(function.node, nodes.TypeInfo):
                 state.report("warp-unsupported", place, cause, "hold the values in a NamedTuple")

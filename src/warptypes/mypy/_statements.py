@@ -11,7 +11,7 @@ from mypy.nodes import Context
 from mypy.server.subexpr import get_subexpressions
 from mypy.types import CallableType, Type
 
-from .._compiler.statements import _use_for
+from .._compiler.statements import use_for
 from .._flow.scopes import nested_group
 from .._flow.skeleton import Assign, Constant, Exit, Form, Within
 from .._lang.warp import Warp
@@ -126,7 +126,7 @@ class Statements:
                 dropped = not (isinstance(expression, _KEPT) or is_none(value) or value is UNKNOWN)
         if dropped:
             cause = "this computes a value and throws it away"
-            self._state.report("warp-dropped", node, cause, _use_for(_LIKE.get(type(value))))
+            self._state.report("warp-dropped", node, cause, use_for(_LIKE.get(type(value))))
 
     def _AssignmentStmt(self, node: nodes.AssignmentStmt) -> None:
         variable = getattr(node.lvalues[0], "node", None)
