@@ -71,18 +71,14 @@ def check(seeds):
     for seed in seeds:
         language, width = BACK_ENDS[seed % len(BACK_ENDS)]
         text, launch, args, refused = accepted_kernel(random.Random(seed), width)
-        what, want, roll_call = (
-            f"seed {seed}, {language} at {width}:\n{text}",
-            _copies(args),
-            RollCall(),
-        )
+        what = f"seed {seed}, {language} at {width}:\n{text}"
+        want = _copies(args)
+        roll_call = RollCall()
         try:
             launch._simulate(launch._bind(want, {}), traced=True, observer=roll_call)
             if (language, width) == ("cuda", 64):
-                expanded, paired = (
-                    launch._variant(launch._bind(args, {}), 32).executable.program,
-                    _copies(args),
-                )
+                expanded = launch._variant(launch._bind(args, {}), 32).executable.program
+                paired = _copies(args)
                 Simulator(for_hardware(expanded, Target("cuda", 32))).run(launch._grid, paired)
                 _compare(paired, want, "two lanes a thread, in the simulator")
             cases.append(

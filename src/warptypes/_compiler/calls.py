@@ -13,7 +13,8 @@ from .._ir.table import OPS
 from .._lang import functions
 from .._lang.buffer import Buffer
 from .._lang.context import refuse
-from .._lang.values import AnyValue, describe
+from .._lang.operands import describe
+from .._lang.values import AnyValue
 from .claims import SCOPES
 from .helpers import Closure, Decorated, Helper
 from .output import Text, emit_print
@@ -104,9 +105,8 @@ def call(state: State, function: Any, args: list[Any], kwargs: dict[str, Any]) -
 
 
 def _check_takes_values(function: Any, name: str) -> None:
-    module = str(getattr(function, "__module__", None) or type(function).__module__).partition(".")[
-        0
-    ]
+    home = getattr(function, "__module__", None) or type(function).__module__
+    module = str(home).partition(".")[0]
     if function in (int, float) or (
         isinstance(function, type) and issubclass(function, np.generic)
     ):

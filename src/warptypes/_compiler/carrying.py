@@ -8,7 +8,8 @@ from typing import Any, NamedTuple
 from .._errors import Span
 from .._ir.nodes import Operand, Var
 from .._lang.apply import operand
-from .._lang.values import AnyValue, payload_as
+from .._lang.operands import payload_as
+from .._lang.values import AnyValue
 from .bindings import Carried, KernelList, Poison, peek
 from .merging import NUMBERS, changed_length, plain_changed, same, unify
 from .state import State

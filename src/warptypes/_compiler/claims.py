@@ -15,14 +15,12 @@ from .._lang.block import Block, Grid
 from .._lang.buffer import Buffer
 from .._lang.context import refuse
 from .._lang.group import Group
+from .._lang.operands import choice_of, describe, payloads
 from .._lang.values import (
     AnyValue,
     PerLane,
     SingleLane,
     Uniform,
-    choice_of,
-    describe,
-    payloads,
     require_uniform,
     single_lane_misused,
 )

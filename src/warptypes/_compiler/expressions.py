@@ -416,10 +416,8 @@ class Expressions:
         parts = []
         for piece in node.values:
             if isinstance(piece, ast.FormattedValue):
-                value, spec = (
-                    self.value(piece.value),
-                    self.value(piece.format_spec) if piece.format_spec else "",
-                )
+                value = self.value(piece.value)
+                spec = self.value(piece.format_spec) if piece.format_spec else ""
                 if piece.conversion > 0 and not calls.at_run_time(value):
                     value = str(value) if piece.conversion == ord("s") else repr(value)
                 parts += parts_of(value, spec)

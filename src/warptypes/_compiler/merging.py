@@ -15,17 +15,9 @@ from .._ir.nodes import Assign, Exit, Statement, Var
 from .._lang.apply import constant_of, operand
 from .._lang.context import Choice
 from .._lang.group import Opening
+from .._lang.operands import choice_of, common_dtype, describe, payload_as
 from .._lang.ranges import Range
-from .._lang.values import (
-    AnyValue,
-    PerLane,
-    SingleLane,
-    Uniform,
-    choice_of,
-    common_dtype,
-    describe,
-    payload_as,
-)
+from .._lang.values import AnyValue, category_of
 from .._scalars import F32, F64, DType, name_of
 from .bindings import Carried, KernelList, Poison, peek, unassigned
 from .constants import fingerprint
@@ -182,14 +174,7 @@ class Merger:
             exact = self._variable(values, F64, "") if dtype == F32 else variable
             self._state.recording.choices[variable] = Choice(tuple(_numbers_in(values)), exact)
         owner = next((value._owner for value in values if isinstance(value, AnyValue)), None)
-        category = (
-            SingleLane
-            if owner is not None
-            else PerLane
-            if PerLane in map(type, values)
-            else Uniform
-        )
-        return category._of(variable, owner)
+        return category_of(values, owner)._of(variable, owner)
 
     def _variable(self, values: list[Any], dtype: DType, name: str) -> Var:
         variable, b = Var(dtype, name, mutable=True), self._state.b

@@ -76,9 +76,8 @@ class Paths:
             yield target
             ends = [here(state)] if state.alive and not loop else []
         self._loops -= loop
-        if (
-            target.paths and target.paths[-1].body is body and not loop
-        ):  # the last statement is an exit
+        ends_in_exit = target.paths and target.paths[-1].body is body
+        if ends_in_exit and not loop:
             body.pop()
             ends = [target.paths.pop()]
         if target.paths or loop:

@@ -12,7 +12,7 @@ from .._lanes import Role
 from .._lang.buffer import Buffer
 from .._lang.context import refuse
 from .._lang.group import Opening
-from .._lang.values import describe
+from .._lang.operands import describe
 from .claims import SCOPES
 
 _SYNTAX: dict[type[ast.AST], tuple[str, str]] = {
@@ -100,20 +100,14 @@ def no_attribute(owner: Any, name: str) -> CompileError:
     guess = _SPELLINGS.get(name.strip("_").removesuffix("_sync"), "") if ours else ""
     if not guess or (guess.isidentifier() and guess not in public):
         guess = next(iter(difflib.get_close_matches(name, public, 1)), "")
-    fix = (
-        f"did you mean `{guess}`?"
-        if guess
-        else f"it has {', '.join(public)}"
-        if ours
-        else "check the spelling"
-    )
-    subject = (
-        f"`{owner.__name__}`"
-        if hasattr(owner, "__name__")
-        else f"a {type(owner).__name__}"
-        if ours
-        else describe(owner)
-    )
+    if guess:
+        fix = f"did you mean `{guess}`?"
+    else:
+        fix = f"it has {', '.join(public)}" if ours else "check the spelling"
+    if hasattr(owner, "__name__"):
+        subject = f"`{owner.__name__}`"
+    else:
+        subject = f"a {type(owner).__name__}" if ours else describe(owner)
     return refuse("warp-unsupported", f"{subject} has no `{name}`", fix)
 
 

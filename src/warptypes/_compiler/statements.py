@@ -19,8 +19,9 @@ from .._ir.prune import matters_on_gpu
 from .._lang.apply import operand
 from .._lang.context import refuse
 from .._lang.group import Group, Opening
+from .._lang.operands import describe
 from .._lang.ranges import Range
-from .._lang.values import AnyValue, describe
+from .._lang.values import AnyValue
 from . import calls, refusals
 from .bindings import peek
 from .carrying import LoopHead
@@ -75,9 +76,8 @@ class Statements:
         else:
             start = len(state.b.body)
             value = self._expressions.value(expression)
-            if isinstance(
-                expression, ast.ListComp | ast.IfExp | ast.BoolOp
-            ):  # may stand for a statement
+            # These may stand for a statement.
+            if isinstance(expression, ast.ListComp | ast.IfExp | ast.BoolOp):
                 acts = any(map(matters_on_gpu, ops_in(state.b.body[start:])))
                 dropped = calls.at_run_time(value) and not acts
             else:
@@ -108,10 +108,8 @@ class Statements:
         expressions, target = self._expressions, node.target
         if isinstance(target, ast.Subscript):
             container, index = expressions.value(target.value), expressions.value(target.slice)
-            old, store = (
-                expressions.load(target, container, index),
-                partial(expressions.store, target, container, index),
-            )
+            old = expressions.load(target, container, index)
+            store = partial(expressions.store, target, container, index)
         else:
             old, store = expressions.value(target), partial(expressions.assign, target)
         new = expressions.operate(node, node.op, old, expressions.value(node.value))

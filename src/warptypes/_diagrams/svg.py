@@ -204,9 +204,9 @@ class _Drawing(Canvas):
         value = wording.exact(step, owner) if step.active.any() else ""
         fits = len(value) * CHARACTER + 3 <= self._pitch
         self.text(self._x(owner), self.y + _ROW / 2, value if fits else "◆", "mid strong")
-        words = f'<tspan class="strong">{value}</tspan> ' * (not fits) + wording.owner_in_words(
-            step
-        )
+        words = wording.owner_in_words(step)
+        if not fits:
+            words = f'<tspan class="strong">{value}</tspan> {words}'
         self._beside(owner, self.y + _ROW / 2, words, "soft", self._pitch / 2 + 6)
 
     def _beside(self, lane: int, middle: float, words: str, style: str, gap: float) -> None:

@@ -85,8 +85,8 @@ def gpu(number: int) -> Gpu:
     if compiler > driver:
         raise LaunchError(
             f"NVRTC {compiler} makes code that this CUDA {driver} driver cannot load",
-            f"uninstall nvidia-cuda-nvrtc and install `warptypes[cuda{driver}]`, or update the "
-            "driver",
+            "update the driver; or uninstall nvidia-cuda-nvrtc and, in a checkout, "
+            f"run `pip install '.[cuda{driver}]'`",
         )
     return Gpu(number, f"sm_{facts['major']}{facts['minor']}", facts["sharedMemPerBlockOptin"])
 

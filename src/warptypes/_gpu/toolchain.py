@@ -16,8 +16,8 @@ from .._errors import LaunchError
 from .emit import Source, Target
 
 INSTALL = (
-    "install the extra warptypes[cuda12], or [cuda13] for a CUDA 13 driver: in a checkout, `pip "
-    "install '.[cuda12]'`"
+    "install the extra warptypes[cuda12], or [cuda13] for a CUDA 13 driver: "
+    "in a checkout, `pip install '.[cuda12]'`"
 )
 
 

@@ -15,7 +15,8 @@ from .._compiler.source import Source
 from .._compiler.syntax import parameters_of
 from .._errors import CompileError, LaunchError
 from .._lang.buffer import Buffer
-from .._lang.values import Uniform, describe
+from .._lang.operands import describe
+from .._lang.values import Uniform
 from .._lang.warp import Warp
 from .._runtime.arrays import ArrayArg, adopt, device_of, is_array
 from .._runtime.executable import Arg
@@ -131,13 +132,9 @@ class Parameters:
             return Claim(Buffer)
         if claim.kind is not typing.Union:
             return claim
-        wanted = (
-            Buffer
-            if is_array(value)
-            else Uniform
-            if isinstance(value, int | float | np.generic)
-            else None
-        )
+        wanted: type | None = Buffer if is_array(value) else None
+        if isinstance(value, int | float | np.generic):
+            wanted = Uniform
         dtype = canonical(getattr(value, "dtype", None))
         choices = [part for part in claim.parts if wanted and part.kind is wanted]
         if not choices and any(map(_is_plain, claim.parts)):

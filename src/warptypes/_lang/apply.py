@@ -102,10 +102,8 @@ def guarded(
         pairs = zip(computed, otherwise, strict=True)
         return [apply("where", (condition, new, old), (old.dtype,))[0] for new, old in pairs]
     b = recording.builder
-    branch, results = (
-        If(operand(condition), [], [], b.span),
-        [Var(p.dtype, mutable=True) for p in otherwise],
-    )
+    branch = If(operand(condition), [], [], b.span)
+    results = [Var(p.dtype, mutable=True) for p in otherwise]
     for arm, values in ((branch.then, compute), (branch.otherwise, lambda: otherwise)):
         with b.inside(arm):
             for result, value in zip(results, values(), strict=True):

@@ -16,7 +16,8 @@ from .apply import Payload, apply
 from .buffer import Buffer
 from .collectives import UniformTeam
 from .context import in_kernel, refuse
-from .values import PerLane, Uniform, describe, dtype_from
+from .operands import describe, dtype_from
+from .values import PerLane, Uniform
 
 if TYPE_CHECKING:
     from .signatures import T
@@ -92,10 +93,8 @@ class Block(UniformTeam):
 
     def shared(self, dtype: type[T] | np.dtype[T], shape: int | tuple[int, ...]) -> Buffer[T]:
         """Memory that this block's threads share. It holds garbage until it is written."""
-        recording, extents = (
-            in_kernel("shared memory"),
-            shape if isinstance(shape, tuple | list) else (shape,),
-        )
+        recording = in_kernel("shared memory")
+        extents = shape if isinstance(shape, tuple | list) else (shape,)
         if isinstance(dtype, int | tuple):
             raise refuse(
                 "warp-type", "`shared` takes the dtype first", "write `shared(f32, shape)`"

@@ -18,18 +18,8 @@ from .._lanes import LaneId
 from .._scalars import I32, I64, i32
 from .apply import Payload, apply, check_dtype, constant_of, guarded
 from .context import refuse
-from .values import (
-    AnyValue,
-    L,
-    PerLane,
-    SingleLane,
-    T,
-    Uniform,
-    describe,
-    owner_among,
-    payloads,
-    single_lane_misused,
-)
+from .operands import describe, payloads
+from .values import AnyValue, L, PerLane, SingleLane, T, Uniform, owner_among, single_lane_misused
 
 if TYPE_CHECKING:
     from .signatures import Condition, PerLaneInt, PerLaneLike, SingleLike, UniformInt, UniformLike

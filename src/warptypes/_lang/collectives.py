@@ -17,16 +17,8 @@ from .._scalars import I32, U64, bool_, i32, u64
 from . import custom, lanewise
 from .apply import Payload, check_dtype, constant_of
 from .context import RECORDING, refuse
-from .values import (
-    AnyValue,
-    PerLane,
-    SingleLane,
-    Uniform,
-    compute,
-    describe,
-    payloads,
-    single_lane_misused,
-)
+from .operands import describe, payloads
+from .values import AnyValue, PerLane, SingleLane, Uniform, compute, single_lane_misused
 
 if TYPE_CHECKING:
     from .signatures import B, Condition, N, PerLaneInt, PerLaneLike, S, T

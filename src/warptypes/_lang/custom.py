@@ -10,7 +10,8 @@ from .._ir.table import OPS, Kind
 from .apply import Payload, guarded
 from .context import RECORDING, refuse
 from .functions import maximum, minimum
-from .values import PerLane, SingleLane, payloads, single_lane_misused
+from .operands import payloads
+from .values import PerLane, SingleLane, single_lane_misused
 
 
 class Operands:

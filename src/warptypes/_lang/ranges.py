@@ -9,7 +9,8 @@ from .._errors import user_facing
 from .._ir.nodes import Const
 from .apply import check_dtype
 from .context import in_kernel, refuse
-from .values import PerLane, SingleLane, Uniform, common_dtype, payloads, single_lane_misused
+from .operands import common_dtype, payloads
+from .values import PerLane, SingleLane, Uniform, single_lane_misused
 
 if TYPE_CHECKING:
     from .signatures import I

@@ -12,30 +12,25 @@ import numpy as np
 
 from .._errors import user_facing
 from .._flow.scopes import WARP
-from .._ir.nodes import Const, Var
+from .._ir.nodes import Const
 from .._ir.table import OPS
 from .._lanes import LaneId, WarpId
 from .._scalars import (
-    ALL_NAMES,
     BOOL,
-    F32,
     I32,
-    U64,
-    DType,
     Float,
     Integer,
     Scalar,
     bool_,
-    canonical,
-    default_dtype,
     f32,
     i32,
     name_of,
 )
 from . import lanewise, reading
 from .apply import Payload, apply, check_dtype, constant_of
-from .context import RECORDING, Choice, refuse
+from .context import RECORDING, refuse
 from .data import Data
+from .operands import Typed, dtype_from, lane_number, payloads
 
 if TYPE_CHECKING:
     from numpy.typing import NDArray
@@ -82,11 +77,10 @@ def _no_number(self: AnyValue[Any], *args: object, **kwargs: object) -> NoReturn
     )
 
 
-class AnyValue(Generic[T_co]):
+class AnyValue(Typed, Generic[T_co]):
     """What the three kinds share. It is covariant, so that a signature can ask for any integer."""
 
-    __slots__ = ("_names", "_owner", "_payload")
-    _payload: Payload
+    __slots__ = ("_names", "_owner")
     _owner: int | None  # a SingleLane's lane
     _names: type | None  # LaneId or WarpId, if the value is such a number
 
@@ -369,32 +363,6 @@ def single_lane_misused(role: str) -> Exception:
     )
 
 
-def lane_number(lane: object) -> int:
-    if isinstance(lane, LaneId | int | np.integer):
-        lanewise.check_lane(int(lane), None, "lane")
-        return int(lane)
-    raise refuse(
-        "warp-type", f"a lane is named by a plain int or a LaneId, not by {describe(lane)}"
-    )
-
-
-def describe(thing: object) -> str:
-    if isinstance(thing, AnyValue):
-        return f"a {type(thing).__name__}[{name_of(thing.dtype)}]"
-    return "None" if thing is None else f"a value of type {type(thing).__name__}"
-
-
-def dtype_from(dtype: object) -> DType:
-    found = canonical(dtype)
-    if found is None:
-        raise refuse(
-            "warp-type",
-            f"{getattr(dtype, '__name__', dtype)!r} is not an element type",
-            f"use one of {ALL_NAMES}",
-        )
-    return found
-
-
 def _made_from(value: Any, role: str) -> Payload:
     if isinstance(value, SingleLane):
         raise single_lane_misused(role)
@@ -407,77 +375,6 @@ def _made_from(value: Any, role: str) -> Payload:
             "make it an array: `np.array(lanes, np.int32)`",
         )
     return Data.of(value) if hasattr(value, "__dlpack__") else payloads([value], role)[0]
-
-
-def _how_to_convert(first: DType, second: DType, fixed: bool, operands: Sequence[Any]) -> str:
-    """`fixed`: the first is not the user's to change, as with a Buffer's."""
-    typed = {operand.dtype for operand in operands if isinstance(operand, AnyValue)}
-    if first.kind == second.kind == "f" and not (second in typed and (fixed or first in typed)):
-        kept = second if second in typed else first
-        return f"a NumPy number keeps its own dtype: write `{name_of(kept)}(...)` round it"
-    if not fixed and (second.kind == "f", second.itemsize) > (first.kind == "f", first.itemsize):
-        first, second = second, first
-    fix = (
-        f"nothing is converted silently: write `.astype({name_of(first)})` on the "
-        f"{name_of(second)} side"
-    )
-    if first == U64 and second.kind != "f":
-        return f"{fix}. Build a lane mask in 64 bits from the start, as in `u64(1) << warp.lane`"
-    return (
-        f"{fix}, or start a sum as `PerLane(0.0)`"
-        if (first, second, fixed) == (F32, I32, False)
-        else fix
-    )
-
-
-def choice_of(operand: Any) -> Choice | None:
-    recording = RECORDING.get()
-    if recording and isinstance(operand, AnyValue) and isinstance(operand._payload, Var):
-        return recording.choices.get(operand._payload)
-    return None
-
-
-def common_dtype(operands: Sequence[Any], what: str, dtype: DType | None = None) -> DType:
-    """`dtype`, or that of the typed operands, or else the default."""
-    fixed, defaults = dtype is not None, set()
-    for operand in operands:
-        if isinstance(operand, AnyValue | np.generic):
-            found = operand.dtype if isinstance(operand, AnyValue) else dtype_from(operand.dtype)
-            if choice_of(operand):
-                defaults.add(found)
-            elif dtype is None:
-                dtype = found
-            elif found != dtype:
-                cause = f"{what} needs one dtype, but {name_of(dtype)} meets {name_of(found)}"
-                raise refuse("warp-type", cause, _how_to_convert(dtype, found, fixed, operands))
-        elif isinstance(operand, int | float):
-            defaults.add(default_dtype(operand))
-        else:
-            raise refuse(
-                "warp-type", f"{what} takes numbers and warptypes values, not {describe(operand)}"
-            )
-    if dtype is None:
-        return F32 if F32 in defaults else I32 if I32 in defaults else BOOL
-    return dtype
-
-
-def payload_as(operand: Any, dtype: DType) -> Payload:
-    """`dtype` comes from `common_dtype`."""
-    if not isinstance(operand, AnyValue):
-        return constant_of(operand, dtype)
-    if operand._payload.dtype == dtype:
-        return operand._payload
-    choice = choice_of(operand)
-    assert choice
-    for number in choice.numbers:
-        constant_of(number, dtype)  # refuses one that does not fit
-    return apply("astype", [choice.exact], (dtype,))[0]
-
-
-def payloads(operands: Sequence[Any], what: str, dtype: DType | None = None) -> list[Payload]:
-    """Operands brought to one dtype."""
-    dtype = common_dtype(operands, what, dtype)
-    return [payload_as(operand, dtype) for operand in operands]
 
 
 def require_uniform(value: AnyValue[Any], what: str, code: str = "warp-uniform") -> None:
@@ -517,7 +414,7 @@ def owner_among(operands: Sequence[Any], what: str) -> int | None:
     return owner
 
 
-def _category(operands: Sequence[Any], owner: int | None) -> type[AnyValue[Any]]:
+def category_of(operands: Sequence[Any], owner: int | None) -> type[AnyValue[Any]]:
     if owner is not None:
         return SingleLane
     return PerLane if any(type(operand) is PerLane for operand in operands) else Uniform
@@ -587,7 +484,7 @@ def compute(name: str, operands: Sequence[Any]) -> Any:
     dtype = args[name == "where"].dtype
     if owner is not None and row.may_fault and RECORDING.get() and not isinstance(args[1], Const):
         args[1] = lanewise.harmless_outside(owner, args[1])
-    category = _category(operands, owner)
+    category = category_of(operands, owner)
     result = apply(
         name, args, (dtype if row.gives is None else row.gives,), everywhere=category is not PerLane
     )

@@ -18,7 +18,8 @@ from .collectives import SortingTeam, UniformTeam
 from .context import RECORDING, in_kernel, refuse
 from .data import Data
 from .group import Opening
-from .values import PerLane, SingleLane, Uniform, describe, single_lane_misused
+from .operands import describe
+from .values import PerLane, SingleLane, Uniform, single_lane_misused
 
 if TYPE_CHECKING:
     from .signatures import B, Condition, N, PerLaneLike, S

@@ -38,12 +38,10 @@ class Handoffs:
         if self._count > len(self._nodes):
             self._nodes = np.pad(self._nodes, ((0, self._count), (0, 0)))
         rows, clocks = self._nodes[first : self._count], self._clocks
-        rows[:, _OLDER], rows[:, _NEWER], rows[:, _MADE], rows[:, _THREAD] = (
-            older,
-            newer,
-            clocks.now,
-            -1,
-        )
+        rows[:, _OLDER] = older
+        rows[:, _NEWER] = newer
+        rows[:, _MADE] = clocks.now
+        rows[:, _THREAD] = -1
         if threads is not None:
             rows[:, _THREAD] = threads + clocks.chunk.first_thread
             rows[:, _BLOCK_SYNC] = clocks.block[threads // clocks.chunk.block_threads]

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
@@ -87,3 +88,7 @@ class Machine:
 
 def _count(start: int, shape: tuple[int, int, int]) -> Values:
     return np.arange(start, start + math.prod(shape), dtype=np.int32).reshape(shape)
+
+
+# Runs a statement in the threads of a mask, and gives those that go on to the next one.
+Step = Callable[[Machine, Mask], "Mask | None"]

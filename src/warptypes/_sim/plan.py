@@ -4,8 +4,6 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Callable
-from functools import cache
-from itertools import count
 from typing import Any
 
 import numpy as np
@@ -14,13 +12,12 @@ from .._ir.lifetimes import lifetimes
 from .._ir.lockstep import Survey
 from .._ir.nodes import Assign, Const, Exit, If, Op, Operand, Program, Region, Statement, Var, reads
 from .._ir.table import OPS, Kind
-from . import elementwise, faults, primitives, watchdog
+from . import elementwise, primitives, watchdog
 from .chunk import Mask, Values, union
-from .machine import Machine, Stopped
+from .loops import repeating
+from .machine import Machine, Step
 from .memory import Memory
 
-# Runs a statement in the threads of a mask, and gives those that go on to the next one.
-Step = Callable[[Machine, Mask], "Mask | None"]
 _Method = Callable[[Machine, Op, list[Values], Mask], list[Values]]
 
 
@@ -56,9 +53,7 @@ class Plan:
             registers = machine.registers
             for step, ending in steps:
                 going = step(machine, mask)
-                for (
-                    slot
-                ) in ending:  # so that memory follows the live values, not the kernel's length
+                for slot in ending:  # memory follows the live values, not the kernel's length
                     registers[slot] = None
                 if going is None:
                     return None
@@ -180,7 +175,7 @@ class Plan:
     def _region(self, region: Region) -> Step:
         body = self._body(region.body)
         if region.loop:
-            body = self._repeating(region, body)
+            body = repeating(region, body, self.slot)
         rejoins = not self._exits[region]
 
         def run(machine: Machine, mask: Mask) -> Mask | None:
@@ -188,57 +183,6 @@ class Plan:
             going = body(machine, mask)
             left = machine.left.pop(region)
             return mask if rejoins else union(going, left)
-
-        return run
-
-    def _repeating(self, loop: Region, body: Step) -> Step:
-        deciders = cache(lambda: watchdog.Deciders(loop))
-
-        def repeats(machine: Machine, mask: Mask, seen: set[bytes]) -> bool:
-            """Memory can be large, so it is looked at only when the variables have repeated."""
-            values = [machine.registers[self.slot(v)] for v in deciders().variables]
-            state = watchdog.digest([mask.lanes, *values])
-            if state in seen:
-                state += watchdog.digest(
-                    [machine.memory.storages[a].data for a in deciders().arrays]
-                )
-                if state in seen:
-                    return True
-            seen.add(state)
-            return False
-
-        def sampled(machine: Machine, mask: Mask) -> tuple[Mask | None, dict[Op, float]]:
-            gaps: dict[Op, float] = {}
-            outer, machine.gaps = machine.gaps, gaps
-            going = body(machine, mask)
-            machine.gaps = outer
-            return going, {op: gaps[op] for op in deciders().comparisons if op in gaps}
-
-        def run(machine: Machine, mask: Mask) -> None:
-            patience = watchdog.Patience(machine.steps, machine.max_steps)
-            look, seen = watchdog.FIRST_LOOK, set[bytes]()
-            for rounds in count(1):
-                gaps = None
-                if loop.counted or machine.steps < patience.next_sample:
-                    going = body(machine, mask)
-                else:
-                    going, gaps = sampled(machine, mask)
-                if going is None:
-                    return
-                mask = going
-                if rounds % 16 == 0:
-                    machine.progress.tick(machine.chunk.first_block)
-                if loop.counted or (rounds < look and gaps is None):
-                    continue
-                where = loop, machine.chunk, int(mask.threads[0]), len(mask.threads)
-                if gaps is not None and not patience.goes_on(gaps, machine.steps):
-                    machine.on_fault(faults.too_long(*where, machine.max_steps))
-                    raise Stopped
-                if rounds >= look and repeats(machine, mask, seen):
-                    machine.on_fault(faults.stuck(*where))
-                    raise Stopped
-                if rounds == look + watchdog.LOOK_ROUNDS:
-                    look, seen = 2 * look, set()
 
         return run
 

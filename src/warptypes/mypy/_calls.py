@@ -247,13 +247,9 @@ class Calls:
         if name == "zip":
             return sequences.zipped(args, place)
         if not args:
-            return (
-                state.new_list(Items(()))
-                if name == "list"
-                else Items(())
-                if name == "tuple"
-                else None
-            )
+            if name == "list":
+                return state.new_list(Items(()))
+            return Items(()) if name == "tuple" else None
         first = args[0]
         if name == "bool":
             test = self.operations.truth(first, place)

@@ -145,10 +145,8 @@ def _mismatch(element: Type, given: str, bound: _Bound) -> tuple[str, str] | Non
     variable = element.name if isinstance(element, TypeVarType) else ""
     wanted = " or ".join(allowed) if len(allowed) < 3 else "one of " + " ".join(allowed)
     if variable in bound:
-        allowed, wanted = (
-            [bound[variable]],
-            f"{bound[variable]} (as {variable} is in an earlier argument)",
-        )
+        allowed = [bound[variable]]
+        wanted = f"{bound[variable]} (as {variable} is in an earlier argument)"
     if given and given not in allowed:
         fix = "check the order of the arguments, or convert it by `.astype`"
         return f"must hold {wanted}, but holds {given}", fix

@@ -133,9 +133,10 @@ class Merger:
             path.add([Assign(variable, [key_of(value)], self.place, Form.COPY)])
         dtypes = {value.dtype for value in computed}
         owners = {value.owner for value in computed}
-        owner = (
-            owners.pop() if len(owners) == 1 else None if None in owners or not owners else ANY_LANE
-        )
+        if not owners or None in owners:
+            owner = None
+        else:
+            owner = owners.pop() if len(owners) == 1 else ANY_LANE
         return Computed(variable, dtypes.pop() if len(dtypes) == 1 else None, owner)
 
     def _on(self, path: Path, value: Value, summarise: bool = False) -> Items | None:

@@ -63,10 +63,8 @@ def scan(x: Array, exclusive: bool = False, *, width: int | None = None) -> Arra
         tile = tiling_for(dtype, held_as=wide).size
         tiles = -(-values.size // tile)
         levels = levels_for(tiles)
-        out, tree = (
-            place.empty(values.size, dtype),
-            place.zeros(tree_shape(tiles, wide, levels), U64),
-        )
+        out = place.empty(values.size, dtype)
+        tree = place.zeros(tree_shape(tiles, wide, levels), U64)
         for piece in pieces(values.size):
             done = piece.start // tile
             launch = place.launch(scan_tiles, -(-piece.stop // tile) - done)
