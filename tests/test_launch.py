@@ -65,6 +65,7 @@ REFUSED = [
     (lambda: axpy[2**21, 1024](2, floats(), floats()), "2**31 threads"),
     (lambda: axpy[(1, 2**16), 32](2, floats(), floats()), "long dimension first"),
     (lambda: axpy[40 / 32, 32], "forall"),
+    (lambda: axpy.forall(floats(), floats()), "forall(x.size)(x, y)"),
     (lambda: axpy[-1, 32], "negative"),
     (lambda: axpy[(1, 1, 1, 1), 32], "one to three"),
     (lambda: axpy[32], "axpy[blocks, threads]"),

@@ -273,6 +273,16 @@ FILES["wording"] = """
         if warp.lane < 3:
             return
         x[0] = warp.sum(best)  # expect: warp-divergent
+
+    @wt.kernel
+    def habits(warp: Warp, x: Buffer[f32], t: np.ndarray) -> None:  # expect: warp-unsupported
+        x[0] = np.sqrt(x[1])  # expect: warp-unsupported
+        rows = len(x)  # expect: warp-unsupported
+        staged = warp.block.shared(64, f32)  # expect: warp-type
+        row, column = divmod(warp.lane, 8)
+        scaled = 0.5 * column  # expect: warp-type
+        if row == 0:
+            warp.sync()  # expect: warp-divergent
 """
 
 HALF_WRITTEN = """
@@ -374,6 +384,13 @@ def test_a_plain_start_is_told_what_to_write(reported):
     assert 'expression has type "PerLane[f32]", variable has type "float"' in error
     assert fix.startswith("fix: start the variable as `PerLane(0.0)`")
     assert "`PerLane(u32(0))`" in said_on(reported, "count += n[k]")[-1]
+
+
+def test_habits_from_numpy_and_numba_get_our_spelling(reported):
+    assert said_on(reported, "np.sqrt")[1:] == ["fix: use `wt.sqrt`"]
+    assert "`x.shape[0]`" in said_on(reported, "len(x)")[-1]
+    assert said_on(reported, "shared(64, f32)")[0] == "`shared` takes the dtype first"
+    assert "`Buffer[T]` for an array" in said_on(reported, "np.ndarray")[-1]
 
 
 def test_divergence_shows_the_exit_the_branch_and_a_fix(reported):

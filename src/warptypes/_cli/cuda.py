@@ -7,6 +7,7 @@ import ast
 import inspect
 import runpy
 import sys
+from contextlib import redirect_stdout
 from pathlib import Path
 from typing import Any, NoReturn
 
@@ -34,7 +35,13 @@ def configure(parser: argparse.ArgumentParser) -> None:
         metavar="NAME=VALUE",
         help="a constant (lanes=8), a dtype (x=f64), or a dtype and a rank (x=f64:2)",
     )
-    parser.add_argument("--threads", type=_extents, default=FORALL_THREADS, metavar="X[,Y[,Z]]")
+    parser.add_argument(
+        "--threads",
+        type=_extents,
+        default=FORALL_THREADS,
+        metavar="X[,Y[,Z]]",
+        help="the block's shape, which the source is made for; default: %(default)s",
+    )
     parser.add_argument(
         "--blocks", type=_extents, metavar="X[,Y[,Z]]", default=(2, 2, 2), help="default: any grid"
     )
@@ -52,7 +59,8 @@ def _load(place: str) -> Kernel[...]:
     if not Path(file).is_file():
         _give_up(f"{place!r} does not name a file and a kernel, as in kernels.py:softmax")
     sys.path.insert(0, str(Path(file).parent))
-    names = runpy.run_path(file, run_name=Path(file).stem)
+    with redirect_stdout(sys.stderr):  # only the source goes to stdout
+        names = runpy.run_path(file, run_name=Path(file).stem)
     kernels = {key: value for key, value in names.items() if isinstance(value, Kernel)}
     if name not in kernels:
         _give_up(f"{file} has no kernel {name!r}; it has {', '.join(kernels) or 'none'}")

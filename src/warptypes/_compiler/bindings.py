@@ -28,7 +28,10 @@ class Poison:
 
 
 def unassigned(what: str, fix: str = "") -> Poison:
-    fix = fix or "assign it earlier, and ahead of any branch or loop, as in `v = PerLane(0)`"
+    fix = fix or (
+        "assign it earlier, and ahead of any branch or loop, as in `v = PerLane(0)` or "
+        "`v = PerLane(0.0)`"
+    )
     return Poison("warp-unbound", f"on some paths to here, {what} has no value", fix)
 
 

@@ -11,10 +11,12 @@ import numpy as np
 
 from .._ir.table import OPS
 from .._lang import functions
+from .._lang.block import Grid
 from .._lang.buffer import Buffer
 from .._lang.context import refuse
 from .._lang.operands import describe
 from .._lang.values import AnyValue
+from . import habits
 from .claims import SCOPES
 from .helpers import Closure, Decorated, Helper
 from .output import Text, emit_print
@@ -36,7 +38,6 @@ TRANSPARENT = (
     "itertools",
     "typing",
 )
-_NUMPY_NAMES = {"fabs": "abs", "absolute": "abs", "fmin": "minimum", "fmax": "maximum"}
 
 
 def at_run_time(value: Any) -> bool:
@@ -58,9 +59,10 @@ def has_effect(function: Any) -> bool:
 
 def call(state: State, function: Any, args: list[Any], kwargs: dict[str, Any]) -> Any:
     if not callable(function):
-        raise refuse(
-            "warp-type", f"this is {describe(function)}, not a function", "leave out the brackets"
+        fix = (
+            habits.fix_for_name("grid") if isinstance(function, Grid) else "leave out the brackets"
         )
+        raise refuse("warp-type", f"this is {describe(function)}, not a function", fix)
     owner = getattr(function, "__self__", None)
     if _is_inlined(function) or isinstance(owner, (AnyValue, Buffer, *SCOPES)):
         return function(*args, **kwargs)
@@ -132,7 +134,7 @@ def _check_takes_values(function: Any, name: str) -> None:
         )
     if function is round:
         raise refuse(
-            "warp-unsupported", "`round` takes only plain numbers", "use `wt.floor(x + 0.5)`"
+            "warp-unsupported", "`round` takes only plain numbers", habits.fix_for_function(name)
         )
     if function in (str, repr, format, dict) or isinstance(
         getattr(function, "__self__", None), str
@@ -143,17 +145,8 @@ def _check_takes_values(function: Any, name: str) -> None:
             "use a tuple; for text, `print` it or an f-string",
         )
     if module in ("math", "numpy") and name != "prod":
-        ours = _NUMPY_NAMES.get(name, name)
-        fix = (
-            f"use `wt.{ours}`"
-            if ours in vars(functions)
-            else "write it with operators and the `wt.` functions"
-        )
-        raise refuse(
-            "warp-unsupported",
-            f"`{module}.{name}` cannot take a value that exists only at run time",
-            fix,
-        )
+        cause = f"`{module}.{name}` cannot take a value that exists only at run time"
+        raise refuse("warp-unsupported", cause, habits.fix_for_function(name))
     is_tuple = isinstance(getattr(function, "__self__", None), tuple) or (
         isinstance(function, type) and issubclass(function, tuple)
     )

@@ -10,6 +10,8 @@ from functools import partial
 from itertools import count
 from typing import Any
 
+import numpy as np
+
 from .._ir.nodes import Operand
 from .._lanes import Role
 from .._lang.apply import operand
@@ -186,18 +188,11 @@ class Expressions:
 
     def load(self, node: ast.Subscript, container: Any, index: Any) -> Any:
         self._state.at(node)
-        if isinstance(container, AnyValue):
-            raise refuse(
-                "warp-unsupported",
-                "a kernel value cannot be indexed",
-                "to read another lane, use `warp.shuffle(x, lane)`",
-            )
-        if isinstance(container, dict) and isinstance(index, AnyValue):
-            raise refuse(
-                "warp-unsupported",
-                "a dict is looked up when compiling, but this key is known only at run time",
-                "index a Buffer",
-            )
+        is_table = isinstance(container, dict | np.ndarray) and calls.at_run_time(index)
+        if is_table or isinstance(container, AnyValue):
+            raise refusals.not_indexable(node, container)
+        if isinstance(node.value, ast.Attribute) and node.value.attr == "shape":
+            refusals.check_axis(ast.unparse(node.value.value), container, index)
         item = usable(container[index])
         return self._adopt(item) if isinstance(index, slice) else item
 
@@ -241,6 +236,9 @@ class Expressions:
 
     def operate(self, node: ast.AST, op: ast.AST, *operands: Any) -> Any:
         self._state.at(node)
+        for side in operands:
+            if not isinstance(side, Role):  # which has operators of its own
+                refusals.check_holds_a_number(side, "used in arithmetic")
         return self._adopt(OPERATORS[type(op)](*operands))
 
     def _UnaryOp(self, node: ast.UnaryOp) -> Any:

@@ -13,6 +13,8 @@ from .._lang.buffer import Buffer
 from .._lang.context import refuse
 from .._lang.group import Opening
 from .._lang.operands import describe
+from .._lang.values import AnyValue
+from . import habits
 from .claims import SCOPES
 
 _SYNTAX: dict[type[ast.AST], tuple[str, str]] = {
@@ -37,24 +39,8 @@ _SYNTAX: dict[type[ast.AST], tuple[str, str]] = {
     ),
 }
 
-# What people who know CUDA or Numba try first.
-_SPELLINGS = {
-    "syncthreads": "warp.block.sync()",
-    "syncwarp": "warp.sync()",
-    "shfl": "warp.shuffle",
-    "shfl_xor": "warp.shuffle_xor",
-    "shfl_up": "warp.shuffle_up",
-    "shfl_down": "warp.shuffle_down",
-    "laneid": "warp.lane",
-    "lane_id": "warp.lane",
-    "thread": "warp.block.thread, or warp.grid.thread",
-    "threadIdx": "warp.block.thread_xyz",
-    "blockIdx": "warp.block.index_xyz",
-    "shared": "warp.block.shared",
-    "activemask": "with warp.active() as g:",
-    "sync_threads": "warp.block.sync()",
-    "atomic_sub": "atomic_add(i, -v)",
-    "atomic_inc": "atomic_add(i, 1)",
+# What one of our classes calls the member that another has by this name.
+_COUNTERPARTS = {
     "rank": "lane",
     "lane": "rank",
     "size": "width",
@@ -74,7 +60,7 @@ def unsupported(node: ast.AST) -> CompileError:
 
 
 _NO_NUMBERS: dict[type, str] = {
-    Buffer: "load an element, as in `x[i]`; or test `is not None`",
+    Buffer: "let each thread load one element, as in `x[i]`; or test `is not None`",
     Opening: "open the group by `with ... as g:`",
     Role: "ask `role.contains(warp.lane)`, or write `with warp.only(role):`",
     **dict.fromkeys(SCOPES, "use one of its ids, such as `warp.lane` or `warp.block.index`"),
@@ -90,25 +76,59 @@ def check_holds_a_number(thing: Any, use: str) -> None:
         raise refuse("warp-type", f"a {name} cannot be {use}", fix)
 
 
+def _instead(owner: Any, name: str, ours: bool) -> str:
+    public = [known for known in dir(owner) if not known.startswith("_")]
+    is_package = getattr(owner, "__name__", "") == "warptypes"
+    if ours and _COUNTERPARTS.get(name) in public:
+        return f"did you mean `{_COUNTERPARTS[name]}`?"
+    if isinstance(owner, AnyValue) and name in ("x", "y", "z"):
+        return "ids count through all dimensions: leave it out, or use `warp.block.thread_xyz`"
+    if ours and name == "thread":
+        return "use `warp.block.thread`, or `warp.grid.thread`"
+    if (ours or is_package) and (fix := habits.fix_for_name(name)):
+        return fix
+    # Among functions of numbers, a name that is merely alike is a different function.
+    if alike := difflib.get_close_matches(name, public, 1, cutoff=0.8 if is_package else 0.6):
+        return f"did you mean `{alike[0]}`?"
+    if is_package:
+        functions = ", ".join(habits.FUNCTIONS)
+        return f"collectives are methods of the Warp, and the `wt.` functions are {functions}"
+    return f"it has {', '.join(public)}" if ours else "check the spelling"
+
+
+def not_indexable(node: ast.Subscript, container: Any) -> CompileError:
+    """For a kernel value, or for a plain container with an index that is one."""
+    name = ast.unparse(node.value)
+    if isinstance(container, AnyValue):
+        cause, fix = "a kernel value cannot be indexed", "to read another lane, use `warp.shuffle`"
+        if isinstance(node.value, ast.Subscript):
+            fix = "a Buffer takes all its indices at once, as in `x[i, j]`, one a dimension"
+    else:
+        cause = f"`{name}` is looked up when compiling, but this index is known only at run time"
+        fix = "index a Buffer: pass the table to the kernel as an array"
+    return refuse("warp-unsupported", cause, fix)
+
+
+def check_axis(name: str, shape: Any, axis: Any) -> None:
+    if isinstance(shape, tuple) and isinstance(axis, int) and not -len(shape) <= axis < len(shape):
+        raise refuse(
+            "warp-type",
+            f"`{name}` has {len(shape)} dimension(s), so it has no axis {axis}",
+            "pass an array of the shape that the kernel expects, or reshape it",
+        )
+
+
 def no_attribute(owner: Any, name: str) -> CompileError:
     if isinstance(owner, Opening):
         return refuse(
             "warp-unsupported", "this group is not open yet", "open it: `with warp.only(...) as g:`"
         )
-    public = [known for known in dir(owner) if not known.startswith("_")]
     ours = type(owner).__module__.startswith("warptypes")
-    guess = _SPELLINGS.get(name.strip("_").removesuffix("_sync"), "") if ours else ""
-    if not guess or (guess.isidentifier() and guess not in public):
-        guess = next(iter(difflib.get_close_matches(name, public, 1)), "")
-    if guess:
-        fix = f"did you mean `{guess}`?"
-    else:
-        fix = f"it has {', '.join(public)}" if ours else "check the spelling"
     if hasattr(owner, "__name__"):
         subject = f"`{owner.__name__}`"
     else:
         subject = f"a {type(owner).__name__}" if ours else describe(owner)
-    return refuse("warp-unsupported", f"{subject} has no `{name}`", fix)
+    return refuse("warp-unsupported", f"{subject} has no `{name}`", _instead(owner, name, ours))
 
 
 def python_error(error: Exception) -> CompileError:

@@ -15,6 +15,7 @@ from .._lang.apply import operand
 from .._lang.buffer import Buffer
 from .._lang.context import Recording, refuse
 from .._lang.values import AnyValue
+from . import habits
 from .bindings import Frame, KernelList, lists_in, unassigned, usable
 from .constants import Dependencies
 
@@ -173,7 +174,7 @@ class State:
             raise refuse(
                 "warp-unbound",
                 f"the name `{name}` is not defined",
-                "define or import it before the launch",
+                habits.fix_for_name(name) or "define or import it before the launch",
             ) from None
 
 

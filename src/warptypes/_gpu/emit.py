@@ -79,8 +79,26 @@ def _options(language: str, fast_math: bool) -> tuple[str, ...]:
     return "-std=c++17", "-O3", "-ffp-contract=fast" if fast_math else "-ffp-contract=off"
 
 
-def emit(program: Program, target: Target, layouts: dict[Array, Layout], flat_grid: bool) -> Source:
-    """`program` comes from `for_hardware`."""
+def _title(written: Program, threads: int, shared_bytes: int, flat_grid: bool) -> str:
+    """With the launch that the code is made for, as any other would give wrong results."""
+    span, block = written.span, " x ".join(map(str, written.block))
+    lines = (
+        f"{written.name}, from {os.path.basename(span.filename)}:{span.lineno}",
+        f"Made for blocks of {block} threads, in warps of {written.width}",
+        f"Launch {'a 1-D' if flat_grid else 'any'} grid with blockDim ({threads}, 1, 1) and "
+        f"{shared_bytes} bytes of dynamic shared memory",
+    )
+    return "\n".join(map(comment, lines))
+
+
+def emit(
+    written: Program,
+    program: Program,
+    target: Target,
+    layouts: dict[Array, Layout],
+    flat_grid: bool,
+) -> Source:
+    """`program` is what `for_hardware` made of `written`."""
     names = Names()
     entry = names.fresh(f"{program.name}_kernel")
     parameters = Parameters(program, layouts, names)
@@ -96,8 +114,8 @@ def emit(program: Program, target: Target, layouts: dict[Array, Layout], flat_gr
         "}",
     ]
     kernel = "\n".join(lines)
-    options, span = _options(target.language, program.fast_math), program.span
-    title = comment(f"{program.name}, from {os.path.basename(span.filename)}:{span.lineno}")
+    options = _options(target.language, program.fast_math)
+    title = _title(written, program.threads, shared_bytes, flat_grid)
     return Source(
         title,
         kernel,

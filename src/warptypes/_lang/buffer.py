@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any, Generic, Literal, NoReturn, TypeAlias, ov
 
 import numpy as np
 
+from .._errors import user_facing
 from .._flow.scopes import BLOCK
 from .._ir.nodes import Array, Const
 from .._ir.table import ACQUIRING, OPS, ORDERS, RELEASING
@@ -288,13 +289,25 @@ class Buffer(Generic[T]):
     if not TYPE_CHECKING:
 
         def __iter__(self) -> NoReturn:
+            length = f"{self._array.name}.{'size' if self.ndim == 1 else 'shape[0]'}"
             raise refuse(
                 "warp-unsupported",
                 "a Buffer's length is not known when compiling",
-                "use `.size`, and loop with `for i in wt.range(x.size)`",
+                f"use `{length}`, and loop with `for i in wt.range({length})`",
             )
 
         __len__ = __iter__
+
+        @classmethod
+        @user_facing
+        def __class_getitem__(cls, element):
+            if isinstance(element, tuple) and len(element) != 1:
+                raise refuse(
+                    "warp-type",
+                    "a Buffer is annotated with its dtype alone",
+                    "write `Buffer[f32]`: the number of dimensions is that of the array passed",
+                )
+            return super().__class_getitem__(element)
 
     def __repr__(self) -> str:
         return f"<Buffer {self._array.name}>"

@@ -76,7 +76,8 @@ class Executable:
                     check.span,
                 )
             self._lowered[target] = for_hardware(self.program, target)
-        return emit(self._lowered[target], target, self._layouts(args), grid[1:] == (1, 1))
+        layouts, flat_grid = self._layouts(args), grid[1:] == (1, 1)
+        return emit(self.program, self._lowered[target], target, layouts, flat_grid)
 
     def load(self, device: driver.Gpu, grid: Dims, args: Sequence[Arg]) -> driver.Loaded:
         key = device, grid[1:] == (1, 1), *self._layouts(args).values()
@@ -85,8 +86,7 @@ class Executable:
             if source.shared_bytes + COLLECTIVE_SHARED_BYTES > device.shared_bytes:
                 raise LaunchError(
                     f"{self.program.name} needs {source.shared_bytes} bytes of shared memory, and "
-                    "a block "
-                    f"on this GPU can have {device.shared_bytes - COLLECTIVE_SHARED_BYTES}",
+                    f"a block on this GPU can have {device.shared_bytes - COLLECTIVE_SHARED_BYTES}",
                     "make the shared arrays smaller",
                 )
             self._loaded[key] = driver.Loaded(source, device)

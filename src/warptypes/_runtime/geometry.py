@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 import operator
+import reprlib
 from typing import Any, TypeAlias
 
 from .._errors import LaunchError
@@ -19,12 +20,13 @@ def count(value: Any, what: str) -> int:
     try:
         number = operator.index(value)
     except TypeError:
-        fix = (
-            "round it up with `-(-n // threads)`, or use `kernel.forall(n)`"
-            if what == "blocks"
-            else ""
-        )
-        raise LaunchError(f"{what} must be counted in whole numbers, not {value!r}", fix) from None
+        shown, fix = reprlib.repr(value), "give an int"
+        if getattr(value, "ndim", 0) or isinstance(value, tuple | list):
+            shown = f"a whole {type(value).__name__}"
+            fix = "give the count first and then the arguments, as in `kernel.forall(x.size)(x, y)`"
+        elif what == "blocks":
+            fix = "round it up with `-(-n // threads)`, or use `kernel.forall(n)`"
+        raise LaunchError(f"{what} must be counted in whole numbers, not {shown}", fix) from None
     if number < 0:
         raise LaunchError(f"{what} cannot be negative, but is {number}")
     return number

@@ -11,6 +11,7 @@ from mypy import nodes
 from mypy.nodes import Context
 from mypy.types import CallableType, Instance, TupleType, Type, TypeVarType, get_proper_type
 
+from .._compiler import habits
 from .._compiler.calls import TRANSPARENT
 from .._flow.scopes import BLOCK, LANE, WARP
 from .._flow.skeleton import Operand, RequireFlow
@@ -53,7 +54,7 @@ from ._values import (
 
 _CONSTRUCTORS = {name: kind for name, kind in KINDS.items() if kind in VALUES}
 _CONSTRUCTORS |= {fullname(Uniform.from_const): "Uniform", fullname(ranges.range): "Range"}
-_FUNCTIONS = {f"{functions.__name__}.{name}": name for name in vars(functions) if name in OPS}
+_FUNCTIONS = {f"{functions.__name__}.{name}": name for name in habits.FUNCTIONS}
 
 
 def require_as_declared(
@@ -280,6 +281,9 @@ class Calls:
             return replace(row, items=tuple(self._apply(first, each, place) for each in calls))
         if name not in ("len", "tuple", "list", "reversed", "enumerate"):
             return None
+        if name == "len" and isinstance(first, Memory):
+            self.operations.checked(".__len__", [first], place, rank=2)  # `shape[0]` suits any rank
+            return UNKNOWN
         row = Items((whole := sequences.rounds(first, place)).items, whole.exact)
         if name == "len":
             return known(len(row.items)) if row.exact else Plain()
@@ -306,9 +310,7 @@ class Calls:
             cause = "this makes a constant, and the value exists only at run time"
             state.report("warp-unsupported", place, cause, "convert it by `.astype(...)`")
         elif module in ("math", "numpy") and short != "prod":
-            ours = (
-                f"use `wt.{short}`" if short in _FUNCTIONS.values() else "use the `wt.` functions"
-            )
+            ours = habits.fix_for_function(short)
             cause = f"`{module}.{short}` cannot take a value that exists only at run time"
             state.report("warp-unsupported", place, cause, ours)
         elif module not in (*TRANSPARENT, "math") and not short.startswith("_make"):

@@ -152,7 +152,7 @@ class Expressions:
         if isinstance(variable, Var) and node.kind == nodes.LDEF and self._own(variable):
             if not state.guesses and not self._skipped:  # else an earlier round may have bound it
                 cause = f"`{node.name}` is used before it is assigned"
-                fix = f"assign it first, as in `{node.name} = PerLane(0)`"
+                fix = f"assign it first, as in `{node.name} = PerLane(0)` or `PerLane(0.0)`"
                 state.report("warp-unbound", node, cause, fix)
             return UNKNOWN
         return self._outside(node)
@@ -175,7 +175,8 @@ class Expressions:
         return self._typed(node, value) if value is UNKNOWN else value
 
     def _constant(self, variable: Var, node: Expression) -> Value:
-        if variable.fullname.startswith("warptypes._lang."):
+        is_ufunc = variable.fullname.startswith("numpy.") and "UFunc" in str(variable.type)
+        if is_ufunc or variable.fullname.startswith("warptypes._lang."):
             return Plain(symbol=variable, fullname=variable.fullname)
         if variable.final_value is not None:
             return known(variable.final_value)
@@ -324,7 +325,10 @@ class Expressions:
         return self._paths.branch(test, node.cond, *arms, what)
 
     def _CallExpr(self, node: nodes.CallExpr) -> Value:
-        if node.analyzed:  # `cast`, `reveal_type` and their like give their argument
+        if isinstance(node.analyzed, nodes.DictExpr):
+            return self.value(node.analyzed)
+        # `cast`, `reveal_type` and their like give their argument. `divmod` becomes an operator.
+        if node.analyzed and not isinstance(node.analyzed, nodes.OpExpr):
             inner = getattr(node.analyzed, "expr", None)
             return self.value(inner) if inner else Plain()
         return self.call(node, self.value(node.callee))

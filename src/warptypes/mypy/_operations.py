@@ -308,7 +308,8 @@ class Operations:
         row = self._state.contents(shape, place)
         element = canonical(dtype.value) if isinstance(dtype, Plain) else None
         scalar = known(np.uint8 if element is None else element)
-        self.checked(".shared", [THE_BLOCK, scalar, row or shape], place)
+        swapped = isinstance(shape, Plain) and isinstance(shape.value, type | np.dtype)
+        self.checked(".shared", [THE_BLOCK, known(1) if swapped else scalar, row or shape], place)
         if row:
             return Memory("shared", element, len(row.items) if row.exact else None)
         is_number = isinstance(shape, Plain) and shape.sample is not None

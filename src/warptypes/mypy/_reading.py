@@ -6,7 +6,7 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from mypy import nodes
-from mypy.types import CallableType, Type
+from mypy.types import CallableType, Instance, Type
 
 from .._flow.analysis import Analysis
 from .._flow.scopes import LANE, WARP, nested_group
@@ -68,6 +68,10 @@ def _bind_parameters(state: State, function: nodes.FuncDef, is_kernel: bool) -> 
         value: Value
         if is_kernel and n == 0:
             value = THE_WARP
+            if kind_of(weakest(declared)) not in ("", "Warp"):
+                fix = f"write `def {function.name}(warp: Warp, x: Buffer[f32], ...)`"
+                state.report("warp-unsupported", argument, "a kernel takes a Warp first", fix)
+                value = UNKNOWN
         elif kind_of(weakest(declared)) == "Group":
             group = nested_group(state.groups, False)
             state.body.append(within := Within(group, []))
@@ -85,7 +89,8 @@ def _bind_parameters(state: State, function: nodes.FuncDef, is_kernel: bool) -> 
 
 
 def _check_launchable(state: State, argument: nodes.Argument, declared: Type | None) -> None:
-    if kind_of(declared) not in ("", "Buffer", "Uniform") or argument.kind.is_star():
+    is_ndarray = isinstance(declared, Instance) and declared.type.has_base("numpy.ndarray")
+    if kind_of(declared) not in ("", "Buffer", "Uniform") or argument.kind.is_star() or is_ndarray:
         state.report(
             "warp-unsupported",
             argument,
