@@ -58,7 +58,8 @@ def out_of_bounds(
     axis = next(k for k, i in enumerate(index) if not 0 <= i < storage.shape[k])
     bound = f"{name}.size" if len(index) == 1 else f"{name}.shape[{axis}]"
     test = "is at least 0" if index[axis] < 0 else f"is below `{bound}`"
-    fix = f"put the access under an `if` that tests that the index {test}"
+    which = "its last element's index" if op.name.endswith("_vector") else "the index"
+    fix = f"put the access under an `if` that tests that {which} {test}"
     if op.name == "load":
         fix += f", or give that test to `{name}.load(index, where=test, other=0)`"
     if index[axis] < 0:
@@ -94,6 +95,17 @@ class Party(NamedTuple):
         return f"{chunk.name(self.thread)} {self.use.value} {value}{element}"
 
 
+def set_too_late(store: Party, read: Party, element: str, chunk: Chunk, count: int) -> Found:
+    cause = (
+        f"{read.deed(chunk, element)}, which may still be garbage: {chunk.name(store.thread)} "
+        f"first sets it at line {store.op.span.lineno}, with nothing to order the two"
+    )
+    fix = "set the element, then call `warp.block.sync()`, before any other thread uses it"
+    notes = [Note("the first store", store.op.span)]
+    error = KernelFault("uninitialized", cause, fix, read.op.span, notes)
+    return Found(error, read.thread, count, other=store.thread)
+
+
 def race(earlier: Party, later: Party, element: str, chunk: Chunk, count: int) -> Found:
     cause = (
         f"{later.deed(chunk, element)}, and {earlier.deed(chunk, 'it')} "
@@ -113,8 +125,7 @@ def race(earlier: Party, later: Party, element: str, chunk: Chunk, count: int) -
         one_warp = earlier.thread // chunk.width == later.thread // chunk.width
         fix = (
             f"call `{'warp' if one_warp else 'warp.block'}.sync()` between the two, or make both "
-            "atomic. "
-            "Shuffles, votes and sums order no memory"
+            "atomic. Shuffles, votes and sums order no memory"
         )
     notes = [] if earlier.op is later.op else [Note("the other access", earlier.op.span)]
     return Found(

@@ -10,6 +10,7 @@ from . import atomics, faults
 from .chunk import Chunk, Mask, Values, bits_of
 from .clocks import Clocks, Teams
 from .elementwise import by_name
+from .first_stores import FirstStores
 from .handoffs import Handoffs
 from .observer import Observer
 from .races import Access, Race, Shadow, Use
@@ -50,6 +51,7 @@ class Memory:
         for storage in self.storages.values():
             if storage.shared:
                 storage.unset = np.ones(chunk.blocks * storage.size, bool)
+                storage.first_stores = None
                 if storage.published is not None:
                     storage.published[:] = 0
 
@@ -86,6 +88,28 @@ class Memory:
             self._on_fault(
                 faults.uninitialized(op, element, self._chunk, int(threads[at[0]]), len(at))
             )
+
+    def _check_set_before(
+        self, op: Op, storage: Storage, elements: Values, threads: Values
+    ) -> None:
+        if storage.first_stores is None:
+            return
+        at, records = storage.first_stores.too_early(elements, threads)
+        if len(at):
+            chunk, clocks = self._chunk, self._clocks
+            storer = int(clocks.grid_threads(records[:1])[0])
+            store = faults.Party(clocks.op_of(int(records[0])), storer, Use.WRITE)
+            read = faults.Party(op, chunk.first_thread + int(threads[at[0]]), Use.ATOMIC_READ)
+            element = storage.name_of(elements[at[0]])
+            self._on_fault(faults.set_too_late(store, read, element, chunk, len(at)))
+
+    def _note_atomic_stores(self, storage: Storage, elements: Values, records: Values) -> None:
+        unset = storage.unset
+        if unset is not None and storage.first_stores is None:
+            storage.first_stores = FirstStores(unset.size, self._clocks, self._handoffs)
+        if storage.first_stores:
+            first = np.zeros(len(elements), bool) if unset is None else unset.take(elements)
+            storage.first_stores.note(elements, records, first)
 
     def _mark_set(self, storage: Storage, elements: Values) -> None:
         if storage.unset is not None:
@@ -162,6 +186,8 @@ class Memory:
             clash = Race(int(lost[0]), int(access.records[winner]), Use.WRITE, len(lost))
             self._report(op, storage, access, clash, values)
         self._mark_set(storage, elements)
+        if storage.first_stores:
+            storage.first_stores.forget(elements)
         if storage.published is not None:
             storage.published[elements] = 0
 
@@ -172,13 +198,20 @@ class Memory:
             return [np.zeros((1, 1, 1), op.array.dtype)] * len(op.results)
         elements, threads = storage.pick(start, valid), valid.threads
         operands = [valid.pick(operand) for operand in args[rank:]]
-        records = self._clocks.record(op, threads) if storage.shadow or self._handoffs else threads
+        reads = row.reads and (bool(op.results) or op.name != "atomic_exchange")
+        sets_shared = storage.shared and not reads
+        is_event = storage.shadow or self._handoffs or sets_shared
+        records = self._clocks.record(op, threads) if is_event else threads
+        if reads:  # ahead of its own acquire, which garbage would not give
+            self._check_set_before(op, storage, elements, threads)
         old, wrote = self._perform(op, storage, elements, threads, operands)
         if storage.shadow:
             for use, part in ((Use.ATOMIC_WRITE, wrote), (Use.ATOMIC_READ, ~wrote)):
                 self._track(op, storage, Access(use, elements[part], threads[part], records[part]))
-        if row.reads and (op.results or op.name != "atomic_exchange"):
+        if reads:
             self._check_set(op, storage, elements, threads)
+        if sets_shared:
+            self._note_atomic_stores(storage, elements, records)
         if row.writes:
             self._mark_set(storage, elements)
         return [valid.place(old)] if op.results else []

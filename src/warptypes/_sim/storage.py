@@ -9,6 +9,7 @@ import numpy as np
 
 from .._ir.nodes import Array
 from .chunk import Mask, Values
+from .first_stores import FirstStores
 from .races import Shadow
 
 
@@ -25,6 +26,7 @@ class Storage:
         self.shadow: Shadow | None = None
         self.published: Values | None = None  # for each element, the release that it carries
         self.unset: Values | None = None  # of shared memory; None once all of it is set
+        self.first_stores: FirstStores | None = None  # once an atomic store sets shared memory
 
     def pick(self, elements: Values, mask: Mask) -> Values:
         """The element that each thread of the mask means, in its own block's row if shared."""
