@@ -36,6 +36,8 @@ FAULTS = [
         "with warp.only(i % 32 < 3) as g:\n    v = g.broadcast(i, 3)  # !",
         "group's 0..2",
     ),
+    ("bad-lane", "with warp.active() as g:\n    v = g.shuffle(i, i)  # !", "counts by `g.rank`"),
+    ("out-of-bounds", "v = x.load_vector(i, 3)  # !", "its last element's index"),
     (
         "bad-lane",
         "one = SingleLane(1, 5)\nif i % 2 == 0:\n    x.atomic_add(0, one)  # !",

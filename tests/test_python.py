@@ -336,3 +336,15 @@ def test_print_is_the_same_on_both_back_ends(capfd):
     assert capfd.readouterr().out == want
     run_on_host(launch, *arguments())
     assert capfd.readouterr().out == want
+
+
+@pytest.mark.parametrize(("dtype", "bits"), [(np.uint32, 32), (np.uint64, 64)])
+def test_a_choice_of_wide_numbers_takes_the_other_sides_dtype(dtype, bits):
+    flip = module_from(
+        "@wt.kernel\ndef flip(warp, u, bits: int):\n    v = u[warp.lane]\n"
+        "    u[warp.lane] = v ^ (2**bits - 1 if v >> bits - 1 else 2 ** (bits - 1))\n"
+    )["flip"]
+    floats = np.linspace(-9, 9, 32, dtype=f"f{bits // 8}")
+    keys = floats.view(dtype).copy()
+    flip[1, 32](keys, bits)
+    assert (keys[1:] > keys[:-1]).all()

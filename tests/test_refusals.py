@@ -20,6 +20,7 @@ UNSUPPORTED = [
     ("for k in range(x.size):  # !\n    pass", "wt.range"),
     ("out[i] = [k for k in wt.range(3)][0]  # !", "`for` statement"),
     ("out[i] = (1, 2)[i]  # !", "index a Buffer"),
+    ("acc = [i, i]\nfor k in wt.range(2):\n    acc[k] = i  # !", "plain `range`"),
     ("out[i] = i[0]  # !", "warp.shuffle"),
     ("out[i] = i.get()  # !", "inside a kernel"),
     ("out[i] = i.array  # !", "inside a kernel"),
@@ -66,7 +67,7 @@ UNSUPPORTED = [
     ("a = [i]\nb = a\nfor k in wt.range(4):\n    b = [b[0] + k]  # !", "another name"),
     (
         "a, b = x, out\nfor k in wt.range(4):\n    a[i] = b[i]\n    a, b = b, a  # !",
-        "inside each branch",
+        "shape `(2, n)`",
     ),
     (
         "a = [None]\nfor k in wt.range(4):\n    if a[0] is None:\n        a[0] = k  # !",
@@ -156,6 +157,11 @@ REFUSED = [
     ("warp-range", "for k in wt.range(0, 4, 0):  # !\n    pass", "at least 1"),
     ("warp-range", "s = warp.block.shared(f64, 30000)  # !", "smaller"),
     ("warp-dropped", "i + 1  # !", "assign the result"),
+    ("warp-dropped", "warp.tile(8).sort(i)  # !", "assign the result"),
+    ("warp-dropped", "import operator\n---\noperator.add(i, 1)  # !", "assign the result"),
+    ("warp-divergent", "while warp.any(x[i] > 0):\n    warp.block.sync()  # !", "`block.any(p)`"),
+    ("warp-type", "out[i] = 2**31 if i > 3 else 0  # !", "does not fit i32"),
+    ("warp-type", "v = warp.sum(2**31 if i > 3 else 0)  # !", "`u32(1)`"),
     ("warp-dropped", "warp.sync  # !", "with brackets"),
     ("warp-dropped", "i.astype(f32)  # !", "in place"),
     ("warp-dropped", "warp.only(i > 0)  # !", "`with"),
@@ -164,6 +170,7 @@ REFUSED = [
     ("warp-uniform", "v = Uniform.from_const(i)  # !", "broadcast"),
     ("warp-uniform", "v = warp.shuffle_xor(i, i % 2)  # !", "the mask of `warp.shuffle_xor`"),
     ("warp-uniform", "v = warp.block.broadcast(i, warp.index)  # !", "shared by a warp"),
+    ("warp-uniform", "v = warp.block.broadcast(i, i % 2)  # !", "through shared memory"),
     (
         "warp-uniform",
         "@wt.device\ndef f(v) -> Uniform[i32]:  # !\n    if v > 0:\n        return 1\n    return "

@@ -138,6 +138,9 @@ class Role:
             return answer
         return bool(self.mask >> LaneId(lane).get() & 1)
 
+    def __contains__(self, lane: _Lanes[object] | LaneId | int) -> bool:
+        return bool(self.contains(lane))
+
     def complement(self, width: int) -> Role:
         """The other lanes of a warp of this width."""
         return Role(_all_lanes(width) & ~self.mask, f"not {self.name}")

@@ -766,3 +766,17 @@ def exception_handling(warp: Warp, x: Buffer[i32], out: Buffer[i32]) -> None:
 def collective_in_an_operator(warp: Warp, x: Buffer[i32], out: Buffer[i32]) -> None:
     i = warp.grid.thread
     out[i] = warp.scan(x[i], lambda a, b: a + out.atomic_add(0, b))  # expect: warp-unsupported
+
+
+@wt.kernel
+def sorted_and_dropped(warp: Warp, x: Buffer[i32], out: Buffer[i32]) -> None:
+    v = x[warp.grid.thread]
+    warp.sort(v)  # expect: warp-dropped
+    out[warp.grid.thread] = v
+
+
+@wt.kernel
+def shuffle_in_a_short_circuit(warp: Warp, x: Buffer[i32], out: Buffer[i32]) -> None:
+    v = x[warp.grid.thread]
+    if all(warp.shuffle_xor(v, m) < v for m in (1, 2)):  # expect: warp-divergent
+        out[warp.grid.thread] = v

@@ -675,3 +675,25 @@ def uniform_assertion_and_print(warp: Warp, x: Buffer[i32], out: Buffer[i32]) ->
     if x[i] < 0:
         print("negative", x[i])
     out[i] = warp.sum(x[i])
+
+
+class Point(NamedTuple):
+    x: PerLane[i32]
+    y: PerLane[i32]
+
+    def dot(self, other: "Point") -> PerLane[i32]:
+        return self.x * other.x + self.y * other.y
+
+
+@wt.kernel
+def method_of_a_named_tuple(warp: Warp, x: Buffer[i32], out: Buffer[i32]) -> None:
+    i = warp.grid.thread
+    point = Point(*divmod(x[i], 8))
+    out[i] = warp.sum(point.dot(point)) if warp.index < 2 else x[i]
+
+
+@wt.kernel
+def uniform_short_circuit(warp: Warp, x: Buffer[i32], out: Buffer[i32]) -> None:
+    i = warp.grid.thread
+    if any(warp.max(x[i] % m) == 0 for m in (3, 5)) or warp.lane in Role.odd(32):
+        out[i] = 1

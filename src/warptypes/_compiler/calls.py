@@ -54,7 +54,9 @@ def _is_inlined(function: Any) -> bool:
 def has_effect(function: Any) -> bool:
     """Whether a call may be made for its effect alone."""
     name = getattr(function, "__name__", "")
-    return _is_inlined(function) or name in _MUTATORS or (name in OPS and OPS[name].atomic)
+    owner = getattr(function, "__self__", None)
+    mutates = name in _MUTATORS and not isinstance(owner, (types.ModuleType, *SCOPES))
+    return _is_inlined(function) or mutates or (name in OPS and OPS[name].atomic)
 
 
 def call(state: State, function: Any, args: list[Any], kwargs: dict[str, Any]) -> Any:
@@ -147,9 +149,8 @@ def _check_takes_values(function: Any, name: str) -> None:
     if module in ("math", "numpy") and name != "prod":
         cause = f"`{module}.{name}` cannot take a value that exists only at run time"
         raise refuse("warp-unsupported", cause, habits.fix_for_function(name))
-    is_tuple = isinstance(getattr(function, "__self__", None), tuple) or (
-        isinstance(function, type) and issubclass(function, tuple)
-    )
+    owner = getattr(function, "__self__", function)
+    is_tuple = issubclass(owner if isinstance(owner, type) else type(owner), tuple)
     if module not in (*TRANSPARENT, "math") and name != "<lambda>" and not is_tuple:
         fix = (
             "hold the values in a NamedTuple"

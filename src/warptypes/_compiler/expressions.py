@@ -10,8 +10,6 @@ from functools import partial
 from itertools import count
 from typing import Any
 
-import numpy as np
-
 from .._ir.nodes import Operand
 from .._lanes import Role
 from .._lang.apply import operand
@@ -110,6 +108,7 @@ class Expressions:
     def store(self, target: ast.Subscript, container: Any, index: Any, value: Any) -> None:
         self._state.at(target)
         if not isinstance(container, Buffer):
+            refusals.check_indexable(target, container, index)
             self._state.about_to_change(container)
             self._state.christen(ast.unparse(target), value)
         container[index] = value
@@ -188,9 +187,7 @@ class Expressions:
 
     def load(self, node: ast.Subscript, container: Any, index: Any) -> Any:
         self._state.at(node)
-        is_table = isinstance(container, dict | np.ndarray) and calls.at_run_time(index)
-        if is_table or isinstance(container, AnyValue):
-            raise refusals.not_indexable(node, container)
+        refusals.check_indexable(node, container, index)
         if isinstance(node.value, ast.Attribute) and node.value.attr == "shape":
             refusals.check_axis(ast.unparse(node.value.value), container, index)
         item = usable(container[index])

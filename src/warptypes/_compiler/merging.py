@@ -13,12 +13,13 @@ import numpy as np
 from .._errors import CompileError, Span
 from .._ir.nodes import Assign, Exit, Statement, Var
 from .._lang.apply import constant_of, operand
+from .._lang.buffer import Buffer
 from .._lang.context import Choice
 from .._lang.group import Opening
 from .._lang.operands import choice_of, common_dtype, describe, payload_as
 from .._lang.ranges import Range
 from .._lang.values import AnyValue, category_of
-from .._scalars import F32, F64, DType, name_of
+from .._scalars import F32, F64, I32, I64, U64, DType, fit, name_of
 from .bindings import Carried, KernelList, Poison, peek, unassigned
 from .constants import fingerprint
 from .helpers import Closure
@@ -78,6 +79,11 @@ def plain_changed(what: str, old: Any, span: Span | None) -> Poison:
             f"start it as `PerLane({zero})`, or as `Uniform.from_const({zero})` if the whole warp "
             "agrees on it"
         )
+    elif isinstance(old, Buffer):
+        fix = (
+            "put its use inside each branch; or, to swap two buffers, make one of shape `(2, n)` "
+            "and choose its row by a Uniform"
+        )
     else:
         fix = (
             "only PerLane, Uniform and SingleLane values can change at run time; put its use "
@@ -94,6 +100,12 @@ def _numbers_in(values: Sequence[Any]) -> list[Any]:
     choices = [choice for choice in map(choice_of, values) if choice]
     plain = [value for value in values if isinstance(value, NUMBERS)]
     return plain + [number for choice in choices for number in choice.numbers]
+
+
+def _wide_enough(numbers: Sequence[Any]) -> DType | None:
+    """The narrowest dtype that holds a choice of ints until it meets a typed value."""
+    holding = (d for d in (I32, I64, U64) if all(fit(n, d) is not None for n in numbers))
+    return next(holding, None)
 
 
 def unify(values: Sequence[Any], what: str, span: Span | None) -> DType | Poison:
@@ -164,12 +176,13 @@ class Merger:
             and (len(plain) == len(values) or any(value is before for value in plain))
         ):
             return plain_changed(what, before if isinstance(before, NUMBERS) else plain[0], span)
-        dtype = unify(values, what, span)
+        untyped = all(type(value) in (int, float) or choice_of(value) for value in values)
+        wide = _wide_enough(_numbers_in(values)) if untyped and result else None
+        dtype = unify(values, what, span) if wide is None else wide
         if isinstance(dtype, Poison):
             return dtype
         name = what.strip("`") if what.strip("`").isidentifier() else ""
         variable = self._variable(values, dtype, name)
-        untyped = all(type(value) in (int, float) or choice_of(value) for value in values)
         if untyped and result:
             exact = self._variable(values, F64, "") if dtype == F32 else variable
             self._state.recording.choices[variable] = Choice(tuple(_numbers_in(values)), exact)

@@ -7,6 +7,8 @@ import difflib
 import types
 from typing import Any
 
+import numpy as np
+
 from .._errors import CompileError
 from .._lanes import Role
 from .._lang.buffer import Buffer
@@ -15,6 +17,7 @@ from .._lang.group import Opening
 from .._lang.operands import describe
 from .._lang.values import AnyValue
 from . import habits
+from .calls import at_run_time
 from .claims import SCOPES
 
 _SYNTAX: dict[type[ast.AST], tuple[str, str]] = {
@@ -49,6 +52,11 @@ _COUNTERPARTS = {
     "reduce_min": "min",
     "reduce_max": "max",
 }
+
+
+LIST_INDEX_FIX = (
+    "loop with plain `range`, which is unrolled; choose by `wt.where`; or index a Buffer"
+)
 
 
 def unsupported(node: ast.AST) -> CompileError:
@@ -96,17 +104,20 @@ def _instead(owner: Any, name: str, ours: bool) -> str:
     return f"it has {', '.join(public)}" if ours else "check the spelling"
 
 
-def not_indexable(node: ast.Subscript, container: Any) -> CompileError:
-    """For a kernel value, or for a plain container with an index that is one."""
-    name = ast.unparse(node.value)
+def check_indexable(node: ast.Subscript, container: Any, index: Any) -> None:
     if isinstance(container, AnyValue):
-        cause, fix = "a kernel value cannot be indexed", "to read another lane, use `warp.shuffle`"
+        fix = "to read another lane, use `warp.shuffle(x, lane)`"
         if isinstance(node.value, ast.Subscript):
             fix = "a Buffer takes all its indices at once, as in `x[i, j]`, one a dimension"
-    else:
-        cause = f"`{name}` is looked up when compiling, but this index is known only at run time"
+        raise refuse("warp-unsupported", "a kernel value cannot be indexed", fix)
+    if isinstance(container, list | tuple | dict | np.ndarray) and at_run_time(index):
         fix = "index a Buffer: pass the table to the kernel as an array"
-    return refuse("warp-unsupported", cause, fix)
+        raise refuse(
+            "warp-unsupported",
+            f"`{ast.unparse(node.value)}` is looked up when compiling, but this index is known "
+            "only at run time",
+            LIST_INDEX_FIX if isinstance(container, list | tuple) else fix,
+        )
 
 
 def check_axis(name: str, shape: Any, axis: Any) -> None:

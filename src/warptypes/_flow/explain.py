@@ -18,12 +18,22 @@ def exit_behind(node: Node) -> Exit | None:
     return node.source
 
 
+def _is_narrower_result(node: Node, scope: Scope) -> bool:
+    """Whether it is a collective's result for just a part of `scope`, as a warp's is of a block."""
+    floor = node.source.floor if isinstance(node.source, Assign) else LANE
+    return isinstance(floor, int) and isinstance(scope, int) and LANE < floor < scope
+
+
 def _is_origin(node: Node, scope: Scope) -> bool:
     """Whether the node would vary over `scope` whatever its inputs were."""
     assign = node.source
     if not isinstance(assign, Assign):
         return False
-    return assign.form is Form.ID or not uniform(assign.cap).uniform_over(scope)
+    return (
+        assign.form is Form.ID
+        or not uniform(assign.cap).uniform_over(scope)
+        or _is_narrower_result(node, scope)
+    )
 
 
 def _path(start: Node, scope: Scope) -> list[Node]:
@@ -83,7 +93,11 @@ def divergent(rule: RequireFlow, flow: Node) -> Finding:
         notes.append((f"the {members}s {split}", branch.place))
     notes += _trail(path[control:], rule.scope)
     cause = f"{rule.what} needs every {members} of the {scope}, but only some may get here"
-    fix = _fix(rule.scope, leave) + _if_they_agree(rule.scope, path[-1])
+    fix = _fix(rule.scope, leave)
+    if _is_narrower_result(path[-1], rule.scope):
+        owner = _owner(rule.scope)
+        fix = f"ask the whole {scope} instead, as by `{owner}.any(p)` or `{owner}.max(x)`; or {fix}"
+    fix += _if_they_agree(rule.scope, path[-1])
     return Finding("warp-divergent", rule.place, cause, fix, notes)
 
 

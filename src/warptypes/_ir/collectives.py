@@ -74,6 +74,9 @@ class Steps(ABC):
         if isinstance(n, Const) and isinstance(limit, Const):
             if 0 <= n.value.item() < limit.value.item():
                 return constant(n.value.item())
+        fix = f"keep the {name} in range in every member, even in those that ignore the result"
+        if self.noun == "group":
+            fix += ". A Group counts by `g.rank`, not by the warp's lanes, so its first member is 0"
         b.note(
             "check",
             b("lt", b.cast(n, U64), b.cast(limit, U64)),
@@ -81,7 +84,7 @@ class Steps(ABC):
             b("subtract", limit, 1),
             code="bad-lane",
             cause=f"the {name} of {self.what} is {{}}, outside this {self.noun}'s 0..{{}}",
-            fix=f"keep the {name} in range in every member, even in those that ignore the result",
+            fix=fix,
         )
         return b.cast(n, I32)
 

@@ -15,6 +15,7 @@ from .._scalars import DType
 from .table import OPS, Kind, Result
 
 OWN_SOURCES = "use `shuffle(x, lane)`, where each lane names its own source"
+_THROUGH_SHARED = "for threads to name their own sources, go through shared memory and a sync"
 
 
 def keeps_ids(source: DType, target: DType) -> bool:
@@ -34,7 +35,8 @@ def demands(
     found: list[skeleton.Statement] = [skeleton.RequireFlow(scope, what, place)]
     if row.agreed:
         agreed = f"the {row.agreed} of {what}"
-        found.append(skeleton.RequireValue(operands[1], scope, agreed, place, fix=OWN_SOURCES))
+        fix = _THROUGH_SHARED if scope == BLOCK else OWN_SOURCES
+        found.append(skeleton.RequireValue(operands[1], scope, agreed, place, fix=fix))
     return found
 
 

@@ -62,8 +62,8 @@ def constant_of(number: Any, dtype: DType | None) -> Const:
             fix = "convert the other side first, as in `x.astype(f32)`"
         else:
             fix = (
-                "give it a type that holds it, as in `u64(1)` or `f64(1)`, and convert the other "
-                "side by `.astype`"
+                "give it a type that holds it, as in `u32(1)`, `u64(1)` or `f64(1)`, and convert "
+                "the other side by `.astype`"
             )
         shown = repr(number) if abs(number) < 2**200 or isinstance(number, float) else "this number"
         raise refuse("warp-type", f"{shown} does not fit {name_of(wanted)}", fix)

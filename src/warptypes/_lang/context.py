@@ -17,7 +17,7 @@ class Choice(NamedTuple):
     """One of some Python numbers, as from `1 if p else 0`. It takes any dtype that they fit."""
 
     numbers: tuple[float, ...]
-    exact: Var  # i32 or f64
+    exact: Var  # an integer type that holds them all, or f64
 
 
 @dataclass(eq=False)

@@ -98,7 +98,9 @@ def common_dtype(operands: Sequence[Any], what: str, dtype: DType | None = None)
                 "warp-type", f"{what} takes numbers and warptypes values, not {describe(operand)}"
             )
     if dtype is None:
-        return F32 if F32 in defaults else I32 if I32 in defaults else BOOL
+        if F32 in defaults:
+            return F32
+        return I32 if defaults - {BOOL} else BOOL
     return dtype
 
 

@@ -72,8 +72,7 @@ def _no_number(self: AnyValue[Any], *args: object, **kwargs: object) -> NoReturn
     raise refuse(
         "warp-unsupported",
         "this needs a plain number, known when compiling, but the value exists only at run time",
-        "loop with `wt.range`, convert by `.astype(...)`, and index a Buffer rather than a list "
-        "or tuple",
+        "use a plain number here; to convert a value, write `.astype(...)`",
     )
 
 

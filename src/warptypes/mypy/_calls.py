@@ -26,6 +26,7 @@ from ._declared import (
     element_of,
     fields_of,
     fullname,
+    iterator_item,
     kind_of,
     sequence_item,
     value_of,
@@ -205,12 +206,15 @@ class Calls:
             given = dict(zip(fields, args, strict=False)) | kwargs
             spare = args[-1] if args and not counted else UNKNOWN
             return Items(tuple(given.get(field, spare) for field in fields), fields=fields)
+        if name == "builtins.sum":
+            args = everything  # with its `start=`
         if name.startswith("builtins.") and (found := self._builtin(name[9:], args, place)):
             return found
         if name == "functools.reduce" and len(args) > 1:
             items = [*args[2:], *self._twice(args[1], place)]
             return reduce(lambda a, b: self._apply(args[0], [a, b], place), items or [UNKNOWN])
-        if isinstance(function.node, nodes.Decorator) or not (name or function.known):
+        of_a_tuple = isinstance(function.receiver, Items)  # a launch runs a NamedTuple's methods
+        if isinstance(function.node, nodes.Decorator) or of_a_tuple or not (name or function.known):
             return self._helper(function, args, kwargs, place)
         return self._plain_python(function, everything, place)
 
@@ -255,6 +259,10 @@ class Calls:
         if name == "bool":
             test = self.operations.truth(first, place)
             return self.as_bool(test, place) if isinstance(test, Computed) else Plain()
+        if name == "getattr" and isinstance(first, Team | Memory | Computed) and len(args) > 1:
+            wanted = getattr(args[1], "value", None)
+            if isinstance(wanted, str):
+                return self.operations.attribute(first, wanted, place)
         if name == "abs":
             return self._function("abs", args[:1], place)
         if name in ("divmod", "pow") and len(args) == 2:
@@ -321,8 +329,17 @@ class Calls:
                 state.report("warp-unsupported", place, cause, f"put `@wt.device` on `{short}`")
         keys = [value.key for value in state.computed_in(args)]
         typ = state.type_of(place) if isinstance(place, nodes.Expression) else None
-        found = value_of(state, typ, "the buffer", place, lambda kind: state.derived(keys, place))
-        return self.opaque(args, place) if found is UNKNOWN else found
+
+        def typed(typ: Type | None) -> Value:
+            found = value_of(state, typ, "the buffer", place, lambda _: state.derived(keys, place))
+            return self.opaque(args, place) if found is UNKNOWN else found
+
+        if (item := iterator_item(typ)) is not None:
+            return Items((typed(item),), exact=False)
+        found = typed(typ)
+        if name == "functools.partial":
+            return Plain(receiver=Items(tuple(args)))
+        return found
 
     def _hand_over(self, name: str, args: Sequence[Value], place: Context) -> None:
         for team in args:

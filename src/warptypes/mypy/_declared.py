@@ -6,9 +6,12 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
+from mypy.expandtype import expand_type_by_instance
+from mypy.maptype import map_instance_to_supertype
 from mypy.nodes import Context, TypeInfo
 from mypy.types import (
     AnyType,
+    CallableType,
     Instance,
     LiteralType,
     NoneType,
@@ -111,6 +114,16 @@ def fields_of(info: TypeInfo) -> tuple[str, ...]:
 def sequence_item(typ: ProperType | None) -> Type | None:
     is_sequence = isinstance(typ, Instance) and typ.type.fullname in _SEQUENCES
     return typ.args[0] if is_sequence and isinstance(typ, Instance) and typ.args else None
+
+
+def iterator_item(typ: Type | None) -> Type | None:
+    """What `next` gives, if it is an iterator such as those of `itertools`."""
+    typ = get_proper_type(typ)
+    method = typ.type.get_method("__next__") if isinstance(typ, Instance) else None
+    signature = get_proper_type(method.type) if method else None
+    if not (method and isinstance(typ, Instance) and isinstance(signature, CallableType)):
+        return None
+    return expand_type_by_instance(signature.ret_type, map_instance_to_supertype(typ, method.info))
 
 
 def weakest(typ: Type | None) -> ProperType | None:

@@ -334,6 +334,10 @@ class Expressions:
         return self.call(node, self.value(node.callee))
 
     def call(self, node: nodes.CallExpr, function: Value) -> Value:
+        name = function.fullname if isinstance(function, Plain) else None
+        if name in ("builtins.any", "builtins.all") and len(node.args) == 1:
+            if isinstance(generator := node.args[0], nodes.GeneratorExpr):
+                return self._until_decided(generator, name == "builtins.all", node)
         args: list[Value] = []
         kwargs: dict[str, Value] = {}
         counted = True
@@ -362,9 +366,32 @@ class Expressions:
 
     closure = _LambdaExpr
 
-    def _GeneratorExpr(self, node: nodes.GeneratorExpr, clause: int = 0) -> Items:
+    def _until_decided(self, node: nodes.GeneratorExpr, conjunction: bool, call: Context) -> Value:
+        """`all` or `any`: only the lanes that are still undecided compute the next item."""
+        answer: Value = known(conjunction)
+
+        def ask(many: bool) -> Value:
+            nonlocal answer
+            item = partial(self.test, node.left_expr)
+            answer = self.calls.lazily(conjunction, [lambda: answer, *[item] * (1 + many)], call)
+            return NONE
+
+        self._generate(node, ask)
+        return self.calls.as_bool(answer, call) if isinstance(answer, Computed) else Plain()
+
+    def _GeneratorExpr(self, node: nodes.GeneratorExpr) -> Items:
+        return self._generate(node, lambda many: self.value(node.left_expr))
+
+    def _generate(
+        self,
+        node: nodes.GeneratorExpr,
+        make: Callable[[bool], Value],
+        clause: int = 0,
+        many: bool = False,
+    ) -> Items:
+        """`make` gives an item, and is told whether that one stands for many."""
         if clause == len(node.sequences):
-            return Items((self.value(node.left_expr),))
+            return Items((make(many),))
         state, source = self._state, node.sequences[clause]
         row = self.sequences.rounds(self.value(source), source)
         if state.copies * len(row.items) > MAX_COPIES:
@@ -377,7 +404,7 @@ class Expressions:
             tests = [self._filter(test) for test in node.condlists[clause]]
             if False not in tests:
                 exact &= None not in tests
-                rows.append(self._GeneratorExpr(node, clause + 1))
+                rows.append(self._generate(node, make, clause + 1, many or not row.exact))
         state.copies = copies
         made = self.sequences.joined(rows, node)
         return made if exact else state.summary(made.items, node)

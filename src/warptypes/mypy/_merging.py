@@ -12,6 +12,7 @@ from mypy.nodes import Context
 from .._compiler import merging
 from .._compiler.bindings import Poison, unassigned
 from .._flow.skeleton import Assign, Exit, Form, Statement
+from .._lang.buffer import Buffer
 from .._scalars import default_dtype, fit
 from ._state import Bindings, State, either
 from ._values import (
@@ -52,7 +53,7 @@ def spoilt(poison: Poison, place: Context | None) -> Spoilt:
 
 def plain_changed(what: str, old: Value, new: Value, place: Context | None) -> Spoilt:
     """The fix starts the variable with the dtype that it comes to have."""
-    shown: Any = None
+    shown: Any = object.__new__(Buffer) if isinstance(old, Memory) else None
     if isinstance(old, Plain) and isinstance(old.sample, int | float | np.generic):
         shown = old.value if old.known else type(old.sample)(0)
         dtype = new.dtype if isinstance(new, Computed) else None

@@ -7,6 +7,7 @@ from dataclasses import replace
 
 from mypy.nodes import Context
 
+from .._compiler.refusals import LIST_INDEX_FIX
 from ._plain import all_known
 from ._state import State
 from ._values import NONE, UNKNOWN, Computed, Counting, Items, ListOf, Memory, Plain, Value, known
@@ -71,7 +72,7 @@ class Sequences:
     def _position(self, row: Items, index: Value, place: Context) -> int | None:
         if isinstance(index, Computed):
             cause = "the index of a list or tuple must be known when compiling, but this one is not"
-            self._refuse(place, cause, "index a Buffer, or choose by `wt.where`")
+            self._refuse(place, cause, LIST_INDEX_FIX)
         n = index.value if isinstance(index, Plain) else None
         inside = row.exact and isinstance(n, int) and -len(row.items) <= n < len(row.items)
         return n if inside else None
