@@ -6,6 +6,9 @@ Routines pickle, so Dask can send one to its workers. Each worker reads and coun
 the file. With no FILE, this counts a few megabytes of its own making.
 """
 
+# mypy: allow-untyped-calls, no-warn-return-any
+# Dask is only partly annotated.
+
 import sys
 import tempfile
 from pathlib import Path

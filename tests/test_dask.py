@@ -5,8 +5,11 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from support import checkers
 
 from warptypes import routines
+
+EXAMPLE = Path(__file__).parents[1] / "examples" / "dask_histogram.py"
 
 distributed = pytest.importorskip("dask.distributed")
 
@@ -20,7 +23,7 @@ def client():
 
 @pytest.mark.parametrize("size", (0, 100_003))
 def test_counts_a_file_block_by_block(client, tmp_path, size):
-    example = runpy.run_path(str(Path(__file__).parents[1] / "examples" / "dask_histogram.py"))
+    example = runpy.run_path(str(EXAMPLE))
     data = np.random.default_rng(0).integers(0, 256, size, np.uint8)
     data.tofile(tmp_path / "data")
     counts = example["count_file"](tmp_path / "data", block_bytes=30_000)
@@ -32,3 +35,8 @@ def test_a_routine_and_its_error_travel(client):
     assert client.submit(routines.reduce, np.arange(100), "max").result() == 99
     with pytest.raises(routines.RoutineError, match="no minimum"):
         client.submit(routines.reduce, np.arange(0), "min").result()
+
+
+def test_the_example_type_checks(tmp_path, monkeypatch):
+    monkeypatch.setenv("MYPYPATH", str(EXAMPLE.parents[1] / "stubs"))
+    assert checkers.run(tmp_path, EXAMPLE) == []
