@@ -9,7 +9,7 @@ os.environ["TRITON_INTERPRET"] = "1"
 import triton
 import triton.language as tl
 
-WIDE = tl.constexpr(jobs.BLOCK)
+COPYING = "untyped_storage cpu new_empty set_ copy_ storage_offset size stride".split()
 
 
 class HostTensor:
@@ -19,42 +19,36 @@ class HostTensor:
         self.dtype, self.data_ptr = array.dtype, lambda: array.ctypes.data
 
     def __getattr__(self, name):
-        if name in (
-            "untyped_storage",
-            "cpu",
-            "new_empty",
-            "set_",
-            "copy_",
-            "storage_offset",
-            "size",
-            "stride",
-        ):
-            return lambda *args, **kwargs: self
-        raise AttributeError(name)
+        if name not in COPYING:
+            raise AttributeError(name)
+        return lambda *args, **kwargs: self
+
+
+# Offsets are added to the pointer one by one: adding two integers first costs an overflow check.
+@triton.jit
+def block_sum(x, out, WIDE: tl.constexpr):
+    program = tl.program_id(0)
+    v = tl.load(x + program * WIDE + tl.arange(0, WIDE))
+    tl.store(out + program, tl.sum(v))
 
 
 @triton.jit
-def block_sum(x, out):
-    mine = tl.program_id(0) * WIDE + tl.arange(0, WIDE)
-    tl.store(out + tl.program_id(0), tl.sum(tl.load(x + mine)))
-
-
-@triton.jit
-def histogram(x, bins):
-    mine = tl.program_id(0) * WIDE + tl.arange(0, WIDE)
-    tl.atomic_add(bins + tl.load(x + mine).to(tl.int32), 1)
-
-
-@triton.jit
-def compaction(x, out, count):
+def histogram(x, bins, WIDE: tl.constexpr):
     v = tl.load(x + tl.program_id(0) * WIDE + tl.arange(0, WIDE))
-    kept = (v > 0).to(tl.int32)
+    tl.atomic_add(bins + v.to(tl.int32), 1)
+
+
+@triton.jit
+def compaction(x, out, count, WIDE: tl.constexpr):
+    v = tl.load(x + tl.program_id(0) * WIDE + tl.arange(0, WIDE))
+    positive = v > 0
+    kept = positive.to(tl.int32)
     first = tl.atomic_add(count, tl.sum(kept))
-    tl.store(out + first + tl.cumsum(kept) - 1, v, mask=v > 0)
+    tl.store(out + first + tl.cumsum(kept) - 1, v, mask=positive)
 
 
 def launcher(kernel):
-    return lambda blocks, *arrays: kernel[(blocks,)](*map(HostTensor, arrays))
+    return lambda blocks, *arrays: kernel[(blocks,)](*map(HostTensor, arrays), WIDE=jobs.BLOCK)
 
 
 jobs.report(triton.__version__, map(launcher, (block_sum, histogram, compaction)))
