@@ -77,7 +77,12 @@ class Mask:
     def rows(self, length: int) -> Values:
         """For each thread, where its block's row starts in an array with one row a block."""
         if self._rows is None or self._rows[0] != length:
-            self._rows = length, self.threads // self.chunk.block_threads * length
+            blocks = self.chunk.blocks
+            if self.lanes is None or self._in_each_block is not None:
+                rows = (np.arange(blocks) * length).repeat(len(self.threads) // blocks)
+            else:
+                rows = self.threads // self.chunk.block_threads * length
+            self._rows = length, rows
         return self._rows[1]
 
     def pick(self, values: Values) -> Values:

@@ -36,10 +36,12 @@ class Clocks:
 
     def record(self, op: Op, threads: Values) -> Values:
         """Start an event, and give its threads' records. They take 4 bytes while they fit."""
-        records = threads + self.now
+        start = self.now
         self._ops.append(op)
         self._first_threads.append(self.chunk.first_thread)
-        return records.astype(np.uint32) if self.now <= 1 << 32 else records
+        records: Values = threads.astype(np.uint32 if self.now <= 1 << 32 else np.int64)
+        records += start
+        return records
 
     def op_of(self, record: int) -> Op:
         op = self._ops[record >> self._bits]

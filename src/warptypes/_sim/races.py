@@ -189,8 +189,9 @@ class Shadow:
             if settled or not len(
                 self._clocks.unordered(slots[0].take(elements), threads, self._shared)
             ):
-                slots[0][elements[::-1]] = records[::-1]  # the last store to an element wins
-                if (slots[0].take(elements) == records).all():
+                slots[0][elements] = records
+                ascending = (elements[1:] > elements[:-1]).all()  # usual, and the quicker test
+                if ascending or (slots[0].take(elements) == records).all():
                     return False
             slots.append(slots[0].copy())
         for slot, lowest in zip(slots, (True, False), strict=True):

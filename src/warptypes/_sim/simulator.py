@@ -24,7 +24,9 @@ from .races import Use, uses_of, worth_recording
 from .storage import Storage
 from .watchdog import DEFAULT_MAX_STEPS, Deciders
 
-CHUNK_THREADS = 2**15  # a value then fits the processor's cache
+CHUNK_THREADS = 2**17  # larger chunks are no faster
+# For a `while` loop, whose limit must come within seconds, and where threads have their own clocks.
+_SMALL_CHUNK_THREADS = 2**15
 CHUNK_SHARED_ELEMENTS = 2**20
 _REHEARSED_BLOCKS = 8
 _SLOW_ROUND_THREADS = 4096
@@ -45,8 +47,11 @@ class Simulator:
         self._releasing = frozenset(
             op.array for op in accesses if op.attrs.get("order") in RELEASING
         )
-        groups_sync = any(op.name == "sync" and op.args for op in ops_in(program.body))
-        self._syncs_nest = not (groups_sync or self._releasing)
+        syncs = [op for op in ops_in(program.body) if op.name == "sync"]
+        self._syncs_nest = not (any(op.args for op in syncs) or self._releasing)
+        self._lanes_sync = any(
+            op.args or op.attrs.get("size", program.width) < program.width for op in syncs
+        )
         self._written = {op.array for op in accesses if OPS[op.name].writes}
         whiles = [
             s for s in walk(program.body) if isinstance(s, Region) and s.loop and not s.counted
@@ -66,11 +71,7 @@ class Simulator:
     ) -> None:
         """`args` go with the program's parameters. If this raises, the arrays are as they were."""
         program, blocks = self._program, math.prod(grid)
-        shared = sum(math.prod(array.shared_shape or ()) for array in self._shared)
-        together = max(
-            1,
-            min(CHUNK_THREADS // program.threads, CHUNK_SHARED_ELEMENTS // max(1, shared), blocks),
-        )
+        together = min(self._blocks_in_a_chunk(), max(1, blocks))
         backups = [
             (a, a.copy()) for p, a in zip(program.params, args, strict=True) if p in self._written
         ]
@@ -102,6 +103,14 @@ class Simulator:
             raise
         finally:
             progress.clear()
+
+    def _blocks_in_a_chunk(self) -> int:
+        threads = CHUNK_THREADS
+        if self._may_not_end or self._lanes_sync or self._releasing:
+            threads = min(threads, _SMALL_CHUNK_THREADS)
+        shared = sum(math.prod(array.shared_shape or ()) for array in self._shared)
+        fitting = min(threads // self._program.threads, CHUNK_SHARED_ELEMENTS // max(1, shared))
+        return max(1, fitting)
 
     def _blocks_to_rehearse(self, blocks: int, together: int) -> int:
         """The first blocks may run once more, each by itself, as on a very small GPU.
