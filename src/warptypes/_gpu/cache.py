@@ -9,7 +9,6 @@ from __future__ import annotations
 
 import hashlib
 import os
-import tempfile
 from contextlib import suppress
 from pathlib import Path
 
@@ -29,6 +28,8 @@ def _name_of(binary: bytes) -> str:
 
 
 def _write(path: Path, content: bytes) -> None:
+    import tempfile  # slow to load, and the simulator has no use for it
+
     with tempfile.NamedTemporaryFile(dir=path.parent, suffix=".part", delete=False) as file:
         file.write(content)
     os.replace(file.name, path)

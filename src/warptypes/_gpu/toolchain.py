@@ -6,7 +6,6 @@ CuPy's own compiler entry would flush subnormals to zero, and cannot run without
 from __future__ import annotations
 
 import ctypes
-import ctypes.util
 import os
 import re
 from functools import cache
@@ -96,8 +95,10 @@ def _nvrtc() -> Compiler:
 
 
 def _hiprtc() -> Compiler:
+    from ctypes.util import find_library  # slow to load
+
     bundled = Path(os.environ.get("ROCM_PATH", "/opt/rocm"), "lib", "libhiprtc.so")
-    path = str(bundled) if bundled.exists() else ctypes.util.find_library("hiprtc")
+    path = str(bundled) if bundled.exists() else find_library("hiprtc")
     if not path:
         raise LaunchError(
             "hipRTC, which compiles kernels for AMD GPUs, is missing",
