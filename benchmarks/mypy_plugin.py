@@ -1,16 +1,18 @@
 """Time mypy on a file of 100 kernels, with the plugin and without."""
 
+import os
 import resource
 import statistics
 import subprocess
 import sys
 import tempfile
+import time
 from pathlib import Path
 
 from mypy.version import __version__
 
 KERNELS = 100
-ROUNDS = 7
+ROUNDS = 15
 
 HEADER = "import warptypes as wt\nfrom warptypes import Buffer, PerLane, Warp, f32, i32\n"
 KERNEL = """
@@ -33,17 +35,19 @@ def softmax_{n}(warp: Warp, x: Buffer[f32], lengths: Buffer[i32], out: Buffer[f3
 """
 
 
-def cpu_seconds(folder: Path, *flags: str) -> float:
-    before = resource.getrusage(resource.RUSAGE_CHILDREN)
+def seconds(folder: Path, *flags: str) -> dict[str, float]:
+    before, start = resource.getrusage(resource.RUSAGE_CHILDREN), time.perf_counter()
     command = [sys.executable, "-m", "mypy", "--strict", *flags, "kernels.py"]
-    subprocess.run(command, cwd=folder, check=True, stdout=subprocess.DEVNULL)
+    compiled = os.environ | {"PYTHONDONTWRITEBYTECODE": ""}  # as after an install
+    subprocess.run(command, cwd=folder, env=compiled, check=True, stdout=subprocess.DEVNULL)
     after = resource.getrusage(resource.RUSAGE_CHILDREN)
-    return after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime
+    cpu = after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime
+    return {"elapsed": time.perf_counter() - start, "CPU": cpu}
 
 
 def main() -> None:
     text = HEADER + "".join(KERNEL.format(n=n) for n in range(KERNELS))
-    times: dict[str, list[float]] = {"without": [], "with": []}
+    times: dict[str, list[dict[str, float]]] = {"without": [], "with": []}
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         (folder / "without.ini").write_text("[mypy]\ncache_dir = without\n")
@@ -51,11 +55,15 @@ def main() -> None:
         for turn in range(1 + ROUNDS):  # the first is cold; then only the kernels are stale
             (folder / "kernels.py").write_text(text + "#\n" * turn)
             for setting, samples in times.items():
-                samples.append(cpu_seconds(folder, f"--config-file={setting}.ini"))
-    print(f"mypy {__version__}, {KERNELS} kernels, CPU seconds")
+                samples.append(seconds(folder, f"--config-file={setting}.ini"))
+    print(f"mypy {__version__}, {KERNELS} kernels, seconds")
     for label, part in (("cold cache", slice(1)), ("after an edit", slice(1, None))):
-        plain, checked = (statistics.median(samples[part]) for samples in times.values())
-        print(f"{label:14} {plain:5.2f} without, {checked:5.2f} with: {checked / plain - 1:+.0%}")
+        for clock in ("elapsed", "CPU"):
+            plain, checked = (
+                statistics.median(run[clock] for run in runs[part]) for runs in times.values()
+            )
+            added = checked / plain - 1
+            print(f"{label:14} {clock:8} {plain:5.2f} without, {checked:5.2f} with: {added:+.0%}")
 
 
 if __name__ == "__main__":
