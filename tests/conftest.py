@@ -4,6 +4,7 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 import warptypes as wt
+from warptypes._sim import simulator
 
 pytest.register_assert_rewrite("support")
 
@@ -30,3 +31,9 @@ def private_cache(tmp_path_factory):
 @pytest.fixture(params=(32, 64))
 def width(request):
     return request.param
+
+
+@pytest.fixture
+def several_chunks(monkeypatch):
+    """A launch of over 2**15 threads spans chunks, however the simulator is tuned."""
+    monkeypatch.setattr(simulator, "CHUNK_THREADS", 2**15)

@@ -4,7 +4,6 @@ import pytest
 from support.texts import arguments, kernel_from, marked_lines
 
 import warptypes as wt
-from warptypes._sim import simulator
 
 HEAD = "t, s, flag = warp.block.thread, warp.block.shared(i32, 128), warp.block.shared(i32, 1)\n"
 ZEROED_FLAG = "flag[0] = 0\nwarp.block.sync()\n"
@@ -53,7 +52,6 @@ def test_a_read_that_may_come_first(name):
 
 
 @pytest.mark.parametrize("name", IN_TIME)
-def test_no_false_alarm_in_any_chunk(name, monkeypatch):
-    monkeypatch.setattr(simulator, "CHUNK_THREADS", 512)
-    launch = kernel_from(HEAD + IN_TIME[name])[10, 128]
-    assert wt.simulate(launch, *arguments(10 * 128)).faults == []
+def test_no_false_alarm_in_any_chunk(name, several_chunks):
+    launch = kernel_from(HEAD + IN_TIME[name])[600, 128]
+    assert wt.simulate(launch, *arguments(600 * 128)).faults == []

@@ -172,7 +172,7 @@ def last_block_sums(warp, x, partials, ticket, order: str):
         ticket[1] = block.sum(total)
 
 
-def test_a_chain_through_every_chunk():
+def test_a_chain_through_every_chunk(several_chunks):
     x = np.ones(100 * 1024, np.int32)
     ticket = np.zeros(2, np.int32)
     last_block_sums[100, 1024](x, np.zeros_like(x), ticket, "acq_rel")

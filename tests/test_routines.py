@@ -186,7 +186,7 @@ def count_some(warp: Warp, x: Buffer[u8], count: Uniform[i32], bins: Buffer[u32]
 
 
 @pytest.mark.parametrize("shape", ((1, 64), (40, 1024), ((2, 3), (64, 3))), ids=str)
-def test_the_histograms_helper_takes_any_grid_and_count(shape, width):
+def test_the_histograms_helper_takes_any_grid_and_count(shape, width, several_chunks):
     x = values(u8, 3001)
     for count in (-5, 31, 3000, 2**31 - 1):
         bins = np.ones(256, u32)

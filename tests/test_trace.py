@@ -35,7 +35,7 @@ def doubled(warp: Warp, x: Buffer[i32], out: Buffer[i32]) -> None:
 
 
 @pytest.mark.parametrize("block", [0, 3, 599])  # 599 is in a later chunk
-def test_it_shows_the_chosen_warp_and_the_arrays_get_the_results(width, block):
+def test_it_shows_the_chosen_warp_and_the_arrays_get_the_results(width, block, several_chunks):
     x = np.arange(600 * 128, dtype=i32)
     out = np.zeros_like(x)
     trace = wt.trace(doubled.using(width=width)[600, 128], x, out, block=block, warp=wt.WarpId(1))
