@@ -177,15 +177,16 @@ class Merger:
         ):
             return plain_changed(what, before if isinstance(before, NUMBERS) else plain[0], span)
         untyped = all(type(value) in (int, float) or choice_of(value) for value in values)
-        wide = _wide_enough(_numbers_in(values)) if untyped and result else None
+        numbers = _numbers_in(values) if untyped and result else []
+        wide = _wide_enough(numbers) if numbers else None
         dtype = unify(values, what, span) if wide is None else wide
         if isinstance(dtype, Poison):
             return dtype
         name = what.strip("`") if what.strip("`").isidentifier() else ""
         variable = self._variable(values, dtype, name)
-        if untyped and result:
+        if numbers:
             exact = self._variable(values, F64, "") if dtype == F32 else variable
-            self._state.recording.choices[variable] = Choice(tuple(_numbers_in(values)), exact)
+            self._state.recording.choices[variable] = Choice(tuple(numbers), exact)
         owner = next((value._owner for value in values if isinstance(value, AnyValue)), None)
         return category_of(values, owner)._of(variable, owner)
 

@@ -82,6 +82,10 @@ class Memory:
             self._observer.access(op, storage, valid, elements, run)
         return elements, valid
 
+    def _party_of(self, record: int, use: Use, value: object = None) -> faults.Party:
+        thread = int(self._clocks.grid_threads(np.array([record]))[0])
+        return faults.Party(self._clocks.op_of(record), thread, use, value)
+
     def _check_set(self, op: Op, storage: Storage, elements: Values, threads: Values) -> None:
         if storage.unset is not None and len(at := storage.unset.take(elements).nonzero()[0]):
             element = storage.name_of(elements[at[0]])
@@ -96,9 +100,7 @@ class Memory:
             return
         at, records = storage.first_stores.too_early(elements, threads)
         if len(at):
-            chunk, clocks = self._chunk, self._clocks
-            storer = int(clocks.grid_threads(records[:1])[0])
-            store = faults.Party(clocks.op_of(int(records[0])), storer, Use.WRITE)
+            chunk, store = self._chunk, self._party_of(int(records[0]), Use.WRITE)
             read = faults.Party(op, chunk.first_thread + int(threads[at[0]]), Use.ATOMIC_READ)
             element = storage.name_of(elements[at[0]])
             self._on_fault(faults.set_too_late(store, read, element, chunk, len(at)))
@@ -127,8 +129,7 @@ class Memory:
             there = storage.read(access.elements[at : at + 1])
             if race.use is Use.WRITE and bits_of(there)[0] != bits_of(values)[at]:
                 theirs = there[0]
-        other = int(self._clocks.grid_threads(np.array([race.record]))[0])
-        earlier = faults.Party(self._clocks.op_of(race.record), other, race.use, theirs)
+        earlier = self._party_of(race.record, race.use, theirs)
         later = faults.Party(op, chunk.first_thread + int(access.threads[at]), access.use, mine)
         self._on_fault(
             faults.race(earlier, later, storage.name_of(access.elements[at]), chunk, race.threads)

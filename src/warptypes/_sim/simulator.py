@@ -71,7 +71,7 @@ class Simulator:
     ) -> None:
         """`args` go with the program's parameters. If this raises, the arrays are as they were."""
         program, blocks = self._program, math.prod(grid)
-        together = min(self._blocks_in_a_chunk(), max(1, blocks))
+        together = min(self._blocks_in_a_chunk(), blocks)
         backups = [
             (a, a.copy()) for p, a in zip(program.params, args, strict=True) if p in self._written
         ]
