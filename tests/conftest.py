@@ -4,7 +4,7 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 import warptypes as wt
-from warptypes._sim import simulator
+from warptypes._backends.sim import simulator
 
 pytest.register_assert_rewrite("support")
 

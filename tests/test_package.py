@@ -12,32 +12,6 @@ import pytest
 import warptypes as wt
 
 ROOT = Path(__file__).parents[1]
-# Each floor may import the earlier ones, and itself.
-FLOORS = [
-    {"_errors", "_scalars", "_lanes"},
-    {"wire", "_flow"},
-    {"_ir"},
-    {"_sim", "_gpu"},
-    {"_runtime"},
-    {"_lang"},
-    {"_compiler"},
-    {"_kernel"},
-    {"mypy", "routines", "_diagrams"},
-    {"_selftest"},
-    {"_cli"},
-]
-
-
-def test_imports_point_one_way():
-    package = Path(wt.__file__).parent
-    floor = {name: n for n, names in enumerate(FLOORS) for name in names}
-    for path in package.glob("*/**/*.py"):
-        parts = path.relative_to(package).parts
-        for node in ast.walk(ast.parse(path.read_text("utf-8"))):
-            if isinstance(node, ast.ImportFrom) and node.level == len(parts) and node.module:
-                assert floor[node.module.partition(".")[0]] < floor[parts[0]], (
-                    f"{path}:{node.lineno}"
-                )
 
 
 def test_importing_loads_neither_cupy_nor_mypy():

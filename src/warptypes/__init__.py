@@ -2,11 +2,26 @@
 
 from typing import TYPE_CHECKING
 
-from ._errors import CompileError, KernelFault, LaunchError, WarpError
-from ._gpu.driver import gpu_available
-from ._kernel.kernel import Kernel, device, kernel
-from ._kernel.launch import Launch, simulate
-from ._lanes import LaneId, Role, WarpId
+from ._backends.sim.report import Fault, LineStats, Report
+from ._core.errors import CompileError, KernelFault, LaunchError, WarpError
+from ._core.lanes import LaneId, Role, WarpId
+from ._core.scalars import (
+    Float,
+    Integer,
+    Scalar,
+    bool_,
+    f16,
+    f32,
+    f64,
+    i8,
+    i16,
+    i32,
+    i64,
+    u8,
+    u16,
+    u32,
+    u64,
+)
 from ._lang.block import Block, Grid
 from ._lang.buffer import Buffer
 from ._lang.functions import (
@@ -34,24 +49,9 @@ from ._lang.group import Group
 from ._lang.ranges import range
 from ._lang.values import PerLane, SingleLane, Uniform
 from ._lang.warp import Tile, Warp
-from ._scalars import (
-    Float,
-    Integer,
-    Scalar,
-    bool_,
-    f16,
-    f32,
-    f64,
-    i8,
-    i16,
-    i32,
-    i64,
-    u8,
-    u16,
-    u32,
-    u64,
-)
-from ._sim.report import Fault, LineStats, Report
+from ._runtime.driver import gpu_available
+from ._runtime.kernel import Kernel, device, kernel
+from ._runtime.launch import Launch, simulate
 
 __all__ = [
     "Block",
@@ -121,7 +121,7 @@ __all__ = [
 if TYPE_CHECKING:
     from . import routines as routines
     from . import wire as wire
-    from ._diagrams.trace import Trace, trace
+    from ._tools.pictures.trace import Trace, trace
 else:
 
     def __getattr__(name):
@@ -129,7 +129,7 @@ else:
         if name in ("routines", "wire"):
             return __import__(f"{__name__}.{name}", fromlist=["_"])
         if name in ("trace", "Trace"):
-            return getattr(__import__(f"{__name__}._diagrams.trace", fromlist=["_"]), name)
+            return getattr(__import__(f"{__name__}._tools.pictures.trace", fromlist=["_"]), name)
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
 
     def __dir__():

@@ -9,11 +9,11 @@ from collections import Counter
 
 import numpy as np
 
-from warptypes._flow.scopes import BLOCK, WARP, Group
-from warptypes._gpu.emit import Target, for_hardware
+from warptypes._backends.cuda.emit import Target, for_hardware
+from warptypes._backends.sim.observer import Observer
+from warptypes._backends.sim.simulator import Simulator
+from warptypes._core.scopes import BLOCK, WARP, GroupId
 from warptypes._ir.nodes import Exit, If, Op
-from warptypes._sim.observer import Observer
-from warptypes._sim.simulator import Simulator
 
 from . import host
 from .random_kernels import accepted_kernel
@@ -44,7 +44,7 @@ class RollCall(Observer):
         if op is None or op.name in ("present", "partition"):
             return
         self.collectives += 1
-        if isinstance(op.scope, Group):
+        if isinstance(op.scope, GroupId):
             present = np.packbits(here, axis=2, bitorder="little").view(f"<u{chunk.width // 8}")
             absent = operands[len(op.args) - 1] & ~present.astype(np.uint64)
             assert not mask.pick(absent).any(), f"members are missing at {statement.span}"

@@ -11,8 +11,8 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from warptypes._gpu.arguments import pack
-from warptypes._gpu.library import prelude
+from warptypes._backends.cuda.arguments import pack
+from warptypes._backends.cuda.library import prelude
 from warptypes._ir.verify import verify
 from warptypes._runtime.executable import views_of
 

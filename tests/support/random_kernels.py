@@ -7,7 +7,7 @@ sits right at the edge of what the analysis accepts.
 import numpy as np
 
 import warptypes as wt
-from warptypes._scalars import name_of
+from warptypes._core.scalars import name_of
 
 from .samples import DTYPES, sample
 from .texts import module_from

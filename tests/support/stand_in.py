@@ -11,7 +11,7 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 
-from warptypes._gpu import driver
+from warptypes._runtime import driver
 
 from . import host
 

@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from warptypes._backends.sim.observer import Observer
 from warptypes._ir.nodes import Op
-from warptypes._sim.observer import Observer
 
 
 class Access(NamedTuple):

@@ -1,1 +1,1 @@
-"""The intermediate form of a kernel, the table of its operations, and passes over it."""
+"""The intermediate representation: nodes, operations, builder, rewriter, printer and verifier."""

@@ -6,10 +6,10 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
-from .._errors import Span
-from .._scalars import BOOL, I32, DType
+from .._core.errors import Span
+from .._core.scalars import BOOL, I32, DType
 from .nodes import Assign, Const, Exit, If, Op, Operand, Region, Statement, Var
-from .table import OPS
+from .operations import OPS
 
 
 def constant(number: float, dtype: DType = I32) -> Const:

@@ -9,9 +9,9 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from .._errors import Span
-from .._flow.scopes import Group, Scope
-from .._scalars import DType
+from .._core.errors import Span
+from .._core.scalars import DType
+from .._core.scopes import GroupId, ScopeId
 
 
 @dataclass(slots=True, eq=False)
@@ -63,8 +63,8 @@ class Op:
     uniform: bool = False
 
     @property
-    def scope(self) -> Scope:
-        scope: Scope = self.attrs["scope"]
+    def scope(self) -> ScopeId:
+        scope: ScopeId = self.attrs["scope"]
         return scope
 
     @property
@@ -96,7 +96,9 @@ class Region:
     body: list[Statement]
     span: Span
     loop: bool = False
-    counted: bool = False  # a loop over `wt.range`, which is sure to end
+    # A loop over `wt.range`, which is sure to end. Until expansion its body starts with `iterate`.
+    counted: bool = False
+    unroll: int | None = None  # a hint for the C++ compiler
 
 
 @dataclass(slots=True, eq=False)
@@ -111,7 +113,7 @@ class Exit:
 class Within:
     """The body of a Group's `with`. It is there for the convergence check alone."""
 
-    group: Group
+    group: GroupId
     key: Operand | None
     body: list[Statement]
     span: Span

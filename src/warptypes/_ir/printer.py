@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from .._scalars import name_of
+from .._core.scalars import name_of
 from .nodes import Array, Assign, Const, Exit, If, Op, Operand, Program, Region, Statement
 
 

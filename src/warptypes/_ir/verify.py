@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-from .._scalars import BOOL
+from .._core.scalars import BOOL
 from .nodes import Assign, Exit, If, Op, Program, Region, Statement, Var, bodies, reads, writes
+from .operations import OPS, Kind
 from .printer import show
-from .table import OPS, Kind
 
 # Pure operations whose operands may differ in dtype.
 _MIXED = ("where", "left_shift", "right_shift", "nth_set")

@@ -7,11 +7,12 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
+from .._core.errors import Code
+from .._core.scalars import BOOL, DType, default_dtype, fit, name_of
 from .._ir.nodes import Const, If, Operand, Var
-from .._ir.table import OPS
-from .._scalars import BOOL, DType, default_dtype, fit, name_of
-from . import prompt
-from .context import RECORDING, refuse
+from .._ir.operations import OPS
+from . import eager
+from .context import CURRENT_KERNEL, compile_error
 from .data import Data
 
 Payload: TypeAlias = Const | Var | Data
@@ -26,25 +27,25 @@ def apply(
     everywhere: bool = False,
     **attrs: Any,
 ) -> Sequence[Payload]:
-    """`width` and `everywhere` are for the prompt: see `prompt.run`."""
-    recording = RECORDING.get()
-    if recording is None:
+    """`width` and `everywhere` are for the prompt: see `eager.run`."""
+    context = CURRENT_KERNEL.get()
+    if context is None:
         known = [arg for arg in args if not isinstance(arg, Var)]
         if len(known) < len(args):
-            raise refuse(
-                "warp-unsupported",
+            raise compile_error(
+                Code.UNSUPPORTED,
                 "this value belongs to a kernel",
                 "store it in a Buffer to get it out",
             )
-        return prompt.run(name, known, dtypes, attrs, width, everywhere)
-    recording.operations += 1
-    return recording.builder.emit(name, tuple([operand(arg) for arg in args]), dtypes, attrs)
+        return eager.run(name, known, dtypes, attrs, width, everywhere)
+    context.operations += 1
+    return context.builder.emit(name, tuple([operand(arg) for arg in args]), dtypes, attrs)
 
 
 def operand(payload: Payload) -> Operand:
     if isinstance(payload, Data):
-        raise refuse(
-            "warp-unsupported",
+        raise compile_error(
+            Code.UNSUPPORTED,
             "this value holds an array from outside the kernel",
             "pass the array as a Buffer parameter, and load from it",
         )
@@ -66,7 +67,7 @@ def constant_of(number: Any, dtype: DType | None) -> Const:
                 "the other side by `.astype`"
             )
         shown = repr(number) if abs(number) < 2**200 or isinstance(number, float) else "this number"
-        raise refuse("warp-type", f"{shown} does not fit {name_of(wanted)}", fix)
+        raise compile_error(Code.TYPE, f"{shown} does not fit {name_of(wanted)}", fix)
     return Const(value)
 
 
@@ -87,21 +88,21 @@ def check_dtype(name: str, dtype: DType, what: str) -> None:
         fix = "multiply it out, shift by `1 << n`, or convert by `.astype(f32)`"
     else:
         fix = "convert it by `.astype(...)`, or reinterpret its bits by `.view(...)`"
-    raise refuse("warp-type", f"{what} is for {takes.wording}, not {name_of(dtype)}", fix)
+    raise compile_error(Code.TYPE, f"{what} is for {takes.wording}, not {name_of(dtype)}", fix)
 
 
 def guarded(
     condition: Payload, compute: Callable[[], Sequence[Payload]], otherwise: Sequence[Payload]
 ) -> list[Payload]:
     """Run `compute` only in the lanes where the condition holds; the rest get `otherwise`."""
-    recording = RECORDING.get()
-    if recording is None:
+    context = CURRENT_KERNEL.get()
+    if context is None:
         assert isinstance(condition, Data)
-        with prompt.only(condition):
+        with eager.only(condition):
             computed = [p._replace(held=None) if isinstance(p, Data) else p for p in compute()]
         pairs = zip(computed, otherwise, strict=True)
         return [apply("where", (condition, new, old), (old.dtype,))[0] for new, old in pairs]
-    b = recording.builder
+    b = context.builder
     branch = If(operand(condition), [], [], b.span)
     results = [Var(p.dtype, mutable=True) for p in otherwise]
     for arm, values in ((branch.then, compute), (branch.otherwise, lambda: otherwise)):

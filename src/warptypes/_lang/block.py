@@ -8,14 +8,15 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from .._flow.scopes import BLOCK, WARP
+from .._core.errors import Code
+from .._core.lanes import WarpId
+from .._core.scalars import I32, i32
+from .._core.scopes import BLOCK, WARP
 from .._ir.nodes import Array
-from .._lanes import WarpId
-from .._scalars import I32, i32
 from .apply import Payload, apply
 from .buffer import Buffer
-from .collectives import UniformTeam
-from .context import in_kernel, refuse
+from .collectives import UniformScope
+from .context import compile_error, in_kernel
 from .operands import describe, dtype_from
 from .values import PerLane, Uniform
 
@@ -36,7 +37,7 @@ def _xyz(name: str) -> tuple[Uniform[i32], Uniform[i32], Uniform[i32]]:
 
 
 @dataclass(frozen=True, repr=False)
-class Block(UniformTeam):
+class Block(UniformScope):
     """The threads that share memory and barriers: `warp.block`."""
 
     _warp_width: int
@@ -93,32 +94,32 @@ class Block(UniformTeam):
 
     def shared(self, dtype: type[T] | np.dtype[T], shape: int | tuple[int, ...]) -> Buffer[T]:
         """Memory that this block's threads share. It holds garbage until it is written."""
-        recording = in_kernel("shared memory")
+        context = in_kernel("shared memory")
         extents = shape if isinstance(shape, tuple | list) else (shape,)
         if isinstance(dtype, int | tuple):
-            raise refuse(
-                "warp-type", "`shared` takes the dtype first", "write `shared(f32, shape)`"
+            raise compile_error(
+                Code.TYPE, "`shared` takes the dtype first", "write `shared(f32, shape)`"
             )
         for extent in extents:
             if not isinstance(extent, int | np.integer):
-                raise refuse(
-                    "warp-type",
+                raise compile_error(
+                    Code.TYPE,
                     "the shape of shared memory must be known when compiling, but has "
                     f"{describe(extent)}",
                     "use plain ints, such as `warp.block.threads` or a parameter annotated `int`",
                 )
             if extent < 1:
-                raise refuse(
-                    "warp-range",
+                raise compile_error(
+                    Code.RANGE,
                     f"shared memory cannot have an extent of {extent}",
                     "make it at least 1",
                 )
         array = Array("shared", dtype_from(dtype), len(extents), tuple(map(int, extents)))
-        recording.shared_bytes += array.shared_bytes
-        if recording.shared_bytes > MAX_SHARED_BYTES:
-            raise refuse(
-                "warp-range",
-                f"this makes {recording.shared_bytes} bytes of shared memory; the most is "
+        context.shared_bytes += array.shared_bytes
+        if context.shared_bytes > MAX_SHARED_BYTES:
+            raise compile_error(
+                Code.RANGE,
+                f"this makes {context.shared_bytes} bytes of shared memory; the most is "
                 f"{MAX_SHARED_BYTES}",
                 "make it smaller, or allocate it once outside helpers and unrolled loops",
             )

@@ -11,14 +11,14 @@ from typing import TYPE_CHECKING, Any, Generic, Literal, NoReturn, TypeAlias, ov
 
 import numpy as np
 
-from .._errors import user_facing
-from .._flow.scopes import BLOCK
+from .._core.errors import Code, user_facing
+from .._core.lanes import LaneId
+from .._core.scalars import I32, I64, i32
+from .._core.scopes import BLOCK
 from .._ir.nodes import Array, Const
-from .._ir.table import ACQUIRING, OPS, ORDERS, RELEASING
-from .._lanes import LaneId
-from .._scalars import I32, I64, i32
+from .._ir.operations import ACQUIRING, OPS, ORDERS, RELEASING
 from .apply import Payload, apply, check_dtype, constant_of, guarded
-from .context import refuse
+from .context import compile_error
 from .operands import describe, payloads
 from .values import AnyValue, L, PerLane, SingleLane, T, Uniform, owner_among, single_lane_misused
 
@@ -51,8 +51,8 @@ class Buffer(Generic[T]):
     _array: Array
 
     def __init__(self) -> None:
-        raise refuse(
-            "warp-unsupported",
+        raise compile_error(
+            Code.UNSUPPORTED,
             "a Buffer cannot be made",
             "pass an array to the kernel, or call `warp.block.shared`",
         )
@@ -94,14 +94,14 @@ class Buffer(Generic[T]):
     def _parts(self, index: Any) -> tuple[Any, ...]:
         parts, name = index if isinstance(index, tuple) else (index,), self._array.name
         if any(isinstance(part, slice) or part is ... for part in parts):
-            raise refuse(
-                "warp-unsupported",
+            raise compile_error(
+                Code.UNSUPPORTED,
                 "a Buffer cannot be sliced",
                 "index one element, or use `load_vector`",
             )
         if len(parts) != self.ndim:
-            raise refuse(
-                "warp-type",
+            raise compile_error(
+                Code.TYPE,
                 f"`{name}` has {self.ndim} dimension(s), but is given {len(parts)} index(es)",
                 "give one index a dimension, as in "
                 f"`{name}[{', '.join('ijklmnop'[: self.ndim]) or '()'}]`, or reshape the array",
@@ -117,8 +117,8 @@ class Buffer(Generic[T]):
                 part = constant_of(int(part), I32 if abs(int(part)) < 2**31 else I64).value
             (payload,) = payloads([part], "an index")
             if payload.dtype.kind not in "iu":
-                raise refuse(
-                    "warp-type",
+                raise compile_error(
+                    Code.TYPE,
                     f"an index is an integer, not {describe(part)}",
                     "convert it by `.astype(i32)`",
                 )
@@ -179,8 +179,8 @@ class Buffer(Generic[T]):
         if isinstance(condition, Const) and condition.value:
             return self._read("load", index, 1)[0]
         if other is None:
-            raise refuse(
-                "warp-type",
+            raise compile_error(
+                Code.TYPE,
                 "a load with `where=` must say what the other lanes get",
                 "add `other=0`, or what suits",
             )
@@ -203,16 +203,16 @@ class Buffer(Generic[T]):
     def store_vector(self, index: Index, values: Sequence[PerLaneLike[T]]) -> None:
         """Write neighbours in the last dimension, in 16-byte accesses where the address allows."""
         if not isinstance(values, tuple | list):
-            raise refuse(
-                "warp-type", f"`store_vector` takes a tuple or list, not {describe(values)}"
+            raise compile_error(
+                Code.TYPE, f"`store_vector` takes a tuple or list, not {describe(values)}"
             )
         self._vector_length(len(values))
         self._write("store_vector", index, values)
 
     def _vector_length(self, n: object) -> int:
         if not isinstance(n, int | np.integer) or not 1 <= n <= MAX_VECTOR or not self.ndim:
-            raise refuse(
-                "warp-range",
+            raise compile_error(
+                Code.RANGE,
                 f"a vector has 1 to {MAX_VECTOR} elements along an array's last dimension, known "
                 "when compiling",
                 "give a plain int, such as `16 // x.dtype.itemsize`",
@@ -222,8 +222,8 @@ class Buffer(Generic[T]):
     def _atomic(self, name: str, index: Any, values: Sequence[Any], order: str) -> Any:
         check_dtype(name, self.dtype, f"`{name}`")
         if not isinstance(order, str) or order not in ORDERS:
-            raise refuse(
-                "warp-type",
+            raise compile_error(
+                Code.TYPE,
                 f"{order!r} is no memory order",
                 f"use one of {', '.join(map(repr, ORDERS))}",
             )
@@ -290,8 +290,8 @@ class Buffer(Generic[T]):
 
         def __iter__(self) -> NoReturn:
             length = f"{self._array.name}.{'size' if self.ndim == 1 else 'shape[0]'}"
-            raise refuse(
-                "warp-unsupported",
+            raise compile_error(
+                Code.UNSUPPORTED,
                 "a Buffer's length is not known when compiling",
                 f"use `{length}`, and loop with `for i in wt.range({length})`",
             )
@@ -302,8 +302,8 @@ class Buffer(Generic[T]):
         @user_facing
         def __class_getitem__(cls, element):
             if isinstance(element, tuple) and len(element) != 1:
-                raise refuse(
-                    "warp-type",
+                raise compile_error(
+                    Code.TYPE,
                     "a Buffer is annotated with its dtype alone",
                     "write `Buffer[f32]`: the number of dimensions is that of the array passed",
                 )

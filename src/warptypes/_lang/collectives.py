@@ -7,16 +7,16 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 import numpy as np
 
-from .._errors import KernelFault, user_facing
-from .._flow.scopes import BLOCK, Scope
+from .._analysis.rules import OWN_SOURCES
+from .._core.errors import Code, KernelFault, user_facing
+from .._core.lanes import LaneId
+from .._core.scalars import I32, U64, bool_, i32, u64
+from .._core.scopes import BLOCK, ScopeId
 from .._ir.nodes import Const
-from .._ir.rules import OWN_SOURCES
-from .._ir.table import OPS, Result
-from .._lanes import LaneId
-from .._scalars import I32, U64, bool_, i32, u64
+from .._ir.operations import OPS, Result
 from . import custom, lanewise
 from .apply import Payload, check_dtype, constant_of
-from .context import RECORDING, refuse
+from .context import CURRENT_KERNEL, compile_error
 from .operands import describe, payloads
 from .values import AnyValue, PerLane, SingleLane, Uniform, compute, single_lane_misused
 
@@ -27,12 +27,12 @@ if TYPE_CHECKING:
 Values = TypeVar("Values", bound="PerLane[Any] | tuple[PerLane[Any], ...]")
 
 
-class Team:
+class Scope:
     """What every scope with collectives has. All members must call each one together."""
 
     __slots__ = ()
     _noun: str
-    _scope: Scope
+    _scope: ScopeId
     _warp_width: int
     _shares_uniforms = False  # whether a shared result is the same in the whole warp
 
@@ -75,26 +75,26 @@ class Team:
         if isinstance(n, LaneId | int | np.integer):
             n = int(n)
         elif not isinstance(n, AnyValue) or n.dtype.kind not in "iu":
-            raise refuse("warp-type", f"{what} is an integer or a LaneId, not {describe(n)}")
+            raise compile_error(Code.TYPE, f"{what} is an integer or a LaneId, not {describe(n)}")
         elif isinstance(n, SingleLane):
             raise single_lane_misused(what)
         elif isinstance(n._payload, Const):
             n = n._payload.value.item()
         if isinstance(n, int):
             if not 0 <= n < self._limit:
-                raise refuse(
-                    "warp-range",
+                raise compile_error(
+                    Code.RANGE,
                     f"{what} is {n}, but this {self._noun} has only 0..{self._limit - 1}",
                     "derive it from the width, as in "
                     f"`{self._noun}.{'threads' if self._scope == BLOCK else 'width'} - 1`",
                 )
             return constant_of(n, I32)
-        if agreed and RECORDING.get() is None and not isinstance(n, Uniform):
+        if agreed and CURRENT_KERNEL.get() is None and not isinstance(n, Uniform):
             try:
                 self._collect("assume_uniform", n)
             except KernelFault:
-                raise refuse(
-                    "warp-uniform",
+                raise compile_error(
+                    Code.UNIFORM,
                     f"{what} must be the same in the whole {self._noun}, but it differs",
                     OWN_SOURCES,
                 ) from None
@@ -147,7 +147,7 @@ class Team:
         self._run("sync", [], f"`{self._noun}.sync`")
 
 
-class LaneTeam(Team):
+class LaneScope(Scope):
     """A Warp, Tile or Group. Lane numbers and ballot bits count within it."""
 
     __slots__ = ()
@@ -223,7 +223,7 @@ class LaneTeam(Team):
         return rank
 
 
-class SortingTeam(LaneTeam):
+class SortingScope(LaneScope):
     """A Warp or Tile."""
 
     __slots__ = ()
@@ -242,7 +242,7 @@ class SortingTeam(LaneTeam):
         return PerLane._of(moved[0]), PerLane._of(moved[1])
 
 
-class UniformTeam(Team):
+class UniformScope(Scope):
     """A Warp or Block, where a result that all members share is a Uniform."""
 
     __slots__ = ()

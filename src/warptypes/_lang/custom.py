@@ -5,10 +5,11 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from typing import Any
 
+from .._core.errors import Code
 from .._ir.nodes import ops_in
-from .._ir.table import OPS, Kind
+from .._ir.operations import OPS, Kind
 from .apply import Payload, guarded
-from .context import RECORDING, refuse
+from .context import CURRENT_KERNEL, compile_error
 from .functions import maximum, minimum
 from .operands import payloads
 from .values import PerLane, SingleLane, single_lane_misused
@@ -22,8 +23,8 @@ class Operands:
         if any(isinstance(item, SingleLane) for item in items):
             raise single_lane_misused(f"given to {what}, which reads every lane")
         if not callable(op):
-            raise refuse(
-                "warp-type",
+            raise compile_error(
+                Code.TYPE,
                 f"the operator of {what} must be a function",
                 "pass a lambda or a `@wt.device` helper",
             )
@@ -42,20 +43,20 @@ class Operands:
         self.values = [PerLane._of(payload) for payload in combined]
 
     def _call(self, lower: Sequence[Any], upper: Sequence[Any]) -> list[Payload]:
-        what, recording = f"the operator of {self._what}", RECORDING.get()
+        what, context = f"the operator of {self._what}", CURRENT_KERNEL.get()
         result = self._op(self.packed(lower), self.packed(upper))
-        for op in ops_in(recording.builder.body) if recording else ():
+        for op in ops_in(context.builder.body) if context else ():
             row = OPS[op.name]
             if row.writes or row.atomic or row.kind is Kind.COLLECTIVE:
-                raise refuse(
-                    "warp-unsupported",
+                raise compile_error(
+                    Code.UNSUPPORTED,
                     f"{what} must be pure, but line {op.span.lineno} has `{op.name}`",
                     "move that out of the operator",
                 )
         items = result if isinstance(result, tuple) else (result,)
         if len(items) != len(self.values) or any(isinstance(item, SingleLane) for item in items):
-            raise refuse(
-                "warp-type",
+            raise compile_error(
+                Code.TYPE,
                 f"{what} must return {len(self.values)} PerLane value(s), like its operands",
             )
         return [

@@ -4,14 +4,11 @@ from __future__ import annotations
 
 from typing import Any, NamedTuple
 
-import numpy as np
-
-from .._errors import LaunchError
-from .._gpu.driver import is_cupy_array
-from .._lanes import WIDTHS
-from .._runtime.arrays import adopt
-from .._scalars import DType
-from .context import refuse
+from .._core.cupy import module_of
+from .._core.errors import Code, LaunchError
+from .._core.lanes import WIDTHS
+from .._core.scalars import DType
+from .context import EagerRuntime, compile_error
 
 
 class Data(NamedTuple):
@@ -25,23 +22,23 @@ class Data(NamedTuple):
     @classmethod
     def of(cls, array: Any) -> Data:
         try:
-            adopted = adopt(array, "the array")
+            array, dtype = EagerRuntime.installed.adopt(array)
         except LaunchError as error:
-            raise refuse("warp-type", error._cause.replace("`", ""), error._fix) from None
-        shape = adopted.view.shape
+            raise compile_error(Code.TYPE, error._cause.replace("`", ""), error._fix) from None
+        shape = array.shape
         if len(shape) not in (1, 2) or shape[-1] not in WIDTHS:
-            raise refuse(
-                "warp-range",
+            raise compile_error(
+                Code.RANGE,
                 f"an array of shape {shape} is not one element a lane",
                 "give it shape (width,) or (warps, width), where the width is 32 or 64",
             )
-        return cls(adopted.data.reshape(-1, shape[-1]), adopted.dtype, shape[-1], len(shape) == 2)
+        return cls(array.reshape(-1, shape[-1]), dtype, shape[-1], len(shape) == 2)
 
     def column(self, lane: int) -> Data:
         """One lane's value, as a value that the lanes agree on."""
         if self.held is not None and not self.held[:, lane].all():
-            raise refuse(
-                "bad-lane",
+            raise compile_error(
+                Code.BAD_LANE,
                 f"lane {lane} does not hold this value: it was left out by `warp.only`",
                 "read a lane of the group",
             )
@@ -56,16 +53,3 @@ class Data(NamedTuple):
             if self.array.shape == shape
             else module_of(self.array).broadcast_to(self.array, shape)
         )
-
-
-def module_of(array: Any) -> Any:
-    if is_cupy_array(array):
-        import cupy
-
-        return cupy
-    return np
-
-
-def to_host(array: Any) -> Any:
-    """A NumPy copy."""
-    return array.get() if is_cupy_array(array) else array.astype(array.dtype.newbyteorder("="))

@@ -6,7 +6,7 @@
 
 from typing import Protocol, TypeVar, overload
 
-from .._scalars import Float, Integer, Scalar, bool_, f32, i32
+from .._core.scalars import Float, Integer, Scalar, bool_, f32, i32
 from .signatures import Condition, F, I, PerLaneLike, S, SingleLike, UniformLike
 from .values import AnyPerLane, AnyUniform, AnyValue, L, PerLane, SingleLane, Uniform
 

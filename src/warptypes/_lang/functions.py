@@ -8,11 +8,11 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from .._errors import WarpError, user_facing
+from .._core.errors import WarpError, user_facing
+from .._core.scalars import U64, fit
 from .._ir.nodes import Const
-from .._ir.table import FLOATS, OPS
-from .._scalars import U64, fit
-from .context import RECORDING
+from .._ir.operations import FLOATS, OPS
+from .context import CURRENT_KERNEL
 from .values import AnyValue, Uniform, compute
 
 if TYPE_CHECKING:
@@ -33,14 +33,14 @@ def _on_plain(name: str, args: tuple[Any, ...]) -> Any:
     if not typed:
         floats = name in _ON_FLOATS or any(isinstance(arg, float) for arg in args)
         args = tuple(_widest(arg, floats) for arg in args)
-    recording, token = RECORDING.get(), RECORDING.set(None)
+    context, token = CURRENT_KERNEL.get(), CURRENT_KERNEL.set(None)
     try:
         result: Uniform[Any] = compute(name, args)
     except WarpError as error:
-        error._span = recording.builder.span if recording else error._span
+        error._span = context.builder.span if context else error._span
         raise
     finally:
-        RECORDING.reset(token)
+        CURRENT_KERNEL.reset(token)
     assert isinstance(result._payload, Const)
     return result._payload.value if typed else result._payload.value.item()
 

@@ -6,18 +6,18 @@ from contextlib import ExitStack
 from dataclasses import dataclass, field
 from typing import Any
 
-from .._errors import user_facing
-from .._flow import scopes
-from .._scalars import U64, i32, u64
-from . import prompt
+from .._core import scopes
+from .._core.errors import Code, user_facing
+from .._core.scalars import U64, i32, u64
+from . import eager
 from .apply import Payload, apply
-from .collectives import LaneTeam
-from .context import RECORDING, refuse
+from .collectives import LaneScope
+from .context import CURRENT_KERNEL, compile_error
 from .data import Data
 from .values import PerLane, compute
 
 
-class Group(LaneTeam):
+class Group(LaneScope):
     """The lanes that `warp.only`, `warp.active` or `warp.partition` brings together.
 
     Its members are numbered by `rank`. It exists only inside its `with`.
@@ -26,11 +26,11 @@ class Group(LaneTeam):
     __slots__ = ("_lane", "_mask", "_open", "_present", "_scope", "_warp_width")
     _noun = "group"
 
-    def __init__(self, opening: Opening, scope: scopes.Group) -> None:
+    def __init__(self, opening: GroupContext, scope: scopes.GroupId) -> None:
         self._scope, self._warp_width, self._lane = scope, opening.width, opening.lane
         name, key = ("present", ()) if opening.key is None else ("partition", (opening.key,))
         (self._mask,) = apply(name, key, (U64,), width=opening.width, scope=scope)
-        self._present = prompt.PRESENT.get()
+        self._present = eager.PRESENT.get()
         self._open = True
 
     @property
@@ -39,8 +39,8 @@ class Group(LaneTeam):
 
     def _members(self, what: str) -> Payload:
         if not self._open:
-            raise refuse(
-                "warp-divergent",
+            raise compile_error(
+                Code.DIVERGENT,
                 f"{what} is used after its group's `with` has ended",
                 "move this inside the `with`",
             )
@@ -48,9 +48,9 @@ class Group(LaneTeam):
 
     def _extra_operands(self, what: str) -> list[Payload]:
         mask = self._members(what)
-        if self._present is not prompt.PRESENT.get():
-            raise refuse(
-                "warp-divergent",
+        if self._present is not eager.PRESENT.get():
+            raise compile_error(
+                Code.DIVERGENT,
                 f"{what} needs every lane of the group, but an inner `with warp.only(...)` leaves "
                 "some out",
                 "call it on the inner group, or move it out of the inner `with`",
@@ -87,7 +87,7 @@ class Group(LaneTeam):
 
 
 @dataclass(eq=False, repr=False)
-class Opening:
+class GroupContext:
     """A Group that a `with` statement is about to open. In a kernel, the compiler does that."""
 
     width: int
@@ -98,9 +98,9 @@ class Opening:
 
     @user_facing
     def __enter__(self) -> Group:
-        if RECORDING.get():
-            raise refuse(
-                "warp-unsupported",
+        if CURRENT_KERNEL.get():
+            raise compile_error(
+                Code.UNSUPPORTED,
                 "plain Python code opens a group",
                 "put `@wt.device` on the function that does it",
             )
@@ -108,8 +108,8 @@ class Opening:
             if self.condition is not None:
                 everywhere = compute("and", [self.lane >= 0, self.condition])._payload
                 assert isinstance(everywhere, Data)
-                stack.enter_context(prompt.only(everywhere))
-            group = Group(self, scopes.Group())
+                stack.enter_context(eager.only(everywhere))
+            group = Group(self, scopes.GroupId())
             stack.callback(setattr, group, "_open", False)
             self._exits.append(stack.pop_all())
         return group

@@ -4,36 +4,37 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from .._flow.scopes import WARP, Group, Scope, scope_name
+from .._core.errors import Code
+from .._core.lanes import WIDTHS
+from .._core.scalars import BOOL, I32, DType
+from .._core.scopes import WARP, GroupId, ScopeId, scope_name
 from .._ir.nodes import Const
-from .._ir.table import OPS, Result
-from .._lanes import WIDTHS
-from .._scalars import BOOL, I32, DType
+from .._ir.operations import OPS, Result
 from .apply import Payload, apply, constant_of
-from .context import RECORDING, refuse
+from .context import CURRENT_KERNEL, compile_error
 from .data import Data
-from .prompt import PRESENT
+from .eager import PRESENT
 
 
 def check_lane(lane: int, beside: Payload | int | None, what: str) -> None:
     """`beside` tells the width at the prompt: a value, or the width itself."""
-    recording = RECORDING.get()
-    known = recording.program if recording else beside
+    context = CURRENT_KERNEL.get()
+    known = context.program if context else beside
     width = known if isinstance(known, int) else getattr(known, "width", max(WIDTHS))
     if not 0 <= lane < width:
-        raise refuse(
-            "warp-range",
+        raise compile_error(
+            Code.RANGE,
             f"{what} {lane} is not in a warp of {width} lanes",
             f"keep it in 0..{width - 1}; `warp.width` gives the width",
         )
 
 
-def require_flow(scope: Scope, what: str) -> None:
-    if RECORDING.get():
+def require_flow(scope: ScopeId, what: str) -> None:
+    if CURRENT_KERNEL.get():
         apply("require_flow", (), (), scope=scope, what=what)
-    elif PRESENT.get() is not None and not isinstance(scope, Group):
-        raise refuse(
-            "warp-divergent",
+    elif PRESENT.get() is not None and not isinstance(scope, GroupId):
+        raise compile_error(
+            Code.DIVERGENT,
             f"{what} needs every lane of the {scope_name(scope)}, but `with warp.only(...)` "
             "leaves some out",
             "call it on the group, or move it out of the `with`",
@@ -41,7 +42,7 @@ def require_flow(scope: Scope, what: str) -> None:
 
 
 def collective(
-    name: str, scope: Scope, width: int | None, args: Sequence[Payload], what: str
+    name: str, scope: ScopeId, width: int | None, args: Sequence[Payload], what: str
 ) -> Sequence[Payload]:
     """`width` is None for a method of a value, which has no Warp at hand."""
     gives = OPS[name].gives
@@ -50,7 +51,7 @@ def collective(
     )
     if name == "sort_pairs":
         dtypes += (args[1].dtype,)
-    if RECORDING.get() is None:
+    if CURRENT_KERNEL.get() is None:
         require_flow(scope, what)
         if name == "sync":
             return ()

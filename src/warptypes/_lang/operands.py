@@ -7,12 +7,13 @@ from typing import Any
 
 import numpy as np
 
+from .._core.errors import Code
+from .._core.lanes import LaneId
+from .._core.scalars import ALL_NAMES, BOOL, F32, I32, U64, DType, canonical, default_dtype, name_of
 from .._ir.nodes import Var
-from .._lanes import LaneId
-from .._scalars import ALL_NAMES, BOOL, F32, I32, U64, DType, canonical, default_dtype, name_of
 from . import lanewise
 from .apply import Payload, apply, constant_of
-from .context import RECORDING, Choice, refuse
+from .context import CURRENT_KERNEL, Choice, compile_error
 
 
 class Typed:
@@ -26,8 +27,8 @@ def lane_number(lane: object) -> int:
     if isinstance(lane, LaneId | int | np.integer):
         lanewise.check_lane(int(lane), None, "lane")
         return int(lane)
-    raise refuse(
-        "warp-type", f"a lane is named by a plain int or a LaneId, not by {describe(lane)}"
+    raise compile_error(
+        Code.TYPE, f"a lane is named by a plain int or a LaneId, not by {describe(lane)}"
     )
 
 
@@ -40,8 +41,8 @@ def describe(thing: object) -> str:
 def dtype_from(dtype: object) -> DType:
     found = canonical(dtype)
     if found is None:
-        raise refuse(
-            "warp-type",
+        raise compile_error(
+            Code.TYPE,
             f"{getattr(dtype, '__name__', dtype)!r} is not an element type",
             f"use one of {ALL_NAMES}",
         )
@@ -70,9 +71,9 @@ def _how_to_convert(first: DType, second: DType, fixed: bool, operands: Sequence
 
 
 def choice_of(operand: Any) -> Choice | None:
-    recording = RECORDING.get()
-    if recording and isinstance(operand, Typed) and isinstance(operand._payload, Var):
-        return recording.choices.get(operand._payload)
+    context = CURRENT_KERNEL.get()
+    if context and isinstance(operand, Typed) and isinstance(operand._payload, Var):
+        return context.choices.get(operand._payload)
     return None
 
 
@@ -90,12 +91,14 @@ def common_dtype(operands: Sequence[Any], what: str, dtype: DType | None = None)
                 dtype = found
             elif found != dtype:
                 cause = f"{what} needs one dtype, but {name_of(dtype)} meets {name_of(found)}"
-                raise refuse("warp-type", cause, _how_to_convert(dtype, found, fixed, operands))
+                raise compile_error(
+                    Code.TYPE, cause, _how_to_convert(dtype, found, fixed, operands)
+                )
         elif isinstance(operand, int | float):
             defaults.add(default_dtype(operand))
         else:
-            raise refuse(
-                "warp-type", f"{what} takes numbers and warptypes values, not {describe(operand)}"
+            raise compile_error(
+                Code.TYPE, f"{what} takes numbers and warptypes values, not {describe(operand)}"
             )
     if dtype is None:
         if F32 in defaults:

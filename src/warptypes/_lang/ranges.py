@@ -5,11 +5,14 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any, Generic, TypeAlias, TypeVar, overload
 
-from .._errors import user_facing
-from .._ir.nodes import Const
-from .apply import check_dtype
-from .context import in_kernel, refuse
-from .operands import common_dtype, payloads
+import numpy as np
+
+from .._core.errors import Code, user_facing
+from .._core.scalars import BOOL
+from .._ir.nodes import Const, Operand
+from .apply import apply, check_dtype, operand
+from .context import compile_error, in_kernel
+from .operands import common_dtype, describe, payloads
 from .values import PerLane, SingleLane, Uniform, single_lane_misused
 
 if TYPE_CHECKING:
@@ -18,14 +21,26 @@ if TYPE_CHECKING:
     _Agreed: TypeAlias = Uniform[I] | I | int
     _Any: TypeAlias = PerLane[I] | I | int
 
+MAX_UNROLL = 1024
+_UNROLL_FIX = "give how many iterations to unroll, as in `unroll=4`; 1 turns unrolling off"
+
 _Counter_co = TypeVar("_Counter_co", covariant=True)
 
 
 class Range(Generic[_Counter_co]):
     """What `wt.range` gives: only a `for` statement can use it."""
 
-    def __init__(self, *bounds: Any) -> None:
+    def __init__(self, *bounds: Any, unroll: int | None = None) -> None:
         in_kernel("`wt.range`")
+        if unroll is not None and not isinstance(unroll, int | np.integer):
+            raise compile_error(
+                Code.TYPE, f"`unroll` is a compile-time int, not {describe(unroll)}", _UNROLL_FIX
+            )
+        if unroll is not None and not 1 <= unroll <= MAX_UNROLL:
+            raise compile_error(
+                Code.RANGE, f"unroll={unroll} is outside 1..{MAX_UNROLL}", _UNROLL_FIX
+            )
+        self._unroll = None if unroll is None else int(unroll)
         if any(isinstance(bound, SingleLane) for bound in bounds):
             raise single_lane_misused("a loop's bound")
         # A plain step may count down in an unsigned type, so its sign is kept apart.
@@ -38,30 +53,43 @@ class Range(Generic[_Counter_co]):
         self._category = PerLane if PerLane in map(type, bounds) else Uniform
         check_dtype("ceil_div", self._start.dtype, "`wt.range`")
         if isinstance(self._step, Const) and not self._step.value:
-            raise refuse(
-                "warp-range", "the step of `wt.range` is 0", "count up or down by at least 1"
+            raise compile_error(
+                Code.RANGE, "the step of `wt.range` is 0", "count up or down by at least 1"
             )
 
+    def _iterate(self) -> tuple[Operand, PerLane[Any]]:
+        """At the head of the loop: whether there is another iteration, and its index."""
+        bounds = self._start, self._stop, self._step
+        more, index = apply("iterate", bounds, (BOOL, self._start.dtype), falls=self._falls)
+        return operand(more), self._category._of(index)
+
     def __iter__(self) -> Iterator[_Counter_co]:
-        raise refuse(
-            "warp-unsupported",
+        raise compile_error(
+            Code.UNSUPPORTED,
             "`wt.range` loops at run time, so only a `for` statement can go through it",
             "write a `for` statement; or use `range` with plain bounds, which is unrolled",
         )
 
 
 @overload
-def range(stop: _Agreed[I], /) -> Range[Uniform[I]]: ...
+def range(stop: _Agreed[I], /, *, unroll: int | None = None) -> Range[Uniform[I]]: ...
 @overload
-def range(stop: PerLane[I], /) -> Range[PerLane[I]]: ...
+def range(stop: PerLane[I], /, *, unroll: int | None = None) -> Range[PerLane[I]]: ...
 @overload
-def range(start: _Agreed[I], stop: _Agreed[I], step: _Agreed[I] = 1, /) -> Range[Uniform[I]]: ...
+def range(
+    start: _Agreed[I], stop: _Agreed[I], step: _Agreed[I] = 1, /, *, unroll: int | None = None
+) -> Range[Uniform[I]]: ...
 @overload
-def range(start: _Any[I], stop: _Any[I], step: _Any[I] = 1, /) -> Range[PerLane[I]]: ...
+def range(
+    start: _Any[I], stop: _Any[I], step: _Any[I] = 1, /, *, unroll: int | None = None
+) -> Range[PerLane[I]]: ...
 @user_facing
-def range(start: Any, stop: Any = None, step: Any = 1, /) -> Range[Any]:
+def range(
+    start: Any, stop: Any = None, step: Any = 1, /, *, unroll: int | None = None
+) -> Range[Any]:
     """Like `range`, but the loop runs at run time, and each lane may have its own bounds.
 
-    The counter never wraps, even when `stop` is near the end of its type.
+    The counter never wraps, even when `stop` is near the end of its type. `unroll` asks
+    the GPU's compiler to unroll that many iterations, and changes no result.
     """
-    return Range(0, start, 1) if stop is None else Range(start, stop, step)
+    return Range(*((0, start, 1) if stop is None else (start, stop, step)), unroll=unroll)

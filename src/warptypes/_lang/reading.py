@@ -6,18 +6,20 @@ from typing import Any
 
 import numpy as np
 
+from .._core.cupy import to_host
+from .._core.errors import Code
+from .._core.scalars import name_of
 from .._ir.nodes import Const, Var
-from .._scalars import name_of
 from .apply import Payload
-from .context import RECORDING, refuse
-from .data import Data, to_host
+from .context import CURRENT_KERNEL, compile_error
+from .data import Data
 from .lanewise import check_lane
 
 
 def _known(payload: Payload, what: str) -> Const | Data:
-    if RECORDING.get() or isinstance(payload, Var):
-        raise refuse(
-            "warp-unsupported",
+    if CURRENT_KERNEL.get() or isinstance(payload, Var):
+        raise compile_error(
+            Code.UNSUPPORTED,
             f"{what} reads a value back to Python, which cannot be done inside a kernel",
             "use the value as it is; to see it, `print` it or store it in a Buffer",
         )
@@ -42,8 +44,8 @@ def get(payload: Payload, one: bool, owner: int | None, lane: int | None) -> Any
     if lane is not None:
         check_lane(lane, data, "lane")
         if owner not in (None, lane):
-            raise refuse(
-                "warp-single-lane",
+            raise compile_error(
+                Code.SINGLE_LANE,
                 f"this SingleLane exists in lane {owner} alone, not in lane {lane}",
                 "call `.get()`, or `.broadcast()` it first",
             )
@@ -70,7 +72,7 @@ def equal(a: Payload, b: Payload) -> bool:
 
 def show(kind: str, payload: Payload, uniform: bool, owner: int | None) -> str:
     head = f"{kind}[{name_of(payload.dtype)}{'' if owner is None else f', lane {owner}'}]"
-    if isinstance(payload, Var) or RECORDING.get():
+    if isinstance(payload, Var) or CURRENT_KERNEL.get():
         return f"<{head} in a kernel>"
     values = get(payload, uniform or owner is not None, owner, None)
     return f"{head}({values!s})".replace("\n", "\n" + " " * (len(head) + 1))

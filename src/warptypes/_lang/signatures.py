@@ -9,8 +9,8 @@ from typing import Any, Generic, Protocol, TypeAlias, overload
 import numpy as np
 from typing_extensions import TypeVar
 
-from .._lanes import LaneId, WarpId
-from .._scalars import Float, Integer, Scalar, bool_, i32
+from .._core.lanes import LaneId, WarpId
+from .._core.scalars import Float, Integer, Scalar, bool_, i32
 from .values import AnyPerLane, AnyUniform, L, PerLane, SingleLane, Uniform
 
 # Where only Python numbers are given, the default stands in for their dtype.

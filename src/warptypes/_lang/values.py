@@ -10,25 +10,15 @@ from typing import TYPE_CHECKING, Any, ClassVar, Generic, Literal, NoReturn, Sel
 
 import numpy as np
 
-from .._errors import user_facing
-from .._flow.scopes import WARP
+from .._core.errors import Code, user_facing
+from .._core.lanes import LaneId, WarpId
+from .._core.scalars import BOOL, I32, Float, Integer, Scalar, bool_, f32, i32, name_of
+from .._core.scopes import WARP
 from .._ir.nodes import Const
-from .._ir.table import OPS
-from .._lanes import LaneId, WarpId
-from .._scalars import (
-    BOOL,
-    I32,
-    Float,
-    Integer,
-    Scalar,
-    bool_,
-    f32,
-    i32,
-    name_of,
-)
+from .._ir.operations import OPS
 from . import lanewise, reading
 from .apply import Payload, apply, check_dtype, constant_of
-from .context import RECORDING, refuse
+from .context import CURRENT_KERNEL, compile_error
 from .data import Data
 from .operands import Typed, dtype_from, lane_number, payloads
 
@@ -63,14 +53,14 @@ def _operator(name: str, reflected: bool = False) -> Any:
 
 
 def _no_number(self: AnyValue[Any], *args: object, **kwargs: object) -> NoReturn:
-    if RECORDING.get() is None:
-        raise refuse(
-            "warp-unsupported",
+    if CURRENT_KERNEL.get() is None:
+        raise compile_error(
+            Code.UNSUPPORTED,
             f"a {type(self).__name__} is no plain number or array",
             "read it by `.get()`",
         )
-    raise refuse(
-        "warp-unsupported",
+    raise compile_error(
+        Code.UNSUPPORTED,
         "this needs a plain number, known when compiling, but the value exists only at run time",
         "use a plain number here; to convert a value, write `.astype(...)`",
     )
@@ -127,16 +117,16 @@ class AnyValue(Typed, Generic[T_co]):
     def __bool__(self) -> bool:
         if self._owner is not None:
             raise single_lane_misused("a condition")
-        if RECORDING.get():
-            raise refuse(
-                "warp-unsupported",
+        if CURRENT_KERNEL.get():
+            raise compile_error(
+                Code.UNSUPPORTED,
                 "plain Python code tests a value that exists only at run time",
                 "put `@wt.device` on the function that does it, or use `wt.where`",
             )
         if isinstance(self, AnyUniform) and np.size(value := self.get()) == 1:
             return bool(value)
-        raise refuse(
-            "warp-uniform",
+        raise compile_error(
+            Code.UNIFORM,
             "this value may differ between lanes or warps, so it is neither true nor false",
             "use `warp.any(p)`, `warp.all(p)`, `wt.where(p, a, b)` or `a.equals(b)`; "
             "`if p:` works inside a kernel",
@@ -245,8 +235,8 @@ class PerLane(AnyPerLane[T]):
 
     def _in_mask(self, mask: int, /) -> PerLane[bool_]:
         if self._names is WarpId:
-            raise refuse(
-                "warp-type",
+            raise compile_error(
+                Code.TYPE,
                 "a role holds lanes, but this is a warp's number",
                 "ask about `warp.lane`",
             )
@@ -263,8 +253,8 @@ class Uniform(PerLane[T], AnyUniform[T]):
     @user_facing
     def __init__(self, value: Uniform[T] | T, /) -> None:
         if not isinstance(value, AnyValue) and np.ndim(value):
-            raise refuse(
-                "warp-uniform",
+            raise compile_error(
+                Code.UNIFORM,
                 "a Uniform is made from one number, not an array",
                 "write `PerLane(array).assume_uniform()`",
             )
@@ -335,7 +325,7 @@ class SingleLane(AnyValue[T], Generic[T, L]):
     def broadcast(self) -> Uniform[T]:
         """Hand the value to every lane. The whole warp must call this."""
         what = "`.broadcast()` of a SingleLane"
-        if RECORDING.get() is None:
+        if CURRENT_KERNEL.get() is None:
             lanewise.require_flow(WARP, what)
             return Uniform._of(self._payload)
         owner = constant_of(self._owner, I32)
@@ -355,8 +345,8 @@ class SingleLane(AnyValue[T], Generic[T, L]):
 
 
 def single_lane_misused(role: str) -> Exception:
-    return refuse(
-        "warp-single-lane",
+    return compile_error(
+        Code.SINGLE_LANE,
         f"a SingleLane exists in one lane alone, so it cannot be {role}",
         "call `.broadcast()` on it to hand it to every lane",
     )
@@ -367,26 +357,28 @@ def _made_from(value: Any, role: str) -> Payload:
         raise single_lane_misused(role)
     if isinstance(value, np.ndarray) and not value.ndim:
         value = value[()]
-    if isinstance(value, list | tuple) and RECORDING.get() is None:
-        raise refuse(
-            "warp-type",
+    if isinstance(value, list | tuple) and CURRENT_KERNEL.get() is None:
+        raise compile_error(
+            Code.TYPE,
             f"a {type(value).__name__} has no dtype",
             "make it an array: `np.array(lanes, np.int32)`",
         )
     return Data.of(value) if hasattr(value, "__dlpack__") else payloads([value], role)[0]
 
 
-def require_uniform(value: AnyValue[Any], what: str, code: str = "warp-uniform") -> None:
+def require_uniform(value: AnyValue[Any], what: str, code: str = Code.UNIFORM) -> None:
     """In a kernel the analysis decides, whatever the class; at the prompt the class does."""
-    if RECORDING.get():
+    if CURRENT_KERNEL.get():
         apply("require_value", [value._payload], (), scope=WARP, what=what, code=code)
     elif not isinstance(value, Uniform):
         fix = (
             "call `.broadcast()` on the SingleLane"
-            if code == "warp-single-lane"
+            if code == Code.SINGLE_LANE
             else "use `.assume_uniform()` if the lanes do agree"
         )
-        raise refuse(code, f"{what} must be the same in the whole warp, but it is a PerLane", fix)
+        raise compile_error(
+            code, f"{what} must be the same in the whole warp, but it is a PerLane", fix
+        )
 
 
 def owner_among(operands: Sequence[Any], what: str) -> int | None:
@@ -397,8 +389,8 @@ def owner_among(operands: Sequence[Any], what: str) -> int | None:
         return None
     if len(owners) > 1:
         lanes = " and ".join(map(str, sorted(owners)))
-        raise refuse(
-            "warp-single-lane",
+        raise compile_error(
+            Code.SINGLE_LANE,
             f"SingleLanes of lanes {lanes} meet in {what}",
             "call `.broadcast()` on one of them",
         )
@@ -408,7 +400,7 @@ def owner_among(operands: Sequence[Any], what: str) -> int | None:
             require_uniform(
                 value,
                 f"only lane {owner} holds this SingleLane, so what it meets in {what}",
-                "warp-single-lane",
+                Code.SINGLE_LANE,
             )
     return owner
 
@@ -429,8 +421,8 @@ def _converted(name: str, value: AnyValue[Any], dtype: object) -> Any:
     if target == source:
         return value
     if name == "view" and (target.itemsize != source.itemsize or target == BOOL):
-        raise refuse(
-            "warp-type",
+        raise compile_error(
+            Code.TYPE,
             f"the bits of {name_of(source)} cannot be viewed as {name_of(target)}",
             "convert by `.astype`",
         )
@@ -444,8 +436,8 @@ def _compared_id(operand: Any, other: Any) -> Any:
     if not isinstance(operand, LaneId | WarpId):
         return operand
     if getattr(other, "_names", None) not in (None, type(operand)):
-        raise refuse(
-            "warp-type",
+        raise compile_error(
+            Code.TYPE,
             f"{operand} is compared with the number of a {other._names.__name__[:4].lower()}",
             "compare `warp.lane` with a LaneId, and `warp.index` with a WarpId",
         )
@@ -481,7 +473,12 @@ def compute(name: str, operands: Sequence[Any]) -> Any:
     for arg in args[name == "where" :]:
         check_dtype(name, arg.dtype, what)
     dtype = args[name == "where"].dtype
-    if owner is not None and row.may_fault and RECORDING.get() and not isinstance(args[1], Const):
+    if (
+        owner is not None
+        and row.may_fault
+        and CURRENT_KERNEL.get()
+        and not isinstance(args[1], Const)
+    ):
         args[1] = lanewise.harmless_outside(owner, args[1])
     category = category_of(operands, owner)
     result = apply(

@@ -8,16 +8,16 @@ from typing import TYPE_CHECKING, Any, Literal, TypeAlias, TypeVar, overload
 
 import numpy as np
 
-from .._errors import CompileError, user_facing
-from .._flow.scopes import WARP, tile_level
-from .._lanes import WIDTHS, LaneId, Role, WarpId
-from .._scalars import I32, Scalar, bool_, i32, u64
+from .._core.errors import Code, CompileError, user_facing
+from .._core.lanes import WIDTHS, LaneId, Role, WarpId
+from .._core.scalars import I32, Scalar, bool_, i32, u64
+from .._core.scopes import WARP, tile_level
 from . import custom, lanewise
 from .block import Block, Grid, identity
-from .collectives import SortingTeam, UniformTeam
-from .context import RECORDING, in_kernel, refuse
+from .collectives import SortingScope, UniformScope
+from .context import CURRENT_KERNEL, compile_error, in_kernel
 from .data import Data
-from .group import Opening
+from .group import GroupContext
 from .operands import describe
 from .values import PerLane, SingleLane, Uniform, single_lane_misused
 
@@ -38,15 +38,15 @@ class BadWidth(CompileError, ValueError):
 
 
 def _lane(width: int) -> PerLane[i32]:
-    recording = RECORDING.get()
-    if recording is None:
+    context = CURRENT_KERNEL.get()
+    if context is None:
         return PerLane._of(
             Data(np.arange(width, dtype=I32)[None], I32, width, portable=True), names=LaneId
         )
     return PerLane._of(identity("lane", WARP), names=LaneId)
 
 
-class _Tiled(SortingTeam):
+class _Tiled(SortingScope):
     """An aligned run of lanes."""
 
     __slots__ = ()
@@ -61,10 +61,10 @@ class _Tiled(SortingTeam):
         return self.lane
 
     def _extra_operands(self, what: str) -> list[Any]:
-        recording = RECORDING.get()
-        if recording and recording.program.width != self._warp_width:
-            raise refuse(
-                "warp-range",
+        context = CURRENT_KERNEL.get()
+        if context and context.program.width != self._warp_width:
+            raise compile_error(
+                Code.RANGE,
                 f"this Warp of {self._warp_width} lanes is not the kernel's",
                 "use the kernel's first parameter",
             )
@@ -89,14 +89,14 @@ class _Tiled(SortingTeam):
     def tile(self, n: int) -> Tile:
         """The aligned run of `n` lanes that this lane is in. Any lanes may call it."""
         if not isinstance(n, int | np.integer):
-            raise refuse(
-                "warp-type",
+            raise compile_error(
+                Code.TYPE,
                 f"a tile's size must be a plain int, not {describe(n)}",
                 "use a constant, or a parameter annotated `int`",
             )
         if not 1 <= n <= self._size or n & n - 1:
-            raise refuse(
-                "warp-range",
+            raise compile_error(
+                Code.RANGE,
                 f"a tile of {n} lanes does not divide a {self._noun} of {self._size}",
                 f"use a power of two up to {self._size}; for any other set of lanes, take `with "
                 "warp.only(...) as g:`",
@@ -127,7 +127,7 @@ class Tile(_Tiled):
         return f"<Tile of {self._size} lanes>"
 
 
-class Warp(UniformTeam, _Tiled):
+class Warp(UniformScope, _Tiled):
     """The lanes that run together: a kernel's first parameter, or `Warp(32)` at the prompt."""
 
     __slots__ = ("_size", "_warp_width")
@@ -137,7 +137,7 @@ class Warp(UniformTeam, _Tiled):
     def __init__(self, width: int = 32) -> None:
         if width not in WIDTHS:
             raise BadWidth(
-                "warp-range",
+                Code.RANGE,
                 f"a warp has 32 or 64 lanes, not {width!r}",
                 "for fewer lanes, take `warp.tile(n)`",
             )
@@ -160,24 +160,24 @@ class Warp(UniformTeam, _Tiled):
         return Grid(self.block)
 
     @user_facing
-    def only(self, lanes: Role | Condition) -> Opening:
+    def only(self, lanes: Role | Condition) -> GroupContext:
         """`with warp.only(...) as g:` runs its body in the lanes with the role or condition."""
         if isinstance(lanes, Role):
-            return Opening(self.width, self.lane, lanes.contains(self.lane))
+            return GroupContext(self.width, self.lane, lanes.contains(self.lane))
         if isinstance(lanes, SingleLane):
             raise single_lane_misused("a condition")
-        return Opening(
+        return GroupContext(
             self.width, self.lane, PerLane._of(self._operand("any", lanes, "`warp.only`"))
         )
 
-    def active(self) -> Opening:
+    def active(self) -> GroupContext:
         """`with warp.active() as g:` names the lanes that control flow has brought here."""
-        return Opening(self.width, self.lane)
+        return GroupContext(self.width, self.lane)
 
     @user_facing
-    def partition(self, key: PerLaneLike[S]) -> Opening:
+    def partition(self, key: PerLaneLike[S]) -> GroupContext:
         """`with warp.partition(key) as g:` groups the lanes that are here by their keys' bits."""
-        return Opening(
+        return GroupContext(
             self.width, self.lane, key=self._operand("partition", key, "`warp.partition`")
         )
 

@@ -1,1 +1,3 @@
-"""Checks a launch's arrays and shape, picks the back end, and runs a program."""
+"""Kernels and launches: arguments, variants, arrays, the CuPy driver and eager mode."""
+
+from . import eager as eager  # installs itself in the language

@@ -8,11 +8,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .._errors import LaunchError
-from .._gpu import driver
-from .._gpu.arguments import View
-from .._scalars import ALL_NAMES, DType, canonical
-from .geometry import MAX_COUNT
+from .._backends.cuda.arguments import View
+from .._core.cupy import is_cupy_array
+from .._core.errors import LaunchError
+from .._core.geometry import MAX_COUNT
+from .._core.scalars import ALL_NAMES, DType, canonical
+from . import driver
 
 _DLPACK_HOST = (1, 3, 11)  # plain memory, and memory pinned by CUDA or ROCm
 _DLPACK_GPU = (2, 10, 13)  # CUDA, ROCm, managed
@@ -34,7 +35,7 @@ def is_array(value: object) -> bool:
 def adopt(value: Any, name: str) -> ArrayArg:
     """Never copies. `name` is the parameter's, for errors."""
     foreign = None
-    if not isinstance(value, np.ndarray) and not driver.is_cupy_array(value):
+    if not isinstance(value, np.ndarray) and not is_cupy_array(value):
         foreign, value = value, _from_dlpack(value, name)
     if isinstance(value, np.ndarray):
         if type(value) is not np.ndarray and hasattr(value, "mask"):

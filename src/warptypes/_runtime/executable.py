@@ -9,17 +9,17 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from .._errors import KernelFault, LaunchError
-from .._gpu import driver
-from .._gpu.accesses import COLLECTIVE_SHARED_BYTES
-from .._gpu.arguments import Layout, pack
-from .._gpu.emit import Source, Target, emit, for_hardware
-from .._ir.checks import certain_failure
+from .._backends.cuda.accesses import COLLECTIVE_SHARED_BYTES
+from .._backends.cuda.arguments import Layout, pack
+from .._backends.cuda.emit import EmittedKernel, Target, emit, for_hardware
+from .._backends.sim.simulator import Simulator
+from .._core.errors import KernelFault, LaunchError
+from .._core.geometry import Dims
 from .._ir.nodes import Array, Program, ops_in
-from .._ir.table import OPS
-from .._sim.simulator import Simulator
+from .._ir.operations import OPS
+from .._passes.checks import certain_failure
+from . import driver
 from .arrays import ArrayArg
-from .geometry import Dims
 from .overlap import check_written
 
 Arg: TypeAlias = ArrayArg | np.generic  # one for each of the program's parameters
@@ -66,7 +66,7 @@ class Executable:
                 )
         return layouts
 
-    def source(self, target: Target, grid: Dims, args: Sequence[Arg]) -> Source:
+    def source(self, target: Target, grid: Dims, args: Sequence[Arg]) -> EmittedKernel:
         if target not in self._lowered:
             if check := certain_failure(self.program.body):
                 raise KernelFault(

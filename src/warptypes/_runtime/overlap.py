@@ -7,8 +7,8 @@ from types import SimpleNamespace
 
 import numpy as np
 
-from .._errors import LaunchError
-from .._gpu.arguments import View
+from .._backends.cuda.arguments import View
+from .._core.errors import LaunchError
 from .arrays import ArrayArg
 
 _MAX_WORK = 100_000  # deciding overlap is hard in general; past this, assume it

@@ -11,14 +11,14 @@ from mypy import nodes
 from mypy.nodes import Context
 from mypy.types import CallableType, Instance, TupleType, Type, TypeVarType, get_proper_type
 
-from .._compiler import habits
-from .._compiler.calls import TRANSPARENT
-from .._flow.scopes import BLOCK, LANE, WARP
-from .._flow.skeleton import Operand, RequireFlow
-from .._ir.table import OPS
+from .._analysis.skeleton import Operand, RequireFlow
+from .._core.scalars import BOOL
+from .._core.scopes import BLOCK, LANE, WARP
+from .._frontend import suggestions
+from .._frontend.calls import TRANSPARENT
+from .._ir.operations import OPS
 from .._lang import functions, ranges
 from .._lang.values import Uniform
-from .._scalars import BOOL
 from . import _plain as plain
 from ._declared import (
     KINDS,
@@ -55,7 +55,7 @@ from ._values import (
 
 _CONSTRUCTORS = {name: kind for name, kind in KINDS.items() if kind in VALUES}
 _CONSTRUCTORS |= {fullname(Uniform.from_const): "Uniform", fullname(ranges.range): "Range"}
-_FUNCTIONS = {f"{functions.__name__}.{name}": name for name in habits.FUNCTIONS}
+_FUNCTIONS = {f"{functions.__name__}.{name}": name for name in suggestions.FUNCTIONS}
 
 
 def require_as_declared(
@@ -200,7 +200,7 @@ class Calls:
                 if numbers is None or kwargs
                 else plain.evaluated(plain.NAMERS[name], numbers)
             )
-        if name.endswith("._lanes.Role.contains") and self._state.computed_in(everything):
+        if name.endswith(".lanes.Role.contains") and self._state.computed_in(everything):
             return self.as_bool(self._state.computed_in(everything)[0], place)
         if isinstance(function.node, nodes.TypeInfo) and (fields := fields_of(function.node)):
             given = dict(zip(fields, args, strict=False)) | kwargs
@@ -318,7 +318,7 @@ class Calls:
             cause = "this makes a constant, and the value exists only at run time"
             state.report("warp-unsupported", place, cause, "convert it by `.astype(...)`")
         elif module in ("math", "numpy") and short != "prod":
-            ours = habits.fix_for_function(short)
+            ours = suggestions.fix_for_function(short)
             cause = f"`{module}.{short}` cannot take a value that exists only at run time"
             state.report("warp-unsupported", place, cause, ours)
         elif module not in (*TRANSPARENT, "math") and not short.startswith("_make"):

@@ -10,8 +10,9 @@ from dataclasses import dataclass, replace
 
 from mypy.nodes import Context, SymbolNode
 
-from .._compiler.merging import changed_length
-from .._flow.skeleton import Assign, Form, Operand, Statement
+from .._analysis.skeleton import Assign, Operand, Statement
+from .._frontend.merging import changed_length
+from .._ir.operations import Form
 from ._merging import mixed_owners, plain_changed, spoilt, unbound
 from ._state import Bindings, State
 from ._values import (

@@ -24,13 +24,13 @@ from mypy.types import (
     get_proper_type,
 )
 
-from .._flow.skeleton import Operand
+from .._analysis.skeleton import Operand
+from .._core.scalars import BOOL, DTYPES, DType
 from .._lang.block import Block, Grid
 from .._lang.buffer import Buffer
 from .._lang.group import Group
 from .._lang.values import PerLane, SingleLane, Uniform
 from .._lang.warp import Tile, Warp
-from .._scalars import BOOL, DTYPES, DType
 from ._state import State
 from ._values import (
     ANY_LANE,

@@ -11,7 +11,7 @@ from mypy import nodes
 from mypy.nodes import Context, Expression, Var
 from mypy.types import Type
 
-from .._compiler import refusals
+from .._frontend import refusals
 from . import _plain as plain
 from ._calls import Calls, require_as_declared
 from ._declared import dtype_of, element_of, kind_of, sample_of, value_of, weakest
@@ -75,16 +75,16 @@ class Expressions:
         self._globals: dict[Var, Value] = {}
         self._skipped = False  # whether some code was not read, and may have bound names
 
-    def refuse(self, node: Context) -> Value:
+    def compile_error(self, node: Context) -> Value:
         """Python that kernels do not have. Behind a plain test, no launch need ever get to it."""
         self._skipped = True
         if type(node) in _REFUSED and not (self._state.guesses and type(node) is nodes.RaiseStmt):
             syntax = _REFUSED[type(node)]
-            self._state.refuse(refusals.unsupported(syntax.__new__(syntax)), node)
+            self._state.compile_error(refusals.unsupported(syntax.__new__(syntax)), node)
         return UNKNOWN
 
     def value(self, node: Expression) -> Value:
-        method = getattr(self, f"_{type(node).__name__}", self.refuse)
+        method = getattr(self, f"_{type(node).__name__}", self.compile_error)
         value: Value = method(node)
         if isinstance(value, Computed):
             if value.dtype is None and not isinstance(node, nodes.NameExpr):
@@ -117,7 +117,7 @@ class Expressions:
             for part, item in zip(target.items, items, strict=True):
                 self.assign(part.expr if isinstance(part, nodes.StarExpr) else part, item)
         else:
-            self.refuse(target)
+            self.compile_error(target)
 
     def load(self, place: Context, container: Value, index: Value) -> Value:
         if isinstance(container, Memory):

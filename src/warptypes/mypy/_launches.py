@@ -17,9 +17,9 @@ from mypy.types import (
     get_proper_type,
 )
 
-from .._errors import CompileError
+from .._core.errors import CompileError
+from .._core.scalars import DTYPES, DType, name_of
 from .._lang.apply import constant_of
-from .._scalars import DTYPES, DType, name_of
 from ._declared import dtype_of, kind_of, sample_of
 from ._messages import fail
 from ._prompt import literal

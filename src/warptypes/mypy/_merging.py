@@ -9,11 +9,12 @@ from typing import Any
 import numpy as np
 from mypy.nodes import Context
 
-from .._compiler import merging
-from .._compiler.bindings import Poison, unassigned
-from .._flow.skeleton import Assign, Exit, Form, Statement
+from .._analysis.skeleton import Assign, Exit, Statement
+from .._core.scalars import default_dtype, fit
+from .._frontend import merging
+from .._frontend.bindings import Poison, unassigned
+from .._ir.operations import Form
 from .._lang.buffer import Buffer
-from .._scalars import default_dtype, fit
 from ._state import Bindings, State, either
 from ._values import (
     ANY_LANE,

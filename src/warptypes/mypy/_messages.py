@@ -10,7 +10,7 @@ from mypy.errorcodes import ErrorCode
 from mypy.errors import ErrorInfo
 from mypy.nodes import Context, FuncDef
 
-from .._flow.skeleton import Finding
+from .._analysis.skeleton import Finding
 from ._internals import messages, unfiltered
 from ._reading import Reading
 

@@ -10,17 +10,17 @@ from functools import cache
 import numpy as np
 from mypy.nodes import Context
 
-from .._flow.scopes import BLOCK, WARP, tile_level
-from .._flow.skeleton import Constant, Operand
-from .._ir import rules
-from .._ir.table import OPS, Kind
-from .._lanes import WIDTHS, LaneId, WarpId
+from .._analysis import rules
+from .._analysis.skeleton import Constant, Operand
+from .._core.lanes import WIDTHS, LaneId, WarpId
+from .._core.scalars import I32, U64, DType, canonical
+from .._core.scopes import BLOCK, WARP, tile_level
+from .._ir.operations import OPS, Kind
 from .._lang.block import Block
 from .._lang.buffer import Buffer
 from .._lang.group import Group
 from .._lang.values import PerLane
 from .._lang.warp import Tile, Warp
-from .._scalars import I32, U64, DType, canonical
 from ._probes import probe
 from ._state import State
 from ._values import (
@@ -35,11 +35,11 @@ from ._values import (
     WIDTH,
     Computed,
     Counting,
+    GroupContext,
     Items,
     ListOf,
     Memory,
     Method,
-    Opening,
     Plain,
     Team,
     Value,
@@ -92,7 +92,7 @@ class Operations:
         """Whether a launch may accept this, and the dtype of its result."""
         verdict = probe(name, values, keywords, rank)
         if verdict.error:
-            self._state.refuse(verdict.error, place)
+            self._state.compile_error(verdict.error, place)
         return not verdict.error, verdict.dtype
 
     def _owner(self, operands: Sequence[Value], what: str, place: Context) -> int | None:
@@ -265,13 +265,13 @@ class Operations:
             return self._shared(*args, place=place)
         if name == "only" and not isinstance(args[0], Computed):  # a role, or a plain bool
             plain = isinstance(args[0], Plain) and isinstance(args[0].sample, bool)
-            return Opening(Computed(key_of(args[0])) if plain else state.varying(place))
+            return GroupContext(Computed(key_of(args[0])) if plain else state.varying(place))
         accepted, dtype = self.checked(f".{name}", [team, *args], place)
         if name == "tile":
             return self._tile(team, args[0] if accepted else UNKNOWN)
         if name in ("only", "active", "partition"):
             usable = args if accepted else [UNKNOWN]
-            return Opening(key=usable[0]) if name == "partition" else Opening(*usable)
+            return GroupContext(key=usable[0]) if name == "partition" else GroupContext(*usable)
         if name == "rank_in":
             return state.varying(place, I32)
         row = OPS.get(name)

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 
 from mypy.nodes import Context, SymbolNode
 
-from .._flow.skeleton import Exit, If, Region, Statement
+from .._analysis.skeleton import Exit, If, Region, Statement
 from ._carrying import Widening, carried, changed, moves, named
 from ._merging import Merger, Path
 from ._state import Bindings, State
@@ -18,7 +18,7 @@ _MAX_READINGS = 8  # of one loop's body; each makes a binding less exact, so few
 
 
 @dataclass(eq=False)
-class Target:
+class ExitTarget:
     """An open region, and the exits to its end so far."""
 
     region: Region
@@ -30,7 +30,7 @@ class Target:
 class Paths:
     def __init__(self, state: State) -> None:
         self._state = state
-        self._open: list[Target] = []
+        self._open: list[ExitTarget] = []
         self._changing: dict[Context, set[Hashable]] = {}  # what each loop is known to change
 
     def branch(
@@ -59,7 +59,7 @@ class Paths:
         state.body.append(branch)
         return self._join(before, ends, place, what)
 
-    def leave(self, target: Target, word: str, place: Context, result: Value = NONE) -> Exit:
+    def leave(self, target: ExitTarget, word: str, place: Context, result: Value = NONE) -> Exit:
         state, leaving = self._state, Exit(target.region, word, place)
         chosen = state.choices > target.choices
         target.paths.append(Path(state.body, dict(state.bindings), result, chosen))
@@ -68,10 +68,10 @@ class Paths:
         return leaving
 
     @contextmanager
-    def region(self, place: Context, what: str = "") -> Iterator[Target]:
+    def region(self, place: Context, what: str = "") -> Iterator[ExitTarget]:
         """With a `what`, the exits bring a result. A region that nothing leaves dissolves."""
         state = self._state
-        before, target = dict(state.bindings), Target(Region(), state.choices)
+        before, target = dict(state.bindings), ExitTarget(Region(), state.choices)
         self._open.append(target)
         with state.inside(target.region.body):
             yield target
@@ -83,7 +83,7 @@ class Paths:
         state.body.append(target.region)
         target.result = self._join(before, target.paths + ends, place, what)
 
-    def loop(self, place: Context, run_time: bool, one_round: Callable[[Target], None]) -> None:
+    def loop(self, place: Context, run_time: bool, one_round: Callable[[ExitTarget], None]) -> None:
         """Unless it runs at `run_time`, this stands for an unrolled loop of unknown length."""
         state = self._state
         entry, findings = state.bindings, len(state.findings)
@@ -112,10 +112,14 @@ class Paths:
         self._join(start, target.paths, place, "")
 
     def _read_round(
-        self, start: Bindings, place: Context, run_time: bool, one_round: Callable[[Target], None]
-    ) -> Target:
+        self,
+        start: Bindings,
+        place: Context,
+        run_time: bool,
+        one_round: Callable[[ExitTarget], None],
+    ) -> ExitTarget:
         state = self._state
-        target = Target(Region(loop=True), state.choices)
+        target = ExitTarget(Region(loop=True), state.choices)
         state.bindings, state.alive = dict(start), True
         counts = state.choices, state.guesses, state.loops
         state.choices += run_time

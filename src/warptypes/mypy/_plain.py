@@ -8,8 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from .._flow.scopes import BLOCK, WARP
-from .._lanes import LaneId, Role, WarpId
+from .._core.lanes import LaneId, Role, WarpId
+from .._core.scopes import BLOCK, WARP
 from ._declared import fullname
 from ._values import GREATEST_TILE, Plain, Value, known
 

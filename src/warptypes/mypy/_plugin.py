@@ -22,7 +22,7 @@ from mypy.types import (
 )
 from mypy.version import __version__
 
-from .._kernel.launch import Launch
+from .._runtime.launch import Launch
 from . import _internals as internals
 from . import _launches as launches
 from . import _messages as messages
@@ -51,7 +51,7 @@ def _takes_launch(name: str) -> bool:
 def _fingerprint() -> str:
     """Of the rules, so that mypy's cache does not outlive them."""
     root, digest = Path(__file__).parent.parent, hashlib.sha256()
-    for folder in ("mypy", "_flow", "_ir", "_lang"):
+    for folder in ("mypy", "_analysis", "_ir", "_lang"):
         for path in sorted((root / folder).glob("*.py")):
             digest.update(path.read_bytes())
     return digest.hexdigest()
@@ -77,7 +77,7 @@ class WarpPlugin(plugin.Plugin):
             return partial(self._ranged, name)
         if name in _LAUNCH_METHODS or _takes_launch(name):
             return self._launch
-        return self._made if name.startswith("warptypes._lan") else None
+        return self._made if name.startswith(("warptypes._lang", "warptypes._core.lanes")) else None
 
     def get_method_signature_hook(
         self, fullname: str

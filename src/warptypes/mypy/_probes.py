@@ -11,18 +11,18 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .._errors import CompileError, Span
-from .._flow import scopes
+from .._core import scopes
+from .._core.errors import CompileError, Span
+from .._core.lanes import WIDTHS
+from .._core.scalars import I32, DType
 from .._ir.builder import Builder
 from .._ir.nodes import Array, Program, Var
-from .._lanes import WIDTHS
 from .._lang import group
 from .._lang.buffer import Buffer
-from .._lang.context import RECORDING, Recording
+from .._lang.context import CURRENT_KERNEL, KernelContext
 from .._lang.ranges import Range
 from .._lang.values import AnyValue, PerLane, SingleLane, Uniform, compute
 from .._lang.warp import Warp
-from .._scalars import I32, DType
 from ._values import ANY_LANE, Computed, Items, Memory, Plain, Team, Value
 
 _WIDEST, _MOST_THREADS = max(WIDTHS), 1024
@@ -76,7 +76,7 @@ def _stand_in(description: tuple[Any, ...]) -> Any:
             warp = Warp(_WIDEST)
             if kind != "Group":
                 return warp.tile(size) if kind == "Tile" else warp if kind == "Warp" else warp.block
-            made = group.Group(warp.active(), scopes.Group())
+            made = group.Group(warp.active(), scopes.GroupId())
             made._open = is_open
             return made
         case ("tuple", *items):
@@ -93,7 +93,7 @@ def _no_helpers(*args: object) -> None:
 def _attempt(name: str, described: tuple[Any, ...], keywords: tuple[str, ...]) -> Verdict:
     span = Span("", 0, "")
     program = Program("", span, _WIDEST, (_MOST_THREADS, 1, 1))
-    token = RECORDING.set(Recording(program, Builder(program.body, span), _no_helpers))
+    token = CURRENT_KERNEL.set(KernelContext(program, Builder(program.body, span), _no_helpers))
     result: Any
     try:
         args = [_stand_in(description) for description in described]
@@ -111,7 +111,7 @@ def _attempt(name: str, described: tuple[Any, ...], keywords: tuple[str, ...]) -
     except (TypeError, AttributeError, ValueError, OverflowError):  # mypy has words for these
         return Verdict()
     finally:
-        RECORDING.reset(token)
+        CURRENT_KERNEL.reset(token)
     result = result._start if isinstance(result, Range) else result
     return Verdict(None, result.dtype if isinstance(result, AnyValue | Buffer | Var) else None)
 

@@ -11,9 +11,9 @@ from mypy.checker import TypeChecker
 from mypy.server.subexpr import get_subexpressions
 from mypy.types import Type
 
-from .._errors import WarpError
-from .._kernel.kernel import device, kernel
+from .._core.errors import WarpError
 from .._lang.warp import Warp
+from .._runtime.kernel import device, kernel
 from ._declared import fullname, kind_of
 from ._messages import fail
 from ._plain import NAMERS

@@ -8,9 +8,9 @@ from typing import NamedTuple
 from mypy import nodes
 from mypy.types import CallableType, Instance, Type
 
-from .._flow.analysis import Analysis
-from .._flow.scopes import LANE, WARP, nested_group
-from .._flow.skeleton import Finding, Operand, RequireValue, Statement, Within
+from .._analysis.skeleton import Finding, Operand, RequireValue, Statement, Within
+from .._analysis.uniformity import Analysis
+from .._core.scopes import LANE, WARP, nested_group
 from ._calls import require_as_declared
 from ._declared import kind_of, value_of, weakest
 from ._state import State

@@ -7,7 +7,7 @@ from dataclasses import replace
 
 from mypy.nodes import Context
 
-from .._compiler.refusals import LIST_INDEX_FIX
+from .._frontend.refusals import LIST_INDEX_FIX
 from ._plain import all_known
 from ._state import State
 from ._values import NONE, UNKNOWN, Computed, Counting, Items, ListOf, Memory, Plain, Value, known

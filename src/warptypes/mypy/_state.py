@@ -9,11 +9,12 @@ from dataclasses import replace
 from mypy.nodes import Context, Expression, MypyFile
 from mypy.types import Type
 
-from .._errors import CompileError
-from .._flow.scopes import BLOCK, LANE, WARP, Group, Scope
-from .._flow.skeleton import Assign, Finding, Form, Operand, RequireValue, Statement
-from .._ir import rules
-from .._scalars import DType
+from .._analysis import rules
+from .._analysis.skeleton import Assign, Finding, Operand, RequireValue, Statement
+from .._core.errors import CompileError
+from .._core.scalars import DType
+from .._core.scopes import BLOCK, LANE, WARP, GroupId, ScopeId
+from .._ir.operations import Form
 from ._values import (
     UNKNOWN,
     Computed,
@@ -47,7 +48,7 @@ class State:
         self.findings: list[Finding] = []
         self.attributes: set[tuple[int, str]] = set()  # seen to exist: the line and the name
         self.alive = True  # whether any lane can get here
-        self.groups: list[Group] = []
+        self.groups: list[GroupId] = []
         self.tile_sizes: set[Hashable] = set()  # the symbols that size a tile
         self.effects = 0  # collectives, stores and atomics so far
         self.calls = 0  # of helpers so far, which may have such effects
@@ -72,7 +73,7 @@ class State:
     def report(self, code: str, place: Context, cause: str, fix: str = "") -> None:
         self.findings.append(Finding(code, place, cause, fix, []))
 
-    def refuse(self, error: CompileError, place: Context) -> None:
+    def compile_error(self, error: CompileError, place: Context) -> None:
         self.report(error.code, place, error._cause, error._fix)
 
     def usable(self, value: Value, place: Context) -> Value:
@@ -91,13 +92,13 @@ class State:
         return assign.target
 
     def result(
-        self, name: str, operands: Sequence[Operand], place: Context, scope: Scope = BLOCK
+        self, name: str, operands: Sequence[Operand], place: Context, scope: ScopeId = BLOCK
     ) -> Operand:
         """The result of a row of the table."""
         return self._emit(rules.result(name, object(), operands, scope, place))
 
     def derived(
-        self, reads: Sequence[Operand], place: Context, cap: Scope = BLOCK, floor: Scope = LANE
+        self, reads: Sequence[Operand], place: Context, cap: ScopeId = BLOCK, floor: ScopeId = LANE
     ) -> Operand:
         return self._emit(Assign(object(), reads, place, Form.OTHER, cap, floor))
 

@@ -11,23 +11,24 @@ from mypy.nodes import Context
 from mypy.server.subexpr import get_subexpressions
 from mypy.types import CallableType, Type
 
-from .._compiler.statements import use_for
-from .._flow.scopes import nested_group
-from .._flow.skeleton import Assign, Constant, Exit, Form, Within
+from .._analysis.skeleton import Assign, Constant, Exit, Within
+from .._core.scopes import nested_group
+from .._frontend.statements import use_for
+from .._ir.operations import Form
 from .._lang.warp import Warp
 from ._calls import require_as_declared
 from ._expressions import MAX_COPIES, Expressions
-from ._paths import Paths, Target
+from ._paths import ExitTarget, Paths
 from ._state import State
 from ._values import (
     NONE,
     UNKNOWN,
     Computed,
     Counting,
+    GroupContext,
     Items,
     ListOf,
     Method,
-    Opening,
     Plain,
     Team,
     Value,
@@ -46,7 +47,7 @@ _KEPT = (
 _CHOOSING = (nodes.ListComprehension, nodes.ConditionalExpr)  # these may stand for a statement
 
 # What a launch would have in hand, for the advice on a dropped value.
-_LIKE: dict[type, object] = {Opening: Warp().active(), Method: len}
+_LIKE: dict[type, object] = {GroupContext: Warp().active(), Method: len}
 
 
 def _links(test: nodes.Expression, otherwise: nodes.Block | None) -> list[nodes.Expression]:
@@ -63,9 +64,11 @@ class Frame:
     """A function that is being read."""
 
     function: nodes.FuncItem
-    target: Target
+    target: ExitTarget
     returns: Type | None
-    loops: list[tuple[Target, Target]] = field(default_factory=list)  # for `break`, `continue`
+    loops: list[tuple[ExitTarget, ExitTarget]] = field(
+        default_factory=list
+    )  # for `break`, `continue`
     exits: list[Exit] = field(default_factory=list)
 
 
@@ -96,7 +99,7 @@ class Statements:
             if not self._state.alive:
                 return
             self._state.step()
-            getattr(self, f"_{type(node).__name__}", self._expressions.refuse)(node)
+            getattr(self, f"_{type(node).__name__}", self._expressions.compile_error)(node)
 
     def _Block(self, node: nodes.Block | None) -> None:
         if node and not node.is_unreachable:
@@ -106,7 +109,7 @@ class Statements:
         pass
 
     def _RaiseStmt(self, node: nodes.RaiseStmt) -> None:
-        self._expressions.refuse(node)
+        self._expressions.compile_error(node)
         self._state.alive = not self._state.guesses
 
     def _ExpressionStmt(self, node: nodes.ExpressionStmt) -> None:
@@ -114,7 +117,7 @@ class Statements:
         if isinstance(expression, nodes.CallExpr) and not expression.analyzed:
             function = expressions.value(expression.callee)
             value = expressions.call(expression, function)
-            dropped = isinstance(value, Opening | Counting) or (
+            dropped = isinstance(value, GroupContext | Counting) or (
                 self._state.at_run_time(value) and not expressions.calls.has_effect(function)
             )
         else:
@@ -190,12 +193,12 @@ class Statements:
             return self._Block(node.body)
         state, place, target = self._state, node.expr[first], node.target[first]
         opening = self._expressions.value(place)
-        if not isinstance(opening, Opening):
+        if not isinstance(opening, GroupContext):
             if opening is not UNKNOWN:
                 fix = "use `warp.only(...)`, `warp.active()` or `warp.partition(key)`"
                 cause = "`with` opens only groups in a kernel"
                 state.report("warp-unsupported", place, cause, f"{fix}; a tile needs no `with`")
-            opening = Opening()
+            opening = GroupContext()
 
         def body(key: Value | None = opening.key) -> None:
             group = nested_group(state.groups, key is not None)
@@ -215,14 +218,14 @@ class Statements:
             return body()
         self._paths.branch(opening.condition, place, body, lambda: None)
 
-    def _round(self, body: nodes.Block, leaving: Target) -> None:
+    def _round(self, body: nodes.Block, leaving: ExitTarget) -> None:
         loops = self._frames[-1].loops
         with self._paths.region(body) as this_round:
             loops.append((leaving, this_round))
             self._Block(body)
             loops.pop()
 
-    def _leave_unless(self, test: Value, loop: Target, place: Context) -> None:
+    def _leave_unless(self, test: Value, loop: ExitTarget, place: Context) -> None:
         def leave() -> None:
             self._paths.leave(loop, "", place)
 
@@ -242,7 +245,7 @@ class Statements:
                     self._unknown_rounds(node, state.blend(row.items, place), whole)
             self._Block(node.else_body)
 
-    def _unrolled(self, node: nodes.ForStmt, row: Items, whole: Target) -> None:
+    def _unrolled(self, node: nodes.ForStmt, row: Items, whole: ExitTarget) -> None:
         state, copies = self._state, self._state.copies
         state.copies *= len(row.items)
         for item in row.items:
@@ -251,10 +254,10 @@ class Statements:
                 self._round(node.body, whole)
         state.copies = copies
 
-    def _unknown_rounds(self, node: nodes.ForStmt, item: Value, whole: Target) -> None:
+    def _unknown_rounds(self, node: nodes.ForStmt, item: Value, whole: ExitTarget) -> None:
         """A loop that is unrolled when compiling is taken to run at least once."""
 
-        def one_round(loop: Target) -> None:
+        def one_round(loop: ExitTarget) -> None:
             self._expressions.assign(node.index, item)
             self._round(node.body, whole)
             if self._state.alive:
@@ -262,12 +265,12 @@ class Statements:
 
         self._paths.loop(node.expr, False, one_round)
 
-    def _counted_loop(self, node: nodes.ForStmt, bounds: Counting, whole: Target) -> None:
+    def _counted_loop(self, node: nodes.ForStmt, bounds: Counting, whole: ExitTarget) -> None:
         state, place, counter = self._state, node.expr, object()
         stop, step = key_of(bounds.stop), key_of(bounds.step)
         state.body.append(Assign(counter, [key_of(bounds.start)], place, Form.COPY))
 
-        def one_round(loop: Target) -> None:
+        def one_round(loop: ExitTarget) -> None:
             self._leave_unless(Computed(state.derived([counter, stop, step], place)), loop, place)
             now = state.result("copy", [counter], place)
             self._expressions.assign(node.index, Computed(now, bounds.dtype))
@@ -306,8 +309,8 @@ class Statements:
                 self._while_loop(node, whole, endless or isinstance(test, Computed))
             self._Block(node.else_body)
 
-    def _while_loop(self, node: nodes.WhileStmt, whole: Target, run_time: bool) -> None:
-        def one_round(loop: Target) -> None:
+    def _while_loop(self, node: nodes.WhileStmt, whole: ExitTarget, run_time: bool) -> None:
+        def one_round(loop: ExitTarget) -> None:
             for link in _links(node.expr, node.else_body):
                 if isinstance(test := self._expressions.test(link), Computed):
                     self._leave_unless(test, loop, link)

@@ -8,10 +8,10 @@ from typing import Any, TypeAlias
 
 from mypy.nodes import Context, FuncItem, SymbolNode, Var
 
-from .._flow.scopes import BLOCK, LANE, WARP, Scope, level_dividing
-from .._flow.skeleton import Constant, Operand
-from .._lanes import WIDTHS
-from .._scalars import DType
+from .._analysis.skeleton import Constant, Operand
+from .._core.lanes import WIDTHS
+from .._core.scalars import DType
+from .._core.scopes import BLOCK, LANE, WARP, ScopeId, level_dividing
 
 NOT_KNOWN: Any = object()
 ANY_LANE = -1  # the owner of a SingleLane whose lane only a launch knows
@@ -92,8 +92,8 @@ class Team:
     """A scope. Where its size is not known, its calls need less than its results give."""
 
     kind: str
-    needs: Scope
-    gives: Scope
+    needs: ScopeId
+    gives: ScopeId
     size: Plain = field(default_factory=Plain)
     open: bool = True
 
@@ -118,7 +118,7 @@ class Closure:
 
 
 @dataclass(slots=True, eq=False)
-class Opening:
+class GroupContext:
     condition: Value | None = None
     key: Value | None = None
 
@@ -158,7 +158,7 @@ Value: TypeAlias = (
     | Memory
     | Method
     | Closure
-    | Opening
+    | GroupContext
     | Counting
     | Spoilt
     | Unknown

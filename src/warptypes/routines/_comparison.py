@@ -9,8 +9,8 @@ from typing import Any, Literal, NamedTuple, TypeAlias
 import numpy as np
 
 from .. import wire
-from .._gpu import driver
-from .._scalars import BOOL, U8, DType, limits, name_of
+from .._core.cupy import is_cupy_array
+from .._core.scalars import BOOL, U8, DType, limits, name_of
 from ._place import Array, Place, RoutineError, dtype_of
 
 Operator: TypeAlias = Literal["==", "!=", "<", "<=", ">", ">="]
@@ -70,7 +70,7 @@ def comparison(place: Place, x: Array, op: str, other: Any, kind: str | None) ->
     if not isinstance(op, str) or op not in OPERATORS:
         raise RoutineError(f"{op!r} is no comparison", f"use one of {' '.join(OPERATORS)}")
     dtype = logical_dtype(x, kind)
-    if driver.is_cupy_array(other) and not other.ndim:
+    if is_cupy_array(other) and not other.ndim:
         other = other.get()
     if type(other) is np.ndarray and not other.ndim:
         other = other[()]

@@ -10,8 +10,8 @@ import numpy as np
 import warptypes as wt
 from warptypes import Block, Buffer, PerLane, Uniform, Warp, bool_, i32, u8, u64
 
-from .._errors import user_facing
-from .._scalars import BOOL, I32, U8, U64, name_of
+from .._core.errors import user_facing
+from .._core.scalars import BOOL, I32, U8, U64, name_of
 from ._comparison import OPERATORS, Comparison, Operator, beside, comparison, logical_dtype, stored
 from ._place import Array, Place, RoutineError, dtype_of, pieces
 from ._prefix import LEVELS, sum_before_team, tree_shape

@@ -11,8 +11,8 @@ import numpy as np
 import warptypes as wt
 from warptypes import Buffer, PerLane, Uniform, Warp, i32, u8, u32
 
-from .._errors import user_facing
-from .._scalars import U8, U32, name_of
+from .._core.errors import user_facing
+from .._core.scalars import U8, U32, name_of
 from ._place import Array, Place, RoutineError, dtype_of, pieces
 from ._tiles import VECTOR_BYTES
 

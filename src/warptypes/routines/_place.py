@@ -10,13 +10,14 @@ from typing import Any, Self, TypeAlias
 
 import numpy as np
 
-from .._errors import LaunchError
-from .._gpu import driver
-from .._kernel.kernel import Kernel
-from .._kernel.launch import Launch
-from .._lanes import WIDTHS
+from .._core.cupy import is_cupy_array
+from .._core.errors import LaunchError
+from .._core.lanes import WIDTHS
+from .._core.scalars import ALL_NAMES, DType, canonical
+from .._runtime import driver
 from .._runtime.arrays import adopt, is_array
-from .._scalars import ALL_NAMES, DType, canonical
+from .._runtime.kernel import Kernel
+from .._runtime.launch import Launch
 from ._tiles import THREADS
 
 Array: TypeAlias = Any  # NumPy's or CuPy's
@@ -71,7 +72,7 @@ class Place:
         return array
 
     def _as_array(self, value: Any, name: str) -> Array:
-        if type(value) is np.ndarray or driver.is_cupy_array(value):
+        if type(value) is np.ndarray or is_cupy_array(value):
             return value
         if isinstance(value, np.ndarray) and not hasattr(value, "mask"):
             return np.asarray(value)

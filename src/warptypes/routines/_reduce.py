@@ -9,9 +9,9 @@ from typing import Any, Literal
 import warptypes as wt
 from warptypes import Buffer, PerLane, Warp
 
-from .._errors import user_facing
-from .._ir.collectives import identity
-from .._scalars import BOOL, F32, I32, U32, DType
+from .._core.errors import user_facing
+from .._core.scalars import BOOL, F32, I32, U32, DType
+from .._passes.collectives import identity
 from ._place import Array, Place, RoutineError, dtype_of, pieces
 from ._tiles import TEAM, TEAMS, load_tile, tiling_for
 

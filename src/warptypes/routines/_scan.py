@@ -8,9 +8,9 @@ from typing import Any
 import warptypes as wt
 from warptypes import Buffer, PerLane, Uniform, Warp, i32, u64
 
-from .._errors import user_facing
-from .._ir.collectives import identity
-from .._scalars import BOOL, U64, DType
+from .._core.errors import user_facing
+from .._core.scalars import BOOL, U64, DType
+from .._passes.collectives import identity
 from ._place import Array, Place, dtype_of, pieces
 from ._prefix import levels_for, sum_before_team, tree_shape
 from ._reduce import widened

@@ -9,7 +9,7 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from warptypes._scalars import DType
+from warptypes._core.scalars import DType
 from warptypes.wire._error import WireError
 
 Bytes: TypeAlias = bytes | bytearray | memoryview | NDArray[Any]

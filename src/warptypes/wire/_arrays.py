@@ -12,7 +12,7 @@ from typing import Any, SupportsIndex, TypeVar, overload
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
-from warptypes._scalars import ALL_NAMES, BOOL, DTYPES, DType, name_of
+from warptypes._core.scalars import ALL_NAMES, BOOL, DTYPES, DType, name_of
 from warptypes.wire._arguments import (
     Bytes,
     as_array,

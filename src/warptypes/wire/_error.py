@@ -1,6 +1,6 @@
 """The one error that `wire` raises."""
 
-from warptypes._errors import WarpError
+from warptypes._core.errors import WarpError
 
 
 class WireError(WarpError, ValueError):

@@ -7,8 +7,18 @@ from typing import Any, Generic, TypeVar, overload
 import numpy as np
 from numpy.typing import NDArray
 
-from warptypes import _scalars
-from warptypes._scalars import ALL_NAMES, BOOL, U8, U32, Float, Scalar, canonical, limits, name_of
+from warptypes._core import scalars
+from warptypes._core.scalars import (
+    ALL_NAMES,
+    BOOL,
+    U8,
+    U32,
+    Float,
+    Scalar,
+    canonical,
+    limits,
+    name_of,
+)
 from warptypes.wire._arguments import (
     Bytes,
     as_dtype,
@@ -101,7 +111,7 @@ class ScalarCodec(Generic[T]):
             return value
         with np.errstate(invalid="ignore"):  # raised by a signalling NaN that changes width
             number = float(value) if isinstance(value, float | Float) else as_integer(value)
-            converted = None if number is None else _scalars.fit(number, self._dtype)
+            converted = None if number is None else scalars.fit(number, self._dtype)
         if converted is None:
             raise WireError(f"{self._field}: {brief(value)} does not fit", self._what_fits())
         return converted

@@ -11,7 +11,7 @@ from typing import Any, SupportsIndex
 import numpy as np
 from numpy.typing import NDArray
 
-from warptypes._scalars import U32, limits, name_of
+from warptypes._core.scalars import U32, limits, name_of
 from warptypes.wire._arguments import (
     Bytes,
     as_array,

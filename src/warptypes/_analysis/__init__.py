@@ -1,0 +1,1 @@
+"""Facts about IR: which values and branches are uniform, and where variables live."""

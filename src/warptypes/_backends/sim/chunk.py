@@ -1,0 +1,129 @@
+"""The blocks that run together, and which of their threads are active."""
+
+from __future__ import annotations
+
+from functools import cached_property
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ..._core.scalars import unsigned
+
+Values: TypeAlias = NDArray[Any]
+
+
+def bits_of(values: Values) -> Values:
+    return values.view(unsigned(values.dtype))
+
+
+class Chunk:
+    """A run of consecutive blocks. Threads are numbered from 0 within it."""
+
+    def __init__(self, first_block: int, blocks: int, threads: int, width: int) -> None:
+        self.first_block = first_block
+        self.blocks = blocks
+        self.block_threads = threads
+        self.width = width
+        self.shape = (blocks, threads // width, width)
+        self.size = blocks * threads
+        self.first_thread = first_block * threads
+
+    @property
+    def everyone(self) -> Mask:
+        return Mask(self, None)  # not kept: a cycle would hold a chunk's arrays until the next GC
+
+    def spread(self, values: Values) -> Values:
+        """One element a thread."""
+        if values.size != self.size:
+            full = np.empty(self.shape, values.dtype)
+            full[...] = values
+            values = full
+        return values.reshape(-1)
+
+    def at(self, values: Values, thread: int) -> Any:
+        """One thread's value."""
+        return np.broadcast_to(values, self.shape)[np.unravel_index(thread, self.shape)]
+
+    def name(self, grid_thread: int) -> str:
+        block, thread = divmod(grid_thread, self.block_threads)
+        return f"block {block}, warp {thread // self.width}, lane {thread % self.width}"
+
+
+class Mask:
+    """A set of a chunk's threads that is not empty. `lanes` is None if it holds them all."""
+
+    def __init__(self, chunk: Chunk, lanes: Values | None) -> None:
+        self.chunk = chunk
+        self.lanes = lanes
+        self._rows: tuple[int, Values] | None = None
+
+    @cached_property
+    def threads(self) -> Values:
+        if self.lanes is None:
+            return np.arange(self.chunk.size)
+        if self._in_each_block is not None:
+            starts = np.arange(0, self.chunk.size, self.chunk.block_threads)
+            return np.add.outer(starts, self._in_each_block).reshape(-1)
+        return self.chunk.spread(self.lanes).nonzero()[0]
+
+    @cached_property
+    def _in_each_block(self) -> Values | None:
+        """The threads of one block, if all blocks have the same ones, as under `if thread < n`."""
+        if self.lanes is None or len(self.lanes) == self.chunk.blocks:
+            return None
+        return np.flatnonzero(np.broadcast_to(self.lanes[0], self.chunk.shape[1:]))
+
+    def rows(self, length: int) -> Values:
+        """For each thread, where its block's row starts in an array with one row a block."""
+        if self._rows is None or self._rows[0] != length:
+            blocks = self.chunk.blocks
+            if self.lanes is None or self._in_each_block is not None:
+                rows = (np.arange(blocks) * length).repeat(len(self.threads) // blocks)
+            else:
+                rows = self.threads // self.chunk.block_threads * length
+            self._rows = length, rows
+        return self._rows[1]
+
+    def pick(self, values: Values) -> Values:
+        """The values of these threads, in their order."""
+        if self.lanes is None:
+            return self.chunk.spread(values)
+        if values.size == 1:
+            return values.reshape(1).repeat(len(self.threads))
+        if values.shape == (1, *self.chunk.shape[1:]) and self._in_each_block is not None:
+            return values.take(self._in_each_block)[None].repeat(self.chunk.blocks, 0).reshape(-1)
+        return self.chunk.spread(values).take(self.threads)
+
+    def place(self, picked: Values) -> Values:
+        """The reverse of `pick`, with zeros in the other threads."""
+        if self.lanes is not None:
+            full = np.zeros(self.chunk.size, picked.dtype)
+            full[self.threads] = picked
+            picked = full
+        return picked.reshape(self.chunk.shape)
+
+    def where(self, condition: Values) -> Mask | None:
+        """Those of these threads where the condition holds; None if there are none."""
+        count = np.count_nonzero(condition)
+        if count == condition.size:
+            return self
+        if count and self.lanes is not None:
+            condition = condition & self.lanes
+            count = np.count_nonzero(condition)
+            if count * self.lanes.size == self._count * condition.size:
+                return self
+        return Mask(self.chunk, condition) if count else None
+
+    @cached_property
+    def _count(self) -> int:
+        return 0 if self.lanes is None else int(np.count_nonzero(self.lanes))
+
+
+def union(a: Mask | None, b: Mask | None) -> Mask | None:
+    """Of two masks that share no thread."""
+    if a is None or b is None:
+        return a or b
+    assert a.lanes is not None and b.lanes is not None
+    lanes = a.lanes | b.lanes
+    return a.chunk.everyone if lanes.all() else Mask(a.chunk, lanes)

@@ -1,0 +1,161 @@
+"""Faults in words, and what becomes of them."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+from ..._core.errors import Code, KernelFault, Note
+from ..._ir.nodes import Op, Region
+from ..._ir.operations import OPS
+from .chunk import Chunk
+from .races import Use
+from .storage import Storage
+
+
+@dataclass
+class Found:
+    """A fault, as met by `count` threads in one step."""
+
+    error: KernelFault
+    thread: int  # the first of them, in the grid
+    count: int
+    access: str = ""  # for an index out of bounds: "load", "store" or "atomic"
+    other: int = -1  # for a race: the thread of the earlier access
+
+
+# Raises the error, or else notes it so that the run goes on.
+Handler = Callable[[Found], None]
+
+
+def raise_it(found: Found) -> None:
+    raise found.error
+
+
+def _who(chunk: Chunk, thread: int, count: int) -> str:
+    others = f" (and {count - 1} more)" if count > 1 else ""
+    return chunk.name(chunk.first_thread + thread) + others
+
+
+def failed_check(op: Op, chunk: Chunk, thread: int, count: int, values: list[Any]) -> Found:
+    cause = f"{op.attrs['cause'].format(*map(str, values))}, in {_who(chunk, thread, count)}"
+    error = KernelFault(op.attrs["code"], cause, op.attrs["fix"], op.span)
+    return Found(error, chunk.first_thread + thread, count)
+
+
+def out_of_bounds(
+    op: Op, storage: Storage, chunk: Chunk, thread: int, count: int, index: list[int]
+) -> Found:
+    row, name = OPS[op.name], storage.array.name
+    access = "atomic" if row.atomic else "store" if row.writes else "load"
+    verb = {"atomic": "does an atomic on", "store": "writes", "load": "reads"}[access]
+    extent = f"{storage.size} elements" if len(index) == 1 else f"shape {storage.shape}"
+    cause = (
+        f"{_who(chunk, thread, count)} {verb} {name}[{', '.join(map(str, index))}], but {name} "
+        f"has {extent}"
+    )
+    axis = next(k for k, i in enumerate(index) if not 0 <= i < storage.shape[k])
+    bound = f"{name}.size" if len(index) == 1 else f"{name}.shape[{axis}]"
+    test = "is at least 0" if index[axis] < 0 else f"is below `{bound}`"
+    which = "its last element's index" if op.name.endswith("_vector") else "the index"
+    fix = f"put the access under an `if` that tests that {which} {test}"
+    if op.name == "load":
+        fix += f", or give that test to `{name}.load(index, where=test, other=0)`"
+    if index[axis] < 0:
+        fix += ". A negative index does not count from the end"
+    if "where(" in op.span.text:
+        fix += ". `wt.where` guards nothing: every lane computes both sides"
+    return Found(
+        KernelFault(Code.OUT_OF_BOUNDS, cause, fix, op.span),
+        chunk.first_thread + thread,
+        count,
+        access,
+    )
+
+
+def uninitialized(op: Op, element: str, chunk: Chunk, thread: int, count: int) -> Found:
+    cause = f"{_who(chunk, thread, count)} reads {element}, which nothing has written yet"
+    fix = "shared memory starts out as garbage: write every element that is read, then `sync()`"
+    return Found(
+        KernelFault(Code.UNINITIALIZED, cause, fix, op.span), chunk.first_thread + thread, count
+    )
+
+
+class Party(NamedTuple):
+    """One side of a race."""
+
+    op: Op
+    thread: int  # in the grid
+    use: Use
+    value: Any = None
+
+    def deed(self, chunk: Chunk, element: str) -> str:
+        value = "" if self.value is None else f"{self.value!s} to "
+        return f"{chunk.name(self.thread)} {self.use.value} {value}{element}"
+
+
+def set_too_late(store: Party, read: Party, element: str, chunk: Chunk, count: int) -> Found:
+    cause = (
+        f"{read.deed(chunk, element)}, which may still be garbage: {chunk.name(store.thread)} "
+        f"first sets it at line {store.op.span.lineno}, with nothing to order the two"
+    )
+    fix = "set the element, then call `warp.block.sync()`, before any other thread uses it"
+    notes = [Note("the first store", store.op.span)]
+    error = KernelFault(Code.UNINITIALIZED, cause, fix, read.op.span, notes)
+    return Found(error, read.thread, count, other=store.thread)
+
+
+def race(earlier: Party, later: Party, element: str, chunk: Chunk, count: int) -> Found:
+    cause = (
+        f"{later.deed(chunk, element)}, and {earlier.deed(chunk, 'it')} "
+        f"at line {earlier.op.span.lineno}, with nothing to order the two"
+    )
+    if earlier.thread // chunk.block_threads != later.thread // chunk.block_threads:
+        fix = (
+            "no sync reaches between blocks: give each thread its own element, make both accesses "
+            'atomic, or hand the data over with atomics of `order="release"` and `"acquire"`'
+        )
+    elif earlier.op.span.lineno == later.op.span.lineno and later.use is Use.WRITE:
+        fix = (
+            "give each thread its own element, use an atomic, or read into a variable and sync "
+            "before writing"
+        )
+    else:
+        one_warp = earlier.thread // chunk.width == later.thread // chunk.width
+        fix = (
+            f"call `{'warp' if one_warp else 'warp.block'}.sync()` between the two, or make both "
+            "atomic. Shuffles, votes and sums order no memory"
+        )
+    notes = [] if earlier.op is later.op else [Note("the other access", earlier.op.span)]
+    return Found(
+        KernelFault(Code.RACE, cause, fix, later.op.span, notes),
+        later.thread,
+        count,
+        other=earlier.thread,
+    )
+
+
+def stuck(loop: Region, chunk: Chunk, thread: int, count: int) -> Found:
+    cause = f"{_who(chunk, thread, count)} can never leave this loop: nothing that it tests changes"
+    fix = (
+        "update what the loop tests. A loop may wait only for a store that comes earlier in the "
+        "kernel's text, made by its own block or by one that started before it"
+    )
+    return Found(
+        KernelFault(Code.NO_PROGRESS, cause, fix, loop.span), chunk.first_thread + thread, count
+    )
+
+
+def too_long(loop: Region, chunk: Chunk, thread: int, count: int, limit: int) -> Found:
+    cause = (
+        f"{_who(chunk, thread, count)} is still in this loop after {limit:,} steps, with no end "
+        "in sight"
+    )
+    fix = (
+        "if the loop does end, write it with `wt.range`, which has no limit, or raise the limit: "
+        f"`kernel.using(max_steps={10 * limit:_})`"
+    )
+    return Found(
+        KernelFault(Code.NO_PROGRESS, cause, fix, loop.span), chunk.first_thread + thread, count
+    )

@@ -1,0 +1,94 @@
+"""The state of a chunk as it runs, and the steps that need more than their operands."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from ..._ir.nodes import Op, Region
+from . import faults
+from .chunk import Chunk, Mask, Values, bits_of
+from .memory import Memory
+from .observer import Observer
+from .primitives import tiles_of
+from .progress import Progress
+
+
+class Stopped(Exception):
+    """The run cannot go on past the fault that was just noted."""
+
+
+@dataclass
+class Machine:
+    memory: Memory
+    grid: tuple[int, int, int]
+    max_steps: int
+    on_fault: faults.Handler
+    observer: Observer | None
+    progress: Progress
+    prints: bool
+
+    def begin(self, chunk: Chunk, registers: list[Any]) -> None:
+        self.chunk = chunk
+        self.registers = registers
+        self.left: dict[Region, Mask | None] = {}  # who waits at the end of each open region
+        self.steps = 0
+        self.gaps: dict[Op, float] | None = None  # of comparisons, while a long loop is sampled
+        self.memory.begin(chunk)
+
+    def identify(self, op: Op, args: list[Values], mask: Mask) -> list[Values]:
+        chunk, name = self.chunk, op.name
+        _, warps, width = chunk.shape
+        if name == "lane":
+            return [_count(0, (1, 1, width))]
+        if name == "warp":
+            return [_count(0, (1, warps, 1))]
+        if name == "thread":
+            return [_count(0, (1, warps, width))]
+        if name == "grid_thread":
+            return [_count(chunk.first_thread, chunk.shape)]
+        axis = op.attrs.get("axis")
+        if name in ("block", "block_along"):
+            block = _count(chunk.first_block, (chunk.blocks, 1, 1))
+            return [
+                block if axis is None else block // math.prod(self.grid[:axis]) % self.grid[axis]
+            ]
+        sizes = self.memory.storages[op.array].shape if name == "extent" else self.grid
+        return [_count(math.prod(sizes) if axis is None else sizes[axis], (1, 1, 1))]
+
+    def present(self, op: Op, args: list[Values], mask: Mask) -> list[Values]:
+        width = self.chunk.width
+        if mask.lanes is None:
+            return [np.full((1, 1, 1), (1 << width) - 1, np.uint64)]
+        return [tiles_of(width, width).ballot(mask.lanes)]
+
+    def check(self, op: Op, args: list[Values], mask: Mask) -> list[Values]:
+        if failed := mask.where(~args[0]):
+            thread = int(failed.threads[0])
+            values = [self.chunk.at(arg, thread) for arg in args[1:]]
+            self.on_fault(faults.failed_check(op, self.chunk, thread, len(failed.threads), values))
+        return []
+
+    def print(self, op: Op, args: list[Values], mask: Mask) -> list[Values]:
+        if self.prints:
+            texts, formats = op.attrs["texts"], op.attrs["formats"]
+            lines = [texts[0]] * len(mask.threads)
+            for arg, spec, text in zip(args, formats, texts[1:], strict=True):
+                values = mask.pick(bits_of(arg) if spec[-1] in "xX" else arg).tolist()
+                lines = [
+                    line + f"%{spec}" % v + text for line, v in zip(lines, values, strict=True)
+                ]
+            print("".join(lines), end="")
+        return []
+
+
+def _count(start: int, shape: tuple[int, int, int]) -> Values:
+    return np.arange(start, start + math.prod(shape), dtype=np.int32).reshape(shape)
+
+
+# Runs a statement in the threads of a mask, and gives those that go on to the next one.
+Step = Callable[[Machine, Mask], "Mask | None"]

@@ -1,0 +1,274 @@
+"""Loads, stores, atomics and syncs, with their checks."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from ..._ir.nodes import Array, Op
+from ..._ir.operations import ACQUIRING, OPS, RELEASING
+from . import atomics, faults
+from .chunk import Chunk, Mask, Values, bits_of
+from .clocks import Clocks, Teams
+from .elementwise import by_name
+from .first_stores import FirstStores
+from .handoffs import Handoffs
+from .observer import Observer
+from .races import Access, Race, Shadow, Use
+from .storage import Storage
+
+
+class Memory:
+    """All the arrays of one launch. After a fault that is not raised, bad stores are dropped."""
+
+    def __init__(
+        self,
+        storages: dict[Array, Storage],
+        recorded: dict[Array, frozenset[Use]],
+        releasing: frozenset[Array],
+        syncs_nest: bool,
+        chunk_size: int,
+        on_fault: faults.Handler,
+        observer: Observer | None,
+    ) -> None:
+        self.storages = storages
+        self._on_fault, self._observer = on_fault, observer
+        self._clocks = Clocks(chunk_size)
+        self._handoffs = Handoffs(self._clocks) if releasing else None
+        for array, storage in storages.items():
+            size = storage.data.size
+            if uses := recorded.get(array):
+                storage.shadow = Shadow(
+                    size, storage.shared, uses, self._clocks, self._handoffs, syncs_nest
+                )
+            if array in releasing:
+                storage.published = np.zeros(size, np.int32)
+
+    def begin(self, chunk: Chunk) -> None:
+        self._chunk = chunk
+        self._clocks.begin(chunk)
+        if self._handoffs:
+            self._handoffs.begin()
+        for storage in self.storages.values():
+            if storage.shared:
+                storage.unset = np.ones(chunk.blocks * storage.size, bool)
+                storage.first_stores = None
+                if storage.published is not None:
+                    storage.published[:] = 0
+
+    def _locate(
+        self, op: Op, storage: Storage, index: list[Values], mask: Mask, run: int
+    ) -> tuple[Values, Mask | None]:
+        """Where each thread's `run` elements start, and the threads for which that is in bounds."""
+        elements, inside = None, None
+        for axis, (i, extent) in enumerate(zip(index, storage.shape, strict=True), 1):
+            limit = extent - run + 1 if axis == len(index) else extent
+            i = i.astype(np.int64)
+            if i.view(np.uint64).max() >= limit:  # as unsigned, a negative index is huge
+                fits = (i >= 0) & (i < limit)
+                i, inside = i * fits, fits if inside is None else inside & fits
+            elements = i if elements is None else elements * extent + i
+        if elements is None:
+            elements = np.zeros((1, 1, 1), np.int64)
+        valid: Mask | None = mask
+        if inside is not None and (outside := mask.where(~inside)):
+            thread = int(outside.threads[0])
+            shown = [int(self._chunk.at(i, thread)) for i in index]
+            if run > 1 and 0 <= shown[-1] < storage.shape[-1]:
+                shown[-1] += run - 1
+            count = len(outside.threads)
+            self._on_fault(faults.out_of_bounds(op, storage, self._chunk, thread, count, shown))
+            valid = mask.where(inside)
+        if self._observer and valid:
+            self._observer.access(op, storage, valid, elements, run)
+        return elements, valid
+
+    def _party_of(self, record: int, use: Use, value: object = None) -> faults.Party:
+        thread = int(self._clocks.grid_threads(np.array([record]))[0])
+        return faults.Party(self._clocks.op_of(record), thread, use, value)
+
+    def _check_set(self, op: Op, storage: Storage, elements: Values, threads: Values) -> None:
+        if storage.unset is not None and len(at := storage.unset.take(elements).nonzero()[0]):
+            element = storage.name_of(elements[at[0]])
+            self._on_fault(
+                faults.uninitialized(op, element, self._chunk, int(threads[at[0]]), len(at))
+            )
+
+    def _check_set_before(
+        self, op: Op, storage: Storage, elements: Values, threads: Values
+    ) -> None:
+        if storage.first_stores is None:
+            return
+        at, records = storage.first_stores.too_early(elements, threads)
+        if len(at):
+            chunk, store = self._chunk, self._party_of(int(records[0]), Use.WRITE)
+            read = faults.Party(op, chunk.first_thread + int(threads[at[0]]), Use.ATOMIC_READ)
+            element = storage.name_of(elements[at[0]])
+            self._on_fault(faults.set_too_late(store, read, element, chunk, len(at)))
+
+    def _note_atomic_stores(self, storage: Storage, elements: Values, records: Values) -> None:
+        unset = storage.unset
+        if unset is not None and storage.first_stores is None:
+            storage.first_stores = FirstStores(unset.size, self._clocks, self._handoffs)
+        if storage.first_stores:
+            first = np.zeros(len(elements), bool) if unset is None else unset.take(elements)
+            storage.first_stores.note(elements, records, first)
+
+    def _mark_set(self, storage: Storage, elements: Values) -> None:
+        if storage.unset is not None:
+            storage.unset[elements] = False
+            if not storage.unset.any():
+                storage.unset = None
+
+    def _report(
+        self, op: Op, storage: Storage, access: Access, race: Race, values: Values | None = None
+    ) -> None:
+        at, chunk = race.position, self._chunk
+        mine = theirs = None
+        if values is not None:
+            mine = values[at]
+            there = storage.read(access.elements[at : at + 1])
+            if race.use is Use.WRITE and bits_of(there)[0] != bits_of(values)[at]:
+                theirs = there[0]
+        earlier = self._party_of(race.record, race.use, theirs)
+        later = faults.Party(op, chunk.first_thread + int(access.threads[at]), access.use, mine)
+        self._on_fault(
+            faults.race(earlier, later, storage.name_of(access.elements[at]), chunk, race.threads)
+        )
+
+    def _track(self, op: Op, storage: Storage, access: Access) -> None:
+        if storage.shadow and access.use in storage.shadow.uses and len(access.threads):
+            if race := next(storage.shadow.check(access), None):
+                self._report(op, storage, access, race)
+            storage.shadow.note(access)
+
+    def load(self, op: Op, args: list[Values], mask: Mask) -> list[Values]:
+        storage, run = self.storages[op.array], len(op.results)
+        start, valid = self._locate(op, storage, args, mask, run)
+        if valid is None:
+            return [np.zeros((1, 1, 1), op.array.dtype)] * run
+        if storage.shadow or storage.unset is not None:
+            picked, threads = storage.pick(start, valid), valid.threads
+            records = self._clocks.record(op, threads)
+            for elements in [picked, *(picked + k for k in range(1, run))]:
+                self._track(op, storage, Access(Use.READ, elements, threads, records))
+                self._check_set(op, storage, elements, threads)
+            if start.shape[2] > 1 and valid.lanes is not None:  # read for the active lanes alone
+                return [valid.place(storage.read(picked + k if k else picked)) for k in range(run)]
+        if storage.shared:
+            start = start + np.arange(self._chunk.blocks).reshape(-1, 1, 1) * storage.size
+        loaded = [storage.read(start + k if k else start) for k in range(run)]
+        if valid is not mask and valid.lanes is not None:
+            loaded = [np.where(valid.lanes, values, values.dtype.type(0)) for values in loaded]
+        return loaded
+
+    def store(self, op: Op, args: list[Values], mask: Mask) -> list[Values]:
+        storage, rank = self.storages[op.array], op.array.rank
+        start, valid = self._locate(op, storage, args[:rank], mask, len(args) - rank)
+        if valid:
+            picked, records = storage.pick(start, valid), self._clocks.record(op, valid.threads)
+            for k, values in enumerate(args[rank:]):
+                access = Access(Use.WRITE, picked + k if k else picked, valid.threads, records)
+                self._store(op, storage, access, valid.pick(values))
+        return []
+
+    def _store(self, op: Op, storage: Storage, access: Access, values: Values) -> None:
+        elements, shadow = access.elements, storage.shadow
+        assert shadow
+        changes = _differ(storage.read(elements), values) if shadow.may_race_with_stores() else None
+        if race := next(shadow.check(access, changes), None):
+            self._report(op, storage, access, race, values)
+        if changes is not None:
+            shadow.replace_bits(access, changes)
+        storage.write(elements, values)
+        if shadow.note(access) and len(
+            lost := _differ(storage.read(elements), values).nonzero()[0]
+        ):
+            winner = np.flatnonzero(elements == elements[lost[0]])[-1]
+            clash = Race(int(lost[0]), int(access.records[winner]), Use.WRITE, len(lost))
+            self._report(op, storage, access, clash, values)
+        self._mark_set(storage, elements)
+        if storage.first_stores:
+            storage.first_stores.forget(elements)
+        if storage.published is not None:
+            storage.published[elements] = 0
+
+    def atomic(self, op: Op, args: list[Values], mask: Mask) -> list[Values]:
+        storage, rank, row = self.storages[op.array], op.array.rank, OPS[op.name]
+        start, valid = self._locate(op, storage, args[:rank], mask, 1)
+        if valid is None:
+            return [np.zeros((1, 1, 1), op.array.dtype)] * len(op.results)
+        elements, threads = storage.pick(start, valid), valid.threads
+        operands = [valid.pick(operand) for operand in args[rank:]]
+        reads = row.reads and (bool(op.results) or op.name != "atomic_exchange")
+        sets_shared = storage.shared and not reads
+        is_event = storage.shadow or self._handoffs or sets_shared
+        records = self._clocks.record(op, threads) if is_event else threads
+        if reads:  # ahead of its own acquire, which garbage would not give
+            self._check_set_before(op, storage, elements, threads)
+        old, wrote = self._perform(op, storage, elements, threads, operands)
+        if storage.shadow:
+            for use, part in ((Use.ATOMIC_WRITE, wrote), (Use.ATOMIC_READ, ~wrote)):
+                self._track(op, storage, Access(use, elements[part], threads[part], records[part]))
+        if reads:
+            self._check_set(op, storage, elements, threads)
+        if sets_shared:
+            self._note_atomic_stores(storage, elements, records)
+        if row.writes:
+            self._mark_set(storage, elements)
+        return [valid.place(old)] if op.results else []
+
+    def _perform(
+        self, op: Op, storage: Storage, elements: Values, threads: Values, operands: list[Values]
+    ) -> tuple[Values, Values]:
+        """The old values, if they are wanted, and which threads wrote."""
+        name, order = op.name.removeprefix("atomic_"), op.attrs["order"]
+        handoffs, published = self._handoffs, storage.published
+        wrote, old, found = np.full(len(threads), name != "load"), elements, None
+        unqueued = published is None and (len(threads) == 1 or not op.results)
+        if name == "load":
+            old = storage.read(elements)
+            found = None if published is None else published[elements]
+        elif name == "store":
+            storage.write(elements, operands[0])
+            if handoffs and published is not None:
+                published[elements] = handoffs.release(threads) if order in RELEASING else 0
+        elif unqueued and (ufunc := atomics.blind_update(name, operands[0])):
+            old = storage.read(elements) if op.results else old
+            storage.combine(ufunc, elements, operands[0])
+        else:
+            queues = atomics.Queues(elements)
+            old, new = atomics.serve(name, queues, storage.read(queues.elements), operands)
+            storage.write(queues.elements, new)
+            if name == "cas":
+                wrote = bits_of(old) == bits_of(operands[0])
+            if handoffs and published is not None:
+                found = handoffs.update(threads, queues, published, wrote & (order in RELEASING))
+        if handoffs and found is not None and order in ACQUIRING:
+            handoffs.acquire(threads, found.astype(np.int64))
+        return old, wrote
+
+    def sync(self, op: Op, args: list[Values], mask: Mask) -> list[Values]:
+        chunk, clocks = self._chunk, self._clocks
+        size = op.attrs.get("size", chunk.block_threads)
+
+        def teams() -> Teams:
+            leaders = mask.threads - mask.threads % size
+            return Teams(
+                mask.threads,
+                leaders + by_name("first_set")(mask.pick(args[0])) if args else leaders,
+            )
+
+        if "block" in op.attrs:
+            clocks.sync_blocks(mask)
+        elif size == chunk.width and not args:
+            clocks.sync_warps(mask)
+        else:
+            clocks.sync_lanes(teams())
+        if self._handoffs and self._handoffs.in_use:
+            self._handoffs.pool(teams())
+        return []
+
+
+def _differ(a: Values, b: Values) -> Values:
+    differ: Values = bits_of(a) != bits_of(b)
+    return differ

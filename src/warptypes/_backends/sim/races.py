@@ -1,0 +1,204 @@
+"""The race detector: a few records an element, held against each new access.
+
+Of each kind of access that no later one has replaced, it keeps those of the lowest and the highest
+thread. Tiles, warps and blocks are runs of threads, so a sync that orders both of those orders all
+between them. A Group's sync, or a release, can leave out a thread in between: for kernels that have
+those, a log of limited length holds the recent accesses too.
+"""
+
+from __future__ import annotations
+
+from collections import deque
+from collections.abc import Iterator
+from enum import StrEnum
+from typing import NamedTuple
+
+import numpy as np
+
+from ..._ir.nodes import Op
+from ..._ir.operations import OPS
+from .chunk import Values
+from .clocks import Clocks
+from .handoffs import Handoffs
+
+
+class Use(StrEnum):
+    READ = "reads"
+    WRITE = "writes"
+    ATOMIC_READ = "atomically reads"
+    ATOMIC_WRITE = "atomically updates"
+
+
+_CONFLICTS = {
+    Use.READ: (Use.WRITE, Use.ATOMIC_WRITE),
+    Use.WRITE: (Use.WRITE, Use.READ, Use.ATOMIC_WRITE, Use.ATOMIC_READ),
+    Use.ATOMIC_READ: (Use.WRITE,),
+    Use.ATOMIC_WRITE: (Use.WRITE, Use.READ),
+}
+
+
+def uses_of(op: Op) -> tuple[Use, ...]:
+    row = OPS[op.name]
+    if op.name == "atomic_cas":  # one that fails only reads
+        return Use.ATOMIC_WRITE, Use.ATOMIC_READ
+    if row.atomic:
+        return (Use.ATOMIC_WRITE if row.writes else Use.ATOMIC_READ,)
+    return (Use.WRITE if row.writes else Use.READ,)
+
+
+def worth_recording(uses: set[Use]) -> frozenset[Use]:
+    """Those of an array's uses that another of them can race with."""
+    return frozenset(use for use in uses if not uses.isdisjoint(_CONFLICTS[use]))
+
+
+class Access(NamedTuple):
+    """One event's accesses of one kind, a thread each."""
+
+    use: Use
+    elements: Values
+    threads: Values
+    records: Values
+
+
+class Race(NamedTuple):
+    position: int  # in the access
+    record: int  # of the earlier access
+    use: Use  # of the earlier access
+    threads: int  # how many have such a race
+
+
+LOGGED_ACCESSES = 2**16
+_LOGGED_EVENTS = 64
+
+
+class _Log:
+    def __init__(self) -> None:
+        self.accesses: deque[Access] = deque()
+        self._length = 0
+
+    def add(self, access: Access) -> None:
+        self.accesses.append(access)
+        self._length += len(access.records)
+        while self._length > LOGGED_ACCESSES or len(self.accesses) > _LOGGED_EVENTS:
+            self._length -= len(self.accesses.popleft().records)
+
+    def on(self, elements: Values) -> Iterator[tuple[Values, Values]]:
+        """The logged records of these elements, each with the first, then the last, place of it."""
+        logged = np.concatenate([access.elements for access in self.accesses])
+        records = np.concatenate([access.records for access in self.accesses])
+        order = np.argsort(elements, kind="stable")
+        first, end = (np.searchsorted(elements[order], logged, side) for side in ("left", "right"))
+        for places, wanted in ((first, end > first), (end - 1, end > first + 1)):
+            yield records[wanted], order[places[wanted]]
+
+
+class Shadow:
+    """The records of one array."""
+
+    def __init__(
+        self,
+        size: int,
+        shared: bool,
+        uses: frozenset[Use],
+        clocks: Clocks,
+        handoffs: Handoffs | None,
+        syncs_nest: bool,
+    ) -> None:
+        self.uses = uses
+        self._size, self._shared = size, shared
+        self._clocks, self._handoffs = clocks, handoffs
+        # The second array appears only once two unordered threads use one element alike.
+        self._slots: dict[Use, list[Values]] = {use: [] for use in uses}
+        # A store whose bits were replaced: a later store is not excused by equalling the new bits.
+        self._replaced: list[Values] = []
+        self._logs = {} if syncs_nest else {use: _Log() for use in uses}
+        self._latest: dict[Use, int] = {}  # the time after each use's last event
+
+    def _live(self, use: Use) -> list[Values]:
+        """The slots of a use, or none if every block has synced since, as it often has."""
+        settled = self._shared and self._latest.get(use, 0) <= self._clocks.all_synced
+        return [] if settled else self._slots.get(use, [])
+
+    def may_race_with_stores(self) -> bool:
+        return bool(self._live(Use.WRITE))
+
+    def _fitting(self, slots: list[Values], records: Values) -> list[Values]:
+        if not slots:
+            slots.append(np.zeros(self._size, records.dtype))
+        elif slots[0].dtype != records.dtype:
+            slots[:] = [slot.astype(records.dtype) for slot in slots]
+        return slots
+
+    def _races(self, earlier: Values, at: Values, use: Use, threads: Values) -> Iterator[Race]:
+        """Of the positions that no sync orders, those that no release and acquire order either."""
+        if len(at) and self._handoffs:
+            at = at[self._handoffs.unordered(earlier[at], threads[at])]
+        if len(at):
+            # The farthest pair shows which scope has to sync.
+            chunk = self._clocks.chunk
+            mine, others = threads[at] + chunk.first_thread, self._clocks.grid_threads(earlier[at])
+            apart = [mine // size != others // size for size in (chunk.width, chunk.block_threads)]
+            farthest = at[np.sum(apart, axis=0).argmax()]
+            yield Race(int(farthest), int(earlier[farthest]), use, len(at))
+
+    def check(self, access: Access, changes: Values | None = None) -> Iterator[Race]:
+        """An access's races with earlier events. For a store, `changes` tells where bits change."""
+        _, elements, threads, _ = access
+        for use in _CONFLICTS[access.use]:
+            for slot in self._live(use):
+                earlier = slot.take(elements)
+                at = self._clocks.unordered(earlier, threads, self._shared)
+                if changes is not None and use is Use.WRITE:
+                    if len(at) and self._replaced:
+                        replaced = self._replaced[0].take(elements)
+                        hidden = self._clocks.unordered(replaced, threads, self._shared)
+                        yield from self._races(replaced, hidden, use, threads)
+                    at = at[changes[at]]
+                yield from self._races(earlier, at, use, threads)
+            if use in self._logs and len(self._live(use)) > 1:
+                yield from self._logged_races(use, access, changes if use is Use.WRITE else None)
+
+    def _logged_races(self, use: Use, access: Access, changes: Values | None) -> Iterator[Race]:
+        for earlier, places in self._logs[use].on(access.elements):
+            threads = access.threads[places]
+            at = self._clocks.unordered(earlier, threads, self._shared)
+            at = at if changes is None else at[changes[places[at]]]
+            for race in self._races(earlier, at, use, threads):
+                yield race._replace(position=int(places[race.position]))
+
+    def replace_bits(self, access: Access, changes: Values) -> None:
+        """Remember the stores whose bits this one is about to change."""
+        for slot in self._live(Use.WRITE)[:1]:
+            earlier = slot.take(access.elements)
+            at = (changes & (earlier != 0)).nonzero()[0]
+            if len(at):
+                self._fitting(self._replaced, access.records)[0][access.elements[at]] = earlier[at]
+
+    def note(self, access: Access) -> bool:
+        """Record an access. True unless it is certain that its threads' elements all differ."""
+        use, elements, threads, records = access
+        settled, self._latest[use] = not self._live(use), self._clocks.now
+        if settled:
+            del self._slots[use][1:]
+        if use in self._logs:
+            if settled:
+                self._logs[use] = _Log()
+            self._logs[use].add(access)
+        slots = self._fitting(self._slots[use], records)
+        if len(slots) == 1:
+            if settled or not len(
+                self._clocks.unordered(slots[0].take(elements), threads, self._shared)
+            ):
+                slots[0][elements] = records
+                ascending = (elements[1:] > elements[:-1]).all()  # usual, and the quicker test
+                if ascending or (slots[0].take(elements) == records).all():
+                    return False
+            slots.append(slots[0].copy())
+        for slot, lowest in zip(slots, (True, False), strict=True):
+            earlier = slot.take(elements)
+            at = self._clocks.unordered(earlier, threads, self._shared)
+            taken = np.ones(len(elements), bool)
+            taken[at] = self._clocks.is_lower(earlier[at], threads[at]) != lowest
+            direction = -1 if lowest else 1
+            slot[elements[taken][::direction]] = records[taken][::direction]
+        return True

@@ -1,1 +1,0 @@
-"""The convergence analysis. It sees a bare skeleton, and knows neither the IR nor mypy."""

@@ -1,0 +1,430 @@
+"""Evaluates expressions: plain ones by Python, the rest by the public classes."""
+
+from __future__ import annotations
+
+import ast
+import inspect
+import operator
+from collections.abc import Callable, Iterator
+from functools import partial
+from itertools import count
+from typing import Any
+
+from .._core.errors import Code
+from .._core.lanes import Role
+from .._core.scalars import BOOL
+from .._ir.nodes import Operand
+from .._lang.apply import operand
+from .._lang.buffer import Buffer
+from .._lang.context import compile_error
+from .._lang.values import AnyValue, single_lane_misused
+from . import calls, refusals
+from .annotations import enforce
+from .bindings import Frame, KernelList, usable
+from .constants import is_library
+from .helpers import Closure
+from .merging import NUMBERS
+from .output import Text, parts_of
+from .paths import Paths
+from .state import State
+from .syntax import assigned_names
+
+OPERATORS: dict[type[ast.AST], Callable[..., Any]] = {
+    ast.Add: operator.add,
+    ast.Sub: operator.sub,
+    ast.Mult: operator.mul,
+    ast.MatMult: operator.matmul,
+    ast.Div: operator.truediv,
+    ast.FloorDiv: operator.floordiv,
+    ast.Mod: operator.mod,
+    ast.Pow: operator.pow,
+    ast.LShift: operator.lshift,
+    ast.RShift: operator.rshift,
+    ast.BitAnd: operator.and_,
+    ast.BitOr: operator.or_,
+    ast.BitXor: operator.xor,
+    ast.USub: operator.neg,
+    ast.UAdd: operator.pos,
+    ast.Invert: operator.invert,
+    ast.Eq: operator.eq,
+    ast.NotEq: operator.ne,
+    ast.Lt: operator.lt,
+    ast.LtE: operator.le,
+    ast.Gt: operator.gt,
+    ast.GtE: operator.ge,
+    ast.Is: operator.is_,
+    ast.IsNot: operator.is_not,
+}
+_EXHAUSTED = object()
+
+
+def truth(value: Any) -> Any:
+    """A plain bool, or a bool a lane."""
+    if not isinstance(value, AnyValue):
+        refusals.check_holds_a_number(value, "a condition")
+        return bool(value)
+    if value._owner is not None:
+        raise single_lane_misused("a condition")
+    return value if value.dtype == BOOL else value != 0
+
+
+def condition_of(test: AnyValue[Any]) -> Operand:
+    return operand(test._payload)
+
+
+class Expressions:
+    def __init__(self, state: State, paths: Paths) -> None:
+        self._state, self._paths = state, paths
+
+    def value(self, node: ast.expr) -> Any:
+        method = getattr(self, f"_{type(node).__name__}", None)
+        if method is None:
+            self._state.at(node)
+            raise refusals.unsupported(node)
+        return method(node)
+
+    def test(self, node: ast.expr) -> Any:
+        """An expression of which only the truth counts, so `and` and `or` may mix dtypes."""
+        if isinstance(node, ast.BoolOp):
+            return self._lazily(node, isinstance(node.op, ast.And), map(self.test, node.values))
+        value = self.value(node)
+        self._state.at(node)
+        return truth(value)
+
+    def assign(self, target: ast.expr, value: Any) -> None:
+        state = self._state
+        if isinstance(target, ast.Name):
+            state.at(target)
+            if claim := state.frame.claims.get(target.id):
+                value = enforce(claim, value, f"`{target.id}`", state.frame.type_vars)
+            state.bind(target.id, value)
+        elif isinstance(target, ast.Subscript):
+            self.store(target, self.value(target.value), self.value(target.slice), value)
+        elif isinstance(target, ast.Tuple | ast.List):
+            self._unpack(target, value)
+        else:
+            state.at(target)
+            raise refusals.unsupported(target)
+
+    def store(self, target: ast.Subscript, container: Any, index: Any, value: Any) -> None:
+        self._state.at(target)
+        if not isinstance(container, Buffer):
+            refusals.check_indexable(target, container, index)
+            self._state.about_to_change(container)
+            self._state.set_debug_name(ast.unparse(target), value)
+        container[index] = value
+
+    def _adopt(self, value: Any) -> Any:
+        """A list that Python has just made belongs to the kernel."""
+        return self._state.new_list(value) if type(value) is list else value
+
+    def items(self, node: ast.AST, value: Any) -> Iterator[Any]:
+        span = self._state.at(node)
+        if isinstance(value, AnyValue):
+            raise compile_error(
+                Code.UNSUPPORTED,
+                "a kernel value is one number a lane, not a sequence",
+                "to count up to it, use `wt.range`",
+            )
+        return self._state.unrolled(iter(value), span)
+
+    def _unpack(self, target: ast.Tuple | ast.List, value: Any) -> None:
+        items, targets = list(self.items(target, value)), target.elts
+        star = next((n for n, t in enumerate(targets) if isinstance(t, ast.Starred)), None)
+        if star is not None and len(items) >= len(targets) - 1:
+            end = star + len(items) - len(targets) + 1
+            items[star:end] = [self._state.new_list(items[star:end])]
+        if len(items) != len(targets):
+            raise compile_error(
+                Code.TYPE,
+                f"{len(items)} values cannot be unpacked into {len(targets)} names",
+                "make the two counts agree",
+            )
+        for part, item in zip(targets, items, strict=True):
+            self.assign(part.value if isinstance(part, ast.Starred) else part, item)
+
+    def _spread(self, nodes: list[ast.expr]) -> list[Any]:
+        values: list[Any] = []
+        for node in nodes:
+            if isinstance(node, ast.Starred):
+                values += self.items(node, self.value(node.value))
+            else:
+                values.append(self.value(node))
+        return values
+
+    def _Constant(self, node: ast.Constant) -> Any:
+        return node.value
+
+    def _Name(self, node: ast.Name) -> Any:
+        self._state.at(node)
+        return self._state.look_up(node.id)
+
+    def _NamedExpr(self, node: ast.NamedExpr) -> Any:
+        value = self.value(node.value)
+        if node.target.id not in self._state.frame.local_names:
+            raise compile_error(
+                Code.UNSUPPORTED,
+                "`:=` cannot be used in a comprehension here",
+                "write a `for` statement",
+            )
+        self.assign(node.target, value)
+        return value
+
+    def _Attribute(self, node: ast.Attribute) -> Any:
+        owner, name = self.value(node.value), node.attr
+        self._state.at(node)
+        made_here = isinstance(owner, (tuple, KernelList, str, int, float)) or calls.at_run_time(
+            owner
+        )
+        try:
+            if made_here or is_library(owner):
+                return getattr(owner, name)
+            return self._state.dependencies.read((id(owner), name), partial(getattr, owner, name))
+        except AttributeError:
+            raise refusals.no_attribute(owner, name) from None
+
+    def _Subscript(self, node: ast.Subscript) -> Any:
+        return self.load(node, self.value(node.value), self.value(node.slice))
+
+    def load(self, node: ast.Subscript, container: Any, index: Any) -> Any:
+        self._state.at(node)
+        refusals.check_indexable(node, container, index)
+        if isinstance(node.value, ast.Attribute) and node.value.attr == "shape":
+            refusals.check_axis(ast.unparse(node.value.value), container, index)
+        item = usable(container[index])
+        return self._adopt(item) if isinstance(index, slice) else item
+
+    def _Slice(self, node: ast.Slice) -> Any:
+        return slice(*(part and self.value(part) for part in (node.lower, node.upper, node.step)))
+
+    def _Tuple(self, node: ast.Tuple) -> Any:
+        return tuple(self._spread(node.elts))
+
+    def _List(self, node: ast.List) -> Any:
+        return self._state.new_list(self._spread(node.elts))
+
+    def _Set(self, node: ast.Set) -> Any:
+        return frozenset(self._plain(node, self._spread(node.elts)))
+
+    def _Dict(self, node: ast.Dict) -> Any:
+        table: dict[Any, Any] = {}
+        for key, item in zip(node.keys, node.values, strict=True):
+            table |= {self.value(key): self.value(item)} if key else self.value(item)
+        self._plain(node, list(table.values()))
+        return table
+
+    def _plain(self, node: ast.expr, values: list[Any]) -> list[Any]:
+        self._state.at(node)
+        if calls.at_run_time(values):
+            raise compile_error(
+                Code.UNSUPPORTED,
+                "a dict or set can hold only plain values",
+                "use a tuple, a list or a NamedTuple",
+            )
+        return values
+
+    def _BinOp(self, node: ast.BinOp) -> Any:
+        chain = [node]  # a long sum leans left, and is walked without recursion
+        while isinstance(chain[-1].left, ast.BinOp):
+            chain.append(chain[-1].left)
+        value = self.value(chain[-1].left)
+        for link in reversed(chain):
+            value = self.operate(link, link.op, value, self.value(link.right))
+        return value
+
+    def operate(self, node: ast.AST, op: ast.AST, *operands: Any) -> Any:
+        self._state.at(node)
+        for side in operands:
+            if not isinstance(side, Role):  # which has operators of its own
+                refusals.check_holds_a_number(side, "used in arithmetic")
+        return self._adopt(OPERATORS[type(op)](*operands))
+
+    def _UnaryOp(self, node: ast.UnaryOp) -> Any:
+        if isinstance(node.op, ast.Not):
+            return _negation(self.test(node.operand))
+        return self.operate(node, node.op, self.value(node.operand))
+
+    def _BoolOp(self, node: ast.BoolOp) -> Any:
+        return self._lazily(node, isinstance(node.op, ast.And), map(self.value, node.values))
+
+    def _lazily(self, node: ast.expr, conjunction: bool, operands: Iterator[Any]) -> Any:
+        """`and` or `or`: only the lanes that are still undecided evaluate the next operand."""
+        state, value, exhausted = self._state, next(operands, conjunction), False
+
+        def kept() -> Any:
+            return value
+
+        def following() -> Any:
+            nonlocal exhausted
+            item = next(operands, _EXHAUSTED)
+            exhausted = item is _EXHAUSTED
+            return value if exhausted else item
+
+        for _ in range(len(node.values) - 1) if isinstance(node, ast.BoolOp) else count():
+            span = state.at(node)
+            test = truth(value)
+            if isinstance(test, bool):
+                if test != conjunction:
+                    break
+                value = following()
+            else:
+                then, otherwise = (following, kept) if conjunction else (kept, following)
+                what = "the result of `and` or `or`"
+                value = self._paths.branch(condition_of(test), span, then, otherwise, what)
+            if exhausted:
+                break
+        return value
+
+    def _Compare(self, node: ast.Compare) -> Any:
+        def links() -> Iterator[Any]:
+            left = self.value(node.left)
+            for op, comparator in zip(node.ops, node.comparators, strict=True):
+                right = self.value(comparator)
+                yield self._compare(node, op, left, right)
+                left = right
+
+        return next(links()) if len(node.ops) == 1 else self._lazily(node, True, links())
+
+    def _compare(self, node: ast.Compare, op: ast.cmpop, left: Any, right: Any) -> Any:
+        self._state.at(node)
+        if isinstance(op, ast.In | ast.NotIn):
+            if isinstance(right, Role):
+                found = right.contains(left)
+            elif calls.at_run_time([left, right]):
+                found = self._lazily(
+                    node,
+                    False,
+                    (self._compare(node, ast.Eq(), left, item) for item in self.items(node, right)),
+                )
+            else:
+                found = left in right
+            return found if isinstance(op, ast.In) else _negation(found)
+        if isinstance(op, ast.Is | ast.IsNot):
+            if any(
+                isinstance(a, AnyValue) and b is not None for a, b in ((left, right), (right, left))
+            ):
+                raise compile_error(
+                    Code.UNSUPPORTED,
+                    "`is` does not look at what the lanes hold",
+                    "compare with `==`",
+                )
+        elif isinstance(left, tuple | list) and calls.at_run_time([left, right]):
+            raise compile_error(
+                Code.UNSUPPORTED,
+                "tuples of kernel values cannot be compared",
+                "compare their items, joined by `and`",
+            )
+        elif any(isinstance(side, (AnyValue, *NUMBERS)) for side in (left, right)):
+            for side in (left, right):
+                refusals.check_holds_a_number(side, "compared with a number")
+        return OPERATORS[type(op)](left, right)
+
+    def _IfExp(self, node: ast.IfExp) -> Any:
+        test = self.test(node.test)
+        if isinstance(test, bool):
+            return self.value(node.body if test else node.orelse)
+        arms = partial(self.value, node.body), partial(self.value, node.orelse)
+        return self._paths.branch(
+            condition_of(test), self._state.at(node.test), *arms, "this conditional expression"
+        )
+
+    def _Call(self, node: ast.Call) -> Any:
+        return self.call(node, self.value(node.func))
+
+    def call(self, node: ast.Call, function: Any) -> Any:
+        args = self._spread(node.args)
+        kwargs: dict[str, Any] = {}
+        for keyword in node.keywords:
+            value = self.value(keyword.value)
+            kwargs.update({keyword.arg: value} if keyword.arg else value)
+        self._state.at(node)
+        if len(args) == 1 and function is bool:
+            return truth(args[0])
+        if len(args) == 1 and (function is any or function is all):
+            return self._lazily(node, function is all, map(truth, self.items(node, args[0])))
+        return calls.call(self._state, function, args, kwargs)
+
+    def _Lambda(self, node: ast.Lambda) -> Any:
+        return self.closure(node)
+
+    def closure(self, node: ast.Lambda | ast.FunctionDef) -> Closure:
+        spec, kind = node.args, inspect.Parameter
+        ordered = [(a, kind.POSITIONAL_ONLY) for a in spec.posonlyargs] + [
+            (a, kind.POSITIONAL_OR_KEYWORD) for a in spec.args
+        ]
+        defaults: list[ast.expr | None] = [
+            *[None] * (len(ordered) - len(spec.defaults)),
+            *spec.defaults,
+        ]
+        rows: list[tuple[ast.arg | None, Any, ast.expr | None]] = [
+            (arg, how, d) for (arg, how), d in zip(ordered, defaults, strict=True)
+        ]
+        rows.append((spec.vararg, kind.VAR_POSITIONAL, None))
+        rows += [
+            (a, kind.KEYWORD_ONLY, d)
+            for a, d in zip(spec.kwonlyargs, spec.kw_defaults, strict=True)
+        ]
+        rows.append((spec.kwarg, kind.VAR_KEYWORD, None))
+        parameters = [
+            kind(arg.arg, how, default=self.value(d) if d else kind.empty)
+            for arg, how, d in rows
+            if arg
+        ]
+        return Closure(node, self._state.frame, inspect.Signature(parameters))
+
+    def _GeneratorExp(self, node: ast.GeneratorExp | ast.ListComp) -> Iterator[Any]:
+        state, outer = self._state, self._state.frame
+        targets = frozenset(assigned_names([clause.target for clause in node.generators]))
+        frame = Frame(outer.source, outer.caller, targets, outer, outer.type_vars)
+
+        def inside(evaluate: Callable[..., Any], *args: Any) -> Any:
+            with state.entering(frame):
+                return evaluate(*args)
+
+        def produce(clauses: list[ast.comprehension], source: Any) -> Iterator[Any]:
+            clause, *rest = clauses
+            for item in inside(self.items, clause.iter, source):
+                inside(self.assign, clause.target, item)
+                if all(inside(self._filter, test) for test in clause.ifs):
+                    yield from (
+                        produce(rest, inside(self.value, rest[0].iter))
+                        if rest
+                        else [inside(self.value, node.elt)]
+                    )
+
+        return produce(node.generators, self.value(node.generators[0].iter))
+
+    def _filter(self, node: ast.expr) -> bool:
+        test = self.test(node)
+        if not isinstance(test, bool):
+            raise compile_error(
+                Code.UNSUPPORTED,
+                "a comprehension's length is fixed when compiling, but this test is made at run "
+                "time",
+                "keep every item, and choose by `a if test else b`",
+            )
+        return test
+
+    def _ListComp(self, node: ast.ListComp) -> Any:
+        return self._state.new_list(list(self._GeneratorExp(node)))
+
+    def _JoinedStr(self, node: ast.JoinedStr) -> Any:
+        parts = []
+        for piece in node.values:
+            if isinstance(piece, ast.FormattedValue):
+                value = self.value(piece.value)
+                spec = self.value(piece.format_spec) if piece.format_spec else ""
+                if piece.conversion > 0 and not calls.at_run_time(value):
+                    value = str(value) if piece.conversion == ord("s") else repr(value)
+                parts += parts_of(value, spec)
+            else:
+                parts.append(self.value(piece))
+        return (
+            "".join(map(str, parts))
+            if all(isinstance(part, str) for part in parts)
+            else Text(parts)
+        )
+
+
+def _negation(test: Any) -> Any:
+    return not test if isinstance(test, bool) else ~test

@@ -1,0 +1,75 @@
+"""Functions that are inlined where they are called."""
+
+from __future__ import annotations
+
+import ast
+import importlib
+import inspect
+import sys
+import types
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property, update_wrapper
+from typing import Any
+
+from .._lang.context import CURRENT_KERNEL
+from .bindings import Frame
+from .source import Source
+
+
+class Decorated:
+    """A function with its source. It pickles by name where its module can be imported."""
+
+    def __init__(self, source: Source) -> None:
+        self._source = source
+        update_wrapper(self, source.function)  # type: ignore[arg-type]
+
+    @cached_property
+    def _signature(self) -> inspect.Signature:
+        return inspect.signature(self._source.function)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        function = self._source.function
+        module, name = function.__module__, function.__qualname__
+        if module != "__main__" and module in sys.modules and _found(module, name) is self:
+            return _found, (module, name)
+        return type(self), (self._source,)
+
+
+def _found(module: str, name: str) -> Any:
+    found: Any = importlib.import_module(module)
+    for part in name.split("."):
+        found = getattr(found, part, None)
+    return found
+
+
+class Helper(Decorated):
+    """What `@wt.device` gives. At the prompt it is simply called."""
+
+    def __call__(self, *args: Any, **kwargs: Any) -> Any:
+        context = CURRENT_KERNEL.get()
+        return (
+            context.inline(self, args, kwargs)
+            if context
+            else self._source.function(*args, **kwargs)
+        )
+
+    def __get__(self, instance: object, owner: type | None = None) -> Callable[..., Any]:
+        return self if instance is None else types.MethodType(self, instance)
+
+    def __repr__(self) -> str:
+        return f"<device helper {self._source.function.__qualname__}>"
+
+
+@dataclass(eq=False)
+class Closure:
+    """A lambda or `def` inside a kernel or helper."""
+
+    node: ast.Lambda | ast.FunctionDef
+    frame: Frame
+    signature: inspect.Signature
+
+    def __call__(self, *args: Any, **kwargs: Any) -> Any:
+        context = CURRENT_KERNEL.get()
+        assert context
+        return context.inline(self, args, kwargs)

@@ -1,0 +1,92 @@
+"""A kernel's or helper's text, and the names that it can see."""
+
+from __future__ import annotations
+
+import ast
+import inspect
+import linecache
+import types
+from collections.abc import Callable
+from contextlib import suppress
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from .._core.errors import Code, CompileError, Span
+
+
+def _names_a_type(value: object) -> bool:
+    kinds = type, types.ModuleType, types.GenericAlias, types.UnionType, np.dtype
+    return isinstance(value, kinds) or type(value).__module__ == "typing"
+
+
+def _types_around(code: types.CodeType) -> dict[str, Any]:
+    """From the functions and classes that enclose a `def`: postponed annotations may use them."""
+    found: dict[str, Any] = {}
+    frame = inspect.currentframe()
+    while frame and "." in code.co_qualname:
+        outer = frame.f_code
+        if outer.co_filename == code.co_filename and code.co_qualname.startswith(
+            f"{outer.co_qualname}."
+        ):
+            found = {name: v for name, v in frame.f_locals.items() if _names_a_type(v)} | found
+        frame = frame.f_back
+    return found
+
+
+class Source:
+    """The text is taken when decorating, as the file may change before the first launch."""
+
+    def __init__(self, function: Callable[..., Any]) -> None:
+        if not isinstance(function, types.FunctionType):
+            raise CompileError(
+                Code.UNSUPPORTED,
+                f"a {type(function).__name__} cannot be a kernel or a helper",
+                "put the decorator directly on a `def`",
+            )
+        self.function = function
+        self.filename = function.__code__.co_filename
+        self._first = function.__code__.co_firstlineno
+        self._lines: list[str] = []
+        with suppress(OSError, SyntaxError):
+            linecache.getlines(self.filename, function.__globals__)  # for zipped modules
+            self._lines, self._first = inspect.getsourcelines(function.__code__)
+        self.type_names = _types_around(function.__code__)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {key: value for key, value in self.__dict__.items() if key != "tree"}
+
+    @cached_property
+    def tree(self) -> ast.FunctionDef:
+        name, place = self.function.__name__, Span(self.filename, self._first, "")
+        if not self._lines:
+            raise CompileError(
+                Code.UNSUPPORTED,
+                f"the source of `{name}` cannot be found, and a kernel is compiled from its text",
+                "define it in a file, a notebook or IPython, rather than by `exec`, `python -c` "
+                "or standard input",
+                place,
+            )
+        node: ast.stmt | None = None
+        with suppress(SyntaxError):
+            # An `if` around an indented `def` keeps its columns, and its multi-line strings.
+            indented = self._lines[0][0] in " \t"
+            node = ast.parse("if 1:\n" * indented + "".join(self._lines)).body[0]
+            node = node.body[0] if isinstance(node, ast.If) else node
+            ast.increment_lineno(node, self._first - 1 - indented)
+        if not isinstance(node, ast.FunctionDef) or node.name != self.function.__code__.co_name:
+            raise CompileError(
+                Code.UNSUPPORTED,
+                f"`{name}` is not a plain `def`, or its file changed after it was imported",
+                "write it with `def`, without `async`; or import the file again",
+                place,
+            )
+        return node
+
+    def span(self, node: ast.AST, caller: Span | None = None) -> Span:
+        """A node that runs over several lines is cut at the end of its first."""
+        lineno, start = node.lineno, node.col_offset  # type: ignore[attr-defined]
+        text = self._lines[lineno - self._first].rstrip()
+        end = node.end_col_offset if node.end_lineno == lineno else len(text.encode())  # type: ignore[attr-defined]
+        return Span(self.filename, lineno, text, start, end, caller)

@@ -1,0 +1,216 @@
+"""The table of operations: dtypes, who must call each, and how uniform its result is.
+
+A collective's or an access's row has the name of its method. Its operands come in the method's
+order; an access's start with one index a dimension, and a Group's end with the members' mask.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from enum import Enum, auto
+
+from .._core.scalars import BOOL, DTYPES, I32, U64, DType
+
+
+class Kind(Enum):
+    PURE = auto()  # each lane by itself
+    ID = auto()  # where a thread is, or a size
+    COLLECTIVE = auto()
+    ACCESS = auto()
+    LOOP = auto()
+    NOTE = auto()  # gives no value: a demand on the analysis, a run-time check, or output
+
+
+class Form(Enum):
+    """How a result follows from its operands, where that tells more than their uniformity."""
+
+    OTHER = auto()
+    COPY = auto()
+    ID = auto()  # a thread or lane id, which counts up over the level `scope`
+    ADD = auto()
+    SUBTRACT = auto()
+    MULTIPLY = auto()
+    DIVIDE = auto()
+    REMAINDER = auto()
+    REDUCTION = auto()  # a sum, count or ballot
+    SHARE = auto()  # a broadcast, or a ballot's popcount: a tally stays one
+
+
+class Result(Enum):
+    """How uniform a result is."""
+
+    AS_OPERANDS = auto()
+    SHARED = auto()  # over the operation's scope
+    AS_SOURCE = auto()  # over the scope, if the source lane is
+    VARYING = auto()
+
+
+@dataclass(frozen=True)
+class Types:
+    dtypes: frozenset[DType]
+    wording: str
+
+
+def _types(kinds: str, wording: str, least_size: int = 1) -> Types:
+    return Types(
+        frozenset(d for d in DTYPES if d.kind in kinds and d.itemsize >= least_size), wording
+    )
+
+
+ANY = _types("biuf", "any scalar type")
+NUMBERS = _types("iuf", "integers and floats")
+INTEGERS = _types("iu", "integers")
+FLOATS = _types("f", "floats")
+BITS = _types("biu", "integers and bools")
+BOOLS = _types("b", "bools")
+WORDS = _types("iuf", "32- and 64-bit types", 4)
+INTEGER_WORDS = _types("iu", "32- and 64-bit integers", 4)
+
+LANE_SCOPES = ("Warp", "Tile", "Group")
+ALL_SCOPES = (*LANE_SCOPES, "Block")
+
+
+@dataclass(frozen=True)
+class Operation:
+    kind: Kind
+    takes: Types = ANY  # of the value operands, which have one dtype
+    gives: DType | None = None  # None: that dtype again
+    result: Result = Result.AS_OPERANDS
+    form: Form = Form.OTHER
+    symbol: str = ""  # how users write it, if not by name
+    scopes: tuple[str, ...] = ()  # the classes that have this collective
+    agreed: str = ""  # what its second operand is called, if the members must agree on it
+    may_fault: bool = False  # a pure operation that some operands make a fault
+    reads: bool = False
+    writes: bool = False
+    atomic: bool = False
+
+    @property
+    def speculative(self) -> bool:
+        """Whether lanes that did not ask for it may run it."""
+        return self.kind in (Kind.PURE, Kind.ID) and not self.may_fault
+
+
+def _operator(
+    symbol: str, takes: Types, form: Form = Form.OTHER, may_fault: bool = False
+) -> Operation:
+    return Operation(Kind.PURE, takes, form=form, symbol=symbol, may_fault=may_fault)
+
+
+def _collective(takes: Types, result: Result, scopes: tuple[str, ...] = LANE_SCOPES) -> Operation:
+    return Operation(Kind.COLLECTIVE, takes, result=result, scopes=scopes)
+
+
+def _atomic(takes: Types, reads: bool = True, writes: bool = True) -> Operation:
+    return Operation(
+        Kind.ACCESS, takes, result=Result.VARYING, reads=reads, writes=writes, atomic=True
+    )
+
+
+_COMPARISONS = {"eq": "==", "ne": "!=", "lt": "<", "le": "<=", "gt": ">", "ge": ">="}
+_SHARED = _collective(ANY, Result.SHARED, ALL_SCOPES)
+_VOTE = _collective(BOOLS, Result.SHARED, ALL_SCOPES)
+_PER_LANE = _collective(ANY, Result.VARYING)
+
+OPS: dict[str, Operation] = {
+    "add": _operator("+", NUMBERS, Form.ADD),
+    "subtract": _operator("-", NUMBERS, Form.SUBTRACT),
+    "multiply": _operator("*", NUMBERS, Form.MULTIPLY),
+    "divide": _operator("/", FLOATS),
+    "floor_divide": _operator("//", NUMBERS, Form.DIVIDE, may_fault=True),
+    "remainder": _operator("%", NUMBERS, Form.REMAINDER, may_fault=True),
+    "power": _operator("**", FLOATS),
+    "negative": _operator("-", NUMBERS),
+    "and": _operator("&", BITS),
+    "or": _operator("|", BITS),
+    "xor": _operator("^", BITS),
+    "invert": _operator("~", BITS),
+    "left_shift": _operator("<<", INTEGERS, may_fault=True),
+    "right_shift": _operator(">>", INTEGERS, may_fault=True),
+    **{
+        name: Operation(Kind.PURE, ANY, BOOL, symbol=symbol)
+        for name, symbol in _COMPARISONS.items()
+    },
+    **dict.fromkeys(("minimum", "maximum", "where", "astype", "view"), Operation(Kind.PURE)),
+    "copy": Operation(Kind.PURE, form=Form.COPY),
+    "abs": Operation(Kind.PURE, NUMBERS),
+    **dict.fromkeys(
+        ("sqrt", "rsqrt", "exp", "log", "sin", "cos", "tanh", "floor", "ceil", "fma"),
+        Operation(Kind.PURE, FLOATS),
+    ),
+    "isnan": Operation(Kind.PURE, ANY, BOOL),
+    "ceil_div": Operation(Kind.PURE, INTEGERS, may_fault=True),
+    "popcount": Operation(Kind.PURE, INTEGERS, I32, form=Form.SHARE),
+    **dict.fromkeys(("first_set", "last_set"), Operation(Kind.PURE, INTEGERS, I32)),
+    "nth_set": Operation(Kind.PURE, INTEGERS, I32),  # (mask, n): where its n-th set bit is
+    "gather_bits": Operation(Kind.PURE, INTEGERS),  # (bits, mask): the bits under the mask, packed
+    # (start, stop, step) -> (whether this thread has another iteration, its index). It stands
+    # first in a counted loop. With the attribute `falls`, the step is subtracted.
+    "iterate": Operation(Kind.LOOP, INTEGERS),
+    # Ids that count up over the level `scope`, and ids that are uniform over it.
+    **dict.fromkeys(("lane", "thread", "grid_thread"), Operation(Kind.ID, gives=I32, form=Form.ID)),
+    **dict.fromkeys(
+        ("warp", "block", "blocks", "block_along", "blocks_along", "extent"),
+        Operation(Kind.ID, gives=I32, result=Result.SHARED),
+    ),
+    "sum": replace(_SHARED, takes=NUMBERS, form=Form.REDUCTION),
+    "min": _SHARED,
+    "max": _SHARED,
+    **dict.fromkeys(("bit_and", "bit_or", "bit_xor"), _collective(BITS, Result.SHARED)),
+    "any": _VOTE,
+    "all": _VOTE,
+    "count": replace(_VOTE, gives=I32, form=Form.REDUCTION),
+    "ballot": replace(_VOTE, gives=U64, scopes=LANE_SCOPES, form=Form.REDUCTION),
+    "broadcast": replace(_SHARED, agreed="lane", form=Form.SHARE),
+    "match_all": replace(_SHARED, gives=BOOL, scopes=LANE_SCOPES),
+    "assume_uniform": _SHARED,
+    "sync": _SHARED,
+    **dict.fromkeys(
+        ("inclusive_sum", "exclusive_sum"), _collective(NUMBERS, Result.VARYING, ALL_SCOPES)
+    ),
+    "match_any": replace(_PER_LANE, gives=U64),
+    "shuffle": _collective(ANY, Result.AS_SOURCE),
+    "shuffle_up": replace(_PER_LANE, agreed="distance"),
+    "shuffle_down": replace(_PER_LANE, agreed="distance"),
+    "shuffle_xor": replace(_PER_LANE, agreed="mask"),
+    **dict.fromkeys(("sort", "sort_pairs"), replace(_PER_LANE, scopes=("Warp", "Tile"))),
+    # Written with the rows above, in the public classes.
+    "scan": _PER_LANE,
+    "reduce": _collective(ANY, Result.SHARED, ("Warp",)),
+    "reduce_sum": replace(_SHARED, takes=NUMBERS, form=Form.REDUCTION, scopes=("Warp",)),
+    **dict.fromkeys(("reduce_min", "reduce_max"), _collective(ANY, Result.SHARED, ("Warp",))),
+    # A new Group's mask: the lanes that are here, or those of them that have this lane's key.
+    **dict.fromkeys(
+        ("present", "partition"), Operation(Kind.COLLECTIVE, gives=U64, result=Result.SHARED)
+    ),
+    # (x, lane, warp): x of that lane of that warp of the block. It orders no memory.
+    "from_warp": Operation(Kind.COLLECTIVE, result=Result.VARYING),
+    **dict.fromkeys(("load", "load_vector"), Operation(Kind.ACCESS, reads=True)),
+    **dict.fromkeys(("store", "store_vector"), Operation(Kind.ACCESS, writes=True)),
+    **{f"atomic_{name}": _atomic(WORDS) for name in ("add", "min", "max", "exchange", "cas")},
+    **{f"atomic_{name}": _atomic(INTEGER_WORDS) for name in ("and", "or", "xor")},
+    "atomic_load": _atomic(WORDS, writes=False),
+    "atomic_store": _atomic(WORDS, reads=False),
+    "require_flow": Operation(Kind.NOTE),  # attrs: scope, what
+    "require_value": Operation(Kind.NOTE),  # attrs: scope, what, code
+    # (ok, *values), with attrs code, cause, fix. The values fill the cause's `{}`.
+    "check": Operation(Kind.NOTE),
+    "print": Operation(Kind.NOTE),  # attrs: texts, around the values; formats, as printf's
+    # In traced programs alone: a user's collective with its operands and results (attrs: op),
+    # or a value as it gets a name (attrs: name, owner).
+    "observe": Operation(Kind.NOTE),
+}
+
+ORDERS = ("relaxed", "acquire", "release", "acq_rel")
+ACQUIRING = ("acquire", "acq_rel")
+RELEASING = ("release", "acq_rel")
+
+# What each reduction does to two values.
+COMBINERS = {
+    "sum": "add",
+    "min": "minimum",
+    "max": "maximum",
+    "bit_and": "and",
+    "bit_or": "or",
+    "bit_xor": "xor",
+}

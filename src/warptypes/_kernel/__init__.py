@@ -1,1 +1,0 @@
-"""The decorators, a kernel's variants, and the launch syntax."""

@@ -1,0 +1,1 @@
+"""IR to IR. `pipeline.py` is the one place that orders the passes."""

@@ -1,0 +1,93 @@
+"""Drops what has no effect."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Callable
+from dataclasses import replace
+
+from .._ir.nodes import (
+    Assign,
+    Exit,
+    If,
+    Op,
+    Operand,
+    Program,
+    Region,
+    Statement,
+    bodies,
+    reads,
+    writes,
+)
+from .._ir.operations import OPS
+
+
+def matters_on_gpu(op: Op) -> bool:
+    row = OPS[op.name]
+    return row.writes or row.atomic or op.name in ("print", "sync")
+
+
+def matters_in_simulator(op: Op) -> bool:
+    """A load that nothing uses can still be out of bounds, or race."""
+    return matters_on_gpu(op) or OPS[op.name].reads or op.name in ("check", "observe")
+
+
+def essentials(top: list[Statement], matters: Callable[[Op], bool]) -> set[Statement]:
+    """Loops, exits, the operations that matter, and all that those depend on."""
+    writers: dict[Operand, list[Statement]] = defaultdict(list)
+    parents: dict[Statement, Statement | None] = {}
+    waiting: list[Statement] = []
+
+    def survey(body: list[Statement], parent: Statement | None) -> None:
+        for statement in body:
+            parents[statement] = parent
+            for variable in writes(statement):
+                writers[variable].append(statement)
+            if isinstance(statement, Op):
+                if matters(statement):
+                    waiting.append(statement)
+            elif isinstance(statement, Exit) or (isinstance(statement, Region) and statement.loop):
+                waiting.append(statement)
+            for inner in bodies(statement):
+                survey(inner, statement)
+
+    survey(top, None)
+    kept: set[Statement] = set()
+    while waiting:
+        statement = waiting.pop()
+        if statement not in kept:
+            kept.add(statement)
+            if parent := parents[statement]:
+                waiting.append(parent)
+            for operand in reads(statement):
+                waiting += writers.pop(operand, ())
+    return kept
+
+
+def prune(program: Program, matters: Callable[[Op], bool]) -> Program:
+    """Keep the essentials. An atomic whose old value nobody reads loses its result."""
+    kept = essentials(program.body, matters)
+    read = {operand for statement in kept for operand in reads(statement)}
+    regions: dict[Region, Region] = {}
+
+    def rebuild(statement: Statement) -> Statement:
+        if isinstance(statement, Op):
+            unread = OPS[statement.name].atomic and read.isdisjoint(statement.results)
+            return replace(statement, results=()) if unread else statement
+        if isinstance(statement, Assign):
+            return statement
+        if isinstance(statement, Exit):
+            return replace(statement, region=regions[statement.region])
+        if isinstance(statement, If):
+            return replace(
+                statement, then=sift(statement.then), otherwise=sift(statement.otherwise)
+            )
+        assert isinstance(statement, Region)
+        region = regions[statement] = replace(statement, body=[])
+        region.body = sift(statement.body)
+        return region
+
+    def sift(body: list[Statement]) -> list[Statement]:
+        return [rebuild(statement) for statement in body if statement in kept]
+
+    return replace(program, body=sift(program.body))

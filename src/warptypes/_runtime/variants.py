@@ -1,0 +1,105 @@
+"""A kernel compiled for one set of dtypes, ranks, constants, block shape and options."""
+
+from __future__ import annotations
+
+import inspect
+import warnings
+from collections.abc import Hashable
+from functools import cached_property
+from typing import Any, NamedTuple
+
+from .._analysis.convergence import check_convergence
+from .._core.errors import caller_span
+from .._core.geometry import Dims
+from .._frontend.constants import Dependencies, fingerprint
+from .._frontend.lowering import lower
+from .._frontend.source import Source
+from .._ir.nodes import Array, Program, Var
+from .._lang.buffer import Buffer
+from .._lang.values import Uniform
+from .._lang.warp import Warp
+from .._passes.expand import expand
+from .._passes.owners import give_loads_to_owners
+from .arrays import ArrayArg
+from .executable import Executable
+from .parameters import Binding, Parameters
+
+WARN_AT_VARIANTS = 16  # that differ in plain values alone
+MAX_KEPT_VARIANTS = 512
+
+
+class VariantKey(NamedTuple):
+    """What a variant depends on, beside the arguments."""
+
+    width: int
+    block: Dims
+    fast_math: bool
+    traced: bool = False  # keep the steps that only a picture of the lanes needs
+
+
+class Variant(NamedTuple):
+    executable: Executable
+    dependencies: Dependencies
+
+
+class Variants:
+    """Shared by a kernel and all that `using` makes of it."""
+
+    def __init__(self, source: Source) -> None:
+        self._source = source
+        self._compiled: dict[Hashable, Variant] = {}
+        self._counts: dict[Hashable, int] = {}
+        self._warned = False
+
+    @cached_property
+    def parameters(self) -> Parameters:
+        return Parameters(self._source, inspect.signature(self._source.function))
+
+    def get(self, form: VariantKey, binding: Binding) -> Variant:
+        key = form, binding.types, *map(fingerprint, binding.constants.items())
+        variant = self._compiled.get(key)
+        if variant is None or not variant.dependencies.hold():
+            variant = self._compile(form, binding)
+            if len(self._compiled) >= MAX_KEPT_VARIANTS:
+                del self._compiled[next(iter(self._compiled))]
+            self._compiled[key] = variant
+            self._count(form, binding)
+        return variant
+
+    def _compile(self, form: VariantKey, binding: Binding) -> Variant:
+        source, tree = self._source, self._source.tree
+        program = Program(
+            tree.name, source.span(tree), form.width, form.block, fast_math=form.fast_math
+        )
+        names = {place: name for name, place in reversed(binding.places.items())}
+        for place, arg in enumerate(binding.args):
+            program.params.append(
+                Array(names[place], arg.dtype, len(arg.view.shape))
+                if isinstance(arg, ArrayArg)
+                else Var(arg.dtype, names[place])
+            )
+        values: list[Any] = [
+            Buffer._of(p) if isinstance(p, Array) else Uniform._of(p) for p in program.params
+        ]
+        arguments = {name: values[place] for name, place in binding.places.items()}
+        arguments |= binding.constants | {self.parameters.warp_name: Warp(form.width)}
+        dependencies = lower(source, program, arguments, dict(binding.type_vars), form.traced)
+        check_convergence(program)
+        give_loads_to_owners(program)
+        return Variant(Executable(expand(program, form.traced)), dependencies)
+
+    def _count(self, form: VariantKey, binding: Binding) -> None:
+        family = form, binding.types
+        self._counts[family] = self._counts.get(family, 0) + 1
+        if self._counts[family] >= WARN_AT_VARIANTS and not self._warned:
+            self._warned, span = True, caller_span()
+            plain = ", ".join(f"`{name}`" for name in binding.constants) or "a global that it reads"
+            warnings.warn_explicit(
+                f"{self._source.tree.name} has been compiled {WARN_AT_VARIANTS} times, once for "
+                f"each value of {plain}. "
+                "A number that changes between launches should be a parameter annotated "
+                "`Uniform[i32]`.",
+                UserWarning,
+                span.filename,
+                span.lineno,
+            )

@@ -1,0 +1,1 @@
+"""The `warptypes` command, the self-test and the pictures."""

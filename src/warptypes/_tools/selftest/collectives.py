@@ -1,0 +1,196 @@
+"""Every collective, in each scope that has it, beside its meaning in plain NumPy."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
+from typing import Any, NamedTuple
+
+import numpy as np
+
+import warptypes as wt
+from warptypes import Block, Buffer, Group, PerLane, Tile, Warp, i32
+
+from ..._core.scalars import name_of
+from ...routines._place import Place
+from .case import Case, Values
+
+_THREADS, _BLOCKS = 128, 4
+_TILE = 8
+_SCOPES = Warp, Tile, Group, Group, Block  # the groups are from `only` and from `partition`
+
+
+class Seat(NamedTuple):
+    """A lane's place in one scope."""
+
+    warp: Warp
+    team: Any
+    rank: PerLane[i32]
+    size: Any
+
+
+class Collective(NamedTuple):
+    call: Callable[[Seat, Any], Any]
+    meaning: Callable[[Values], Any]  # from the members' values, in order
+
+
+@wt.device
+def _through_memory(seat: Seat, x: PerLane[Any]) -> PerLane[Any]:
+    block = seat.warp.block
+    board = block.shared(x.dtype, block.threads)
+    board[block.thread] = x
+    seat.team.sync()
+    found: PerLane[Any] = board[seat.team.broadcast(block.thread, 2)]
+    return found
+
+
+def _mask(votes: Values) -> np.uint64:
+    return np.uint64(sum(1 << int(n) for n in np.flatnonzero(votes)))
+
+
+def _ranks(x: Values) -> Values:
+    return np.arange(len(x), dtype=i32)
+
+
+def _sums(x: Values) -> Values:
+    return x.cumsum(dtype=x.dtype)
+
+
+def _latest_high(a: Any, b: Any) -> Any:
+    """Associative, but not commutative."""
+    return wt.where(b > 1, b, a)
+
+
+def _latest_highs(x: Values) -> Values:
+    latest: Values = x[np.maximum.accumulate(np.where(x > 1, _ranks(x), 0))]
+    return latest
+
+
+COLLECTIVES = {
+    "sum": Collective(lambda s, x: s.team.sum(x), lambda x: _sums(x)[-1]),
+    "min": Collective(lambda s, x: s.team.min(x), np.min),
+    "max": Collective(lambda s, x: s.team.max(x), np.max),
+    "bit_and": Collective(lambda s, x: s.team.bit_and(x), np.bitwise_and.reduce),
+    "bit_or": Collective(lambda s, x: s.team.bit_or(x), np.bitwise_or.reduce),
+    "bit_xor": Collective(lambda s, x: s.team.bit_xor(x), np.bitwise_xor.reduce),
+    "any": Collective(lambda s, x: s.team.any(x > 1), lambda x: np.any(x > 1)),
+    "all": Collective(lambda s, x: s.team.all(x > 1), lambda x: np.all(x > 1)),
+    "count": Collective(lambda s, x: s.team.count(x > 1), lambda x: np.sum(x > 1, dtype=i32)),
+    "ballot": Collective(lambda s, x: s.team.ballot(x > 1), lambda x: _mask(x > 1)),
+    "broadcast": Collective(lambda s, x: s.team.broadcast(x, 5), lambda x: x[5]),
+    "assume_uniform": Collective(lambda s, x: s.team.assume_uniform(s.team.max(x)), np.max),
+    "match_all": Collective(lambda s, x: s.team.match_all(x), lambda x: np.all(x == x[0])),
+    "match_any": Collective(lambda s, x: s.team.match_any(x), lambda x: [_mask(x == v) for v in x]),
+    "inclusive_sum": Collective(lambda s, x: s.team.inclusive_sum(x), _sums),
+    "exclusive_sum": Collective(
+        lambda s, x: s.team.exclusive_sum(x), lambda x: np.insert(_sums(x), 0, 0)[:-1]
+    ),
+    "scan": Collective(lambda s, x: s.team.scan(x, _latest_high), _latest_highs),
+    "shuffle": Collective(
+        lambda s, x: s.team.shuffle(x, (5 * s.rank + 3) % s.size),
+        lambda x: x[(5 * _ranks(x) + 3) % len(x)],
+    ),
+    "shuffle_up": Collective(lambda s, x: s.team.shuffle_up(x, 3), lambda x: [*x[:3], *x[:-3]]),
+    "shuffle_down": Collective(lambda s, x: s.team.shuffle_down(x, 3), lambda x: [*x[3:], *x[-3:]]),
+    "shuffle_xor": Collective(lambda s, x: s.team.shuffle_xor(x, 5), lambda x: x[_ranks(x) ^ 5]),
+    "sort": Collective(lambda s, x: s.team.sort(x), np.sort),
+    "sort_pairs": Collective(
+        lambda s, x: s.team.sort_pairs(x, s.rank)[1],
+        lambda x: np.argsort(x, kind="stable").astype(i32),
+    ),
+    "reduce_sum": Collective(lambda s, x: s.team.reduce_sum(x).broadcast(), lambda x: _sums(x)[-1]),
+    "reduce_min": Collective(lambda s, x: s.team.reduce_min(x).broadcast(), np.min),
+    "reduce_max": Collective(lambda s, x: s.team.reduce_max(x).broadcast(), np.max),
+    "reduce": Collective(
+        lambda s, x: s.team.reduce(x, _latest_high).broadcast(), lambda x: _latest_highs(x)[-1]
+    ),
+    "sync": Collective(_through_memory, lambda x: x[2]),
+}
+
+
+def _kernel(name: str) -> wt.Kernel[...]:
+    call, has = COLLECTIVES[name].call, [hasattr(scope, name) for scope in _SCOPES]
+
+    @wt.device
+    def answer(seat: Seat, x: PerLane[Any], out: Buffer[Any], row: int) -> None:
+        if has[row]:
+            result, i = call(seat, x), seat.warp.grid.thread
+            if i < out.shape[1]:
+                out[row, i] = result
+
+    @wt.kernel
+    def in_each_scope(warp: Warp, values: Buffer[Any], out: Buffer[Any]) -> None:
+        i, tile, block = warp.grid.thread, warp.tile(_TILE), warp.block
+        x = values.load(i, where=i < values.size, other=0)
+        answer(Seat(warp, warp, warp.lane, warp.width), x, out, 0)
+        answer(Seat(warp, tile, tile.lane, tile.width), x, out, 1)
+        with warp.only(warp.lane % 4 != 1) as some:
+            answer(Seat(warp, some, some.rank, some.size), x, out, 2)
+        with warp.partition(warp.lane % 4) as peers:
+            answer(Seat(warp, peers, peers.rank, peers.size), x, out, 3)
+        answer(Seat(warp, block, block.thread, block.threads), x, out, 4)
+
+    return in_each_scope
+
+
+def _teams(size: int, width: int) -> list[Values]:
+    """For each of the scopes, a row of thread numbers for each of its teams."""
+    warps = np.arange(size).reshape(-1, width)
+    return [
+        warps,
+        warps.reshape(-1, _TILE),
+        warps[:, np.arange(width) % 4 != 1],
+        np.concatenate([warps[:, key::4] for key in range(4)]),
+        warps.reshape(-1, _THREADS),
+    ]
+
+
+def _blank(name: str, x: Values) -> Values:
+    return np.zeros((len(_SCOPES), x.size), np.asarray(COLLECTIVES[name].meaning(x[:_TILE])).dtype)
+
+
+def _expected(name: str, x: Values, width: int) -> Values:
+    out = _blank(name, x)
+    for row, scope, teams in zip(out, _SCOPES, _teams(x.size, width), strict=True):
+        for members in teams if hasattr(scope, name) else ():
+            row[members] = COLLECTIVES[name].meaning(x[members])
+    return out
+
+
+def _run(
+    kernel: wt.Kernel[...], blank: Values, arrays: Sequence[Any], width: int, surplus: int
+) -> Any:
+    (x,) = arrays
+    with Place(width) as place:
+        values, out = place.take(x, "x"), place.zeros(blank.shape, blank.dtype)
+        kernel.using(width=width)[_BLOCKS + surplus, _THREADS](values, out)
+    return out
+
+
+def _inputs() -> Iterator[Values]:
+    """Few distinct values, so that lanes match; and two blocks in which all lanes do."""
+    random = np.random.default_rng(0)
+    picks = np.concatenate([np.repeat([0, 1], _THREADS), random.integers(0, 12, 2 * _THREADS)])
+    for pool in (
+        random.integers(-(2**31), 2**31, 12, np.int32),
+        random.integers(0, 2**64, 12, np.uint64),
+        3 * random.random(12, np.float32),
+    ):
+        pool[:2] = 1, 7
+        yield pool[picks]
+
+
+def cases() -> Iterator[Case]:
+    inputs = list(_inputs())
+    for name in COLLECTIVES:
+        kernel = _kernel(name)
+        for x in inputs:
+            floats = x.dtype.kind == "f"
+            if not (floats and name.startswith("bit_")):
+                yield Case(
+                    f"collective.{name}/{name_of(x.dtype)}",
+                    (x,),
+                    partial(_run, kernel, _blank(name, x)),
+                    partial(_expected, name, x),
+                    floats and name.endswith("sum"),
+                )

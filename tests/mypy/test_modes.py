@@ -1,0 +1,112 @@
+"""The plugin never goes quiet: warm, in the daemon, in parallel, or on a mypy that has changed."""
+
+import subprocess
+import sys
+
+import pytest
+from corpus import marks
+from support import checkers
+
+mypy_version = pytest.importorskip("mypy.version").__version__
+
+HELPERS = """\
+import warptypes as wt
+
+@wt.device
+def step(v: wt.Uniform[wt.i32]) -> wt.Uniform[wt.i32]:
+    return v + 1
+"""
+KERNELS = """\
+import warptypes as wt
+from helpers import step
+
+@wt.kernel
+def k(warp: wt.Warp, x: wt.Buffer[wt.i32]) -> None:
+    best = x[0]
+    best = x[warp.lane]
+    if best > 0:
+        warp.sync()  # expect: warp-divergent
+    if step(x[0]) > 0:
+        warp.sync()
+
+def launch() -> None:
+    k[1, 32](3)  # expect: launch
+"""
+EXPECTED = set(marks(KERNELS).items())
+# With this helper, the second branch splits the lanes too.
+VARYING_HELPERS = HELPERS.replace("-> wt.Uniform", "-> wt.PerLane")
+MORE = EXPECTED | {(11, "warp-divergent")}
+
+
+@pytest.fixture
+def project(tmp_path):
+    (tmp_path / "helpers.py").write_text(HELPERS)
+    (tmp_path / "moded.py").write_text(KERNELS)
+    return tmp_path
+
+
+def errors(project, *args, tool="mypy"):
+    return checkers.errors_in(checkers.run(project, *args, "moded.py", tool=tool), "moded.py")
+
+
+def test_from_the_cache(project):
+    assert errors(project) == EXPECTED
+    assert errors(project) == EXPECTED
+    (project / "moded.py").write_text(KERNELS + "# now only the helper is in the cache\n")
+    assert errors(project) == EXPECTED
+    (project / "helpers.py").write_text(VARYING_HELPERS + "\n")
+    assert errors(project) == MORE
+
+
+@pytest.mark.skipif(mypy_version.startswith("1."), reason="parallel checking came with mypy 2")
+def test_with_parallel_workers(project):
+    (project / "moded.py").write_text(KERNELS + "# not the file that is in the cache\n")
+    assert errors(project, "-n", "2") == EXPECTED
+
+
+def test_under_the_daemon(project):
+    def check():
+        return errors(project, "run", "--timeout", "120", "--", tool="mypy.dmypy")
+
+    try:
+        assert check() == EXPECTED
+        (project / "helpers.py").write_text(VARYING_HELPERS + "\n")
+        assert check() == MORE
+        (project / "moded.py").write_text(KERNELS.replace("best > 0", "x.size > 0"))
+        assert check() == MORE - {(9, "warp-divergent")}
+    finally:
+        checkers.run(project, "stop", tool="mypy.dmypy")
+
+
+def test_a_code_can_be_switched_off(project):
+    (project / "moded.py").write_text('# mypy: disable-error-code="warp-divergent"\n' + KERNELS)
+    assert [code for _, code in errors(project)] == ["launch"]
+
+
+def run_broken(project, breakage):
+    """mypy with a plugin that has been tampered with."""
+    checkers.configure(project)
+    (project / "moded.py").rename(project / "tampered.py")  # keeps the outcome from the others
+    script = f"import mypy.main\n{breakage}\nmypy.main.main(args=['tampered.py'])"
+    command = [sys.executable, "-c", script]
+    return subprocess.run(command, cwd=project, capture_output=True, text=True)
+
+
+@pytest.mark.parametrize(
+    ("breakage", "message"),
+    [
+        ("import mypy.version; mypy.version.__version__ = '1.9.0'", "needs mypy 1.18 or later"),
+        ("import mypy.server.subexpr as s; del s.get_subexpressions", "has changed"),
+        ("import warptypes.mypy._internals as i; i._NEEDED[i.Errors] += ' gone'", "Errors.gone"),
+    ],
+)
+def test_a_mypy_that_does_not_fit_is_named(project, breakage, message):
+    done = run_broken(project, breakage)
+    assert done.returncode == 2
+    assert "the warptypes plugin cannot run" in done.stderr and message in done.stderr
+    assert "Traceback" not in done.stderr
+
+
+def test_a_fault_of_the_plugin_is_an_error(project):
+    done = run_broken(project, "import warptypes.mypy._plugin as p; p.read = None")
+    assert (5, "warp-unchecked") in checkers.errors_in(checkers.parse(done.stdout), "tampered.py")

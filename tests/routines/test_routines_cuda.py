@@ -1,0 +1,130 @@
+"""The routines as emitted code: on the host, in machine code, and on a GPU if there is one."""
+
+from contextlib import contextmanager
+
+import numpy as np
+import pytest
+from support import host, sass, stand_in
+from support.routines import TILE, check_all, values
+
+import warptypes as wt
+from warptypes import f16, f32, f64, i8, i32, routines, u8, u32
+from warptypes._core.scalars import DTYPES
+
+
+def twins(args):
+    """Copies, in which identical views stay identical."""
+    copies = {}
+    return [
+        copies.setdefault((a.ctypes.data, a.strides, a.dtype), a.copy())
+        if isinstance(a, np.ndarray)
+        else a
+        for a in args
+    ]
+
+
+@contextmanager
+def recorded_launches():
+    """Gives each launch with its arguments before and after the simulator has run it."""
+    launches, simulate = [], wt.Launch.__call__
+
+    def record(launch, *args):
+        before = twins(args)
+        simulate(launch, *args)
+        launches.append((launch, before, twins(args)))
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(wt.Launch, "__call__", record)
+        yield launches
+
+
+def assert_same_on_host(launches):
+    host.build([host.source_of(launch, *args) for launch, args, _ in launches])
+    for launch, args, results in launches:
+        host.run_on_host(launch, *args)
+        for got, want in zip(args, results, strict=True):
+            if isinstance(want, np.ndarray):
+                host.assert_same_bits(got, want, repr(launch))
+
+
+def test_emitted_code_gives_the_simulators_bits():
+    noise = np.random.default_rng(0).standard_normal(2 * TILE + 9)
+    with recorded_launches() as launches:
+        for width, dtype, narrow in ((32, f32, i8), (64, f64, f16)):
+            x = noise.astype(dtype)
+            routines.reduce(x, width=width)
+            routines.scan(x, width=width)
+            routines.reduce(values(narrow, 5 * TILE), "min", width=width)
+            routines.compare(x, "<=", x[::-1], width=width)
+            routines.byte_histogram(values({32: u8, 64: u32}[width], 40_001), width=width)
+        routines.select(values(i32, TILE + 9), ">", 0)
+        routines.compact(noise, noise > 0, width=64)
+    assert_same_on_host(launches)
+
+
+def test_gpu_arrays_stay_where_they_are():
+    x = values(i32, 1001)
+    with stand_in.stand_in_gpu() as cupy:
+        there = cupy.asarray(x)
+        total = routines.reduce(there)
+        kept = routines.select(there, ">", routines.reduce(there[:0]))
+        assert (total.get().shape, total.get()) == ((), x.sum(dtype=i32))
+        np.testing.assert_array_equal(kept.get(), x[x > 0])
+        assert routines.scan(there[:0]).get().shape == (0,)
+        assert len(cupy.launches) == 2
+        for limit in (-(10**9), 10**9) * 3:  # a repeated launch must not keep its old scalar
+            assert routines.select(there, ">", limit).size == np.sum(x > limit)
+        with pytest.raises(
+            routines.RoutineError, match="`x` is on GPU 0, but `mask` is on the host"
+        ):
+            routines.compact(there, x > 0)
+
+
+FLOATS, OCTETS = values(f32, 100), values(u8, 100)
+# The call, and how many 16-byte loads and stores its kernel has for each lane of a thread.
+WIDE = {
+    "sum": (lambda width: routines.reduce(FLOATS, width=width), 8, 0),
+    "scan": (lambda width: routines.scan(FLOATS, width=width), 8, 8),
+    "select": (lambda width: routines.select(FLOATS, ">", 0, width=width), 8, 0),
+    "compare": (lambda width: routines.compare(OCTETS, ">", 0, width=width), 2, 2),
+    "histogram": (lambda width: routines.byte_histogram(OCTETS, width=width), 2, 0),
+}
+
+
+@pytest.mark.parametrize(("name", "width"), [*((name, 32) for name in WIDE), ("scan", 64)])
+def test_machine_code_has_wide_accesses_and_no_spills(name, width):
+    pytest.importorskip("cuda.pathfinder")
+    call, loads, stores = WIDE[name]
+    with recorded_launches() as launches:
+        call(width)
+    ((launch, args, _),) = launches
+    cubin = launch.compile(*args, arch="sm_90")
+    wide = [opcode[:3] for opcode in sass.instructions(cubin) if ".128" in opcode]
+    assert wide.count("LDG") >= loads * width // 32
+    assert wide.count("STG") >= stores * width // 32
+    usage = sass.resources(cubin)
+    assert usage["STACK"] == usage["LOCAL"] == 0
+
+
+@pytest.mark.gpu
+@pytest.mark.parametrize("dtype", DTYPES, ids=str)
+def test_on_a_gpu(dtype, width, monkeypatch):
+    import cupy
+
+    def on_gpu(routine):
+        return lambda x, *args, **options: routine(cupy.asarray(x), *args, **options).get()
+
+    for name in ("reduce", "scan", "compare", "select"):
+        monkeypatch.setattr(routines, name, on_gpu(getattr(routines, name)))
+    check_all(values(dtype, 3 * TILE + 5), width)
+
+
+@pytest.mark.gpu
+def test_float_results_repeat_on_a_gpu():
+    import cupy
+
+    x = np.random.default_rng(0).standard_normal(1100 * TILE, f32)
+    there, total, sums = cupy.asarray(x), routines.reduce(x), routines.scan(x)
+    for _ in range(10):
+        host.assert_same_bits(routines.reduce(there).get(), total)
+        host.assert_same_bits(routines.scan(there).get(), sums)

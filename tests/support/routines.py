@@ -1,0 +1,27 @@
+"""Inputs for the routines, and their check against NumPy."""
+
+import numpy as np
+
+from support.host import assert_same_bits
+from warptypes import routines
+
+TILE = 8192  # elements of four bytes or fewer
+
+
+def values(dtype, n, seed=0):
+    """Integers over their whole range; floats whose sums are exact in any order."""
+    random, dtype = np.random.default_rng(seed), np.dtype(dtype)
+    if dtype.kind in "iu":
+        return random.integers(np.iinfo(dtype).min, np.iinfo(dtype).max, n, dtype, endpoint=True)
+    if dtype.kind == "b":
+        return (random.random(n) < 0.4) & (np.arange(n) > n // 2)
+    return random.integers(-4, 5, n).astype(dtype)
+
+
+def check_all(x, width=None):
+    """Routines that between them use every kernel that takes x's dtype."""
+    plain = np.array(x, x.dtype.newbyteorder("="))
+    assert_same_bits(routines.reduce(x, width=width), plain.sum(dtype=plain.dtype))
+    assert_same_bits(routines.scan(x, width=width), plain.cumsum(dtype=plain.dtype))
+    assert_same_bits(routines.compare(x, ">", 0, width=width), plain > 0)
+    assert_same_bits(routines.select(x, ">", 0, width=width), plain[plain > 0])
