@@ -34,7 +34,7 @@ def repeating(loop: Region, body: Step, slot: Callable[[Operand], int]) -> Step:
         return going, {op: gaps[op] for op in deciders().comparisons if op in gaps}
 
     def run(machine: Machine, mask: Mask) -> None:
-        patience = watchdog.Patience(machine.steps, machine.max_steps)
+        patience = watchdog.Patience(machine.steps, machine.settings.max_steps)
         look, seen = watchdog.FIRST_LOOK, set[bytes]()
         for rounds in count(1):
             gaps = None
@@ -51,7 +51,7 @@ def repeating(loop: Region, body: Step, slot: Callable[[Operand], int]) -> Step:
                 continue
             where = loop, machine.chunk, int(mask.threads[0]), len(mask.threads)
             if gaps is not None and not patience.goes_on(gaps, machine.steps):
-                machine.on_fault(faults.too_long(*where, machine.max_steps))
+                machine.on_fault(faults.too_long(*where, machine.settings.max_steps))
                 raise Stopped
             if rounds >= look and repeats(machine, mask, seen):
                 machine.on_fault(faults.stuck(*where))

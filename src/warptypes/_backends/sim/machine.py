@@ -16,6 +16,7 @@ from .memory import Memory
 from .observer import Observer
 from .primitives import tiles_of
 from .progress import Progress
+from .settings import Settings
 
 
 class Stopped(Exception):
@@ -26,7 +27,7 @@ class Stopped(Exception):
 class Machine:
     memory: Memory
     grid: tuple[int, int, int]
-    max_steps: int
+    settings: Settings
     on_fault: faults.Handler
     observer: Observer | None
     progress: Progress

@@ -22,8 +22,9 @@ from .observer import Observer
 from .plan import Plan
 from .progress import Progress
 from .races import Use, uses_of, worth_recording
+from .settings import DEFAULT_MAX_STEPS, Settings
 from .storage import Storage
-from .watchdog import DEFAULT_MAX_STEPS, Deciders
+from .watchdog import Deciders
 
 CHUNK_THREADS = 2**17  # larger chunks are no faster
 # For a `while` loop, whose limit must come within seconds, and where threads have their own clocks.
@@ -66,11 +67,13 @@ class Simulator:
         self,
         grid: tuple[int, int, int],
         args: Sequence[Any],
-        max_steps: int = DEFAULT_MAX_STEPS,
+        settings: Settings | None = None,
         on_fault: faults.Handler = faults.raise_it,
         observer: Observer | None = None,
+        max_steps: int = DEFAULT_MAX_STEPS,
     ) -> None:
         """`args` go with the program's parameters. If this raises, the arrays are as they were."""
+        settings = settings or Settings(max_steps)
         program, blocks = self._program, math.prod(grid)
         together = min(self._blocks_in_a_chunk(), blocks)
         backups = [
@@ -85,7 +88,7 @@ class Simulator:
         def run_blocks(count: int, step: int, handler: faults.Handler, real: bool) -> None:
             watcher = observer if real else None
             memory = self._memory(args, step, handler, watcher)
-            machine = Machine(memory, grid, max_steps, handler, watcher, progress, prints=real)
+            machine = Machine(memory, grid, settings, handler, watcher, progress, prints=real)
             with suppress(Stopped):
                 self._run_chunks(machine, args, count, step)
 
