@@ -8,7 +8,7 @@ from typing import Any
 
 from .._core.errors import Code, CompileError, Span
 from .._lang.context import compile_error
-from .annotations import Claim, TypeVars
+from .annotations import Annotation, TypeVars
 from .source import Source
 
 
@@ -25,6 +25,20 @@ class Poison:
         if self.span is None:
             return compile_error(self.code, self.cause, self.fix)
         return CompileError(self.code, self.cause, self.fix, self.span)
+
+
+class AlreadyReportedError(CompileError):
+    """A use of a name whose assignment failed. It is no news, so it is not reported."""
+
+
+class Failed(Poison):
+    """The binding that a statement leaves behind when lowering recovers from its error."""
+
+    def __init__(self) -> None:
+        super().__init__(Code.UNBOUND, "an earlier error left this without a value", "")
+
+    def error(self) -> CompileError:
+        return AlreadyReportedError(self.code, self.cause)
 
 
 def unassigned(what: str, fix: str = "") -> Poison:
@@ -86,7 +100,7 @@ class Frame:
     parent: Frame | None = None
     type_vars: TypeVars = field(default_factory=dict)
     names: dict[str, Any] = field(default_factory=dict)
-    claims: dict[str, Claim] = field(default_factory=dict)
+    annotations: dict[str, Annotation] = field(default_factory=dict)
     assigned_at: dict[str, Span] = field(default_factory=dict)
     journal: list[str] = field(default_factory=list)  # every name bound, in order
 

@@ -107,7 +107,7 @@ def call(state: State, function: Any, args: list[Any], kwargs: dict[str, Any]) -
             return reduce(extreme, items)
     if at_run_time([*args, *kwargs.values()]):
         _check_takes_values(function, name)
-    result = function(*args, **kwargs)
+    result = state.environment.call(function, args, kwargs)
     return state.new_list(result) if type(result) is list else result
 
 

@@ -10,7 +10,7 @@ from .._ir.nodes import Operand, Var
 from .._lang.apply import operand
 from .._lang.operands import payload_as
 from .._lang.values import AnyValue
-from .bindings import Carried, KernelList, Poison, peek
+from .bindings import Carried, Failed, KernelList, Poison, peek
 from .merging import NUMBERS, changed_length, plain_changed, same, unify
 from .state import State
 
@@ -71,7 +71,7 @@ class LoopHead:
             problem = self._match(carried.value, peek(binding), f"`{name}`", span, trial)
             if problem is None:
                 moves = trial
-            elif carried.read:
+            elif carried.read and not isinstance(problem, Failed):
                 raise problem.error()
             else:
                 carried.value = problem

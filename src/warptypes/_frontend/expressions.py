@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import ast
-import inspect
 import operator
 from collections.abc import Callable, Iterator
 from functools import partial
@@ -21,13 +20,12 @@ from .._lang.values import AnyValue, single_lane_misused
 from . import calls, refusals
 from .annotations import enforce
 from .bindings import Frame, KernelList, usable
-from .constants import is_library
 from .helpers import Closure
 from .merging import NUMBERS
 from .output import Text, parts_of
 from .paths import Paths
 from .state import State
-from .syntax import assigned_names
+from .syntax import assigned_names, signature_of
 
 OPERATORS: dict[type[ast.AST], Callable[..., Any]] = {
     ast.Add: operator.add,
@@ -95,8 +93,8 @@ class Expressions:
         state = self._state
         if isinstance(target, ast.Name):
             state.at(target)
-            if claim := state.frame.claims.get(target.id):
-                value = enforce(claim, value, f"`{target.id}`", state.frame.type_vars)
+            if annotation := state.frame.annotations.get(target.id):
+                value = enforce(annotation, value, f"`{target.id}`", state.frame.type_vars)
             state.bind(target.id, value)
         elif isinstance(target, ast.Subscript):
             self.store(target, self.value(target.value), self.value(target.slice), value)
@@ -177,9 +175,9 @@ class Expressions:
             owner
         )
         try:
-            if made_here or is_library(owner):
+            if made_here:
                 return getattr(owner, name)
-            return self._state.dependencies.read((id(owner), name), partial(getattr, owner, name))
+            return self._state.environment.attribute(owner, name)
         except AttributeError:
             raise refusals.no_attribute(owner, name) from None
 
@@ -348,29 +346,7 @@ class Expressions:
         return self.closure(node)
 
     def closure(self, node: ast.Lambda | ast.FunctionDef) -> Closure:
-        spec, kind = node.args, inspect.Parameter
-        ordered = [(a, kind.POSITIONAL_ONLY) for a in spec.posonlyargs] + [
-            (a, kind.POSITIONAL_OR_KEYWORD) for a in spec.args
-        ]
-        defaults: list[ast.expr | None] = [
-            *[None] * (len(ordered) - len(spec.defaults)),
-            *spec.defaults,
-        ]
-        rows: list[tuple[ast.arg | None, Any, ast.expr | None]] = [
-            (arg, how, d) for (arg, how), d in zip(ordered, defaults, strict=True)
-        ]
-        rows.append((spec.vararg, kind.VAR_POSITIONAL, None))
-        rows += [
-            (a, kind.KEYWORD_ONLY, d)
-            for a, d in zip(spec.kwonlyargs, spec.kw_defaults, strict=True)
-        ]
-        rows.append((spec.kwarg, kind.VAR_KEYWORD, None))
-        parameters = [
-            kind(arg.arg, how, default=self.value(d) if d else kind.empty)
-            for arg, how, d in rows
-            if arg
-        ]
-        return Closure(node, self._state.frame, inspect.Signature(parameters))
+        return Closure(node, self._state.frame, signature_of(node.args, self.value))
 
     def _GeneratorExp(self, node: ast.GeneratorExp | ast.ListComp) -> Iterator[Any]:
         state, outer = self._state, self._state.frame

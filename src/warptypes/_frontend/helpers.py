@@ -9,7 +9,7 @@ import sys
 import types
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property, update_wrapper
+from functools import update_wrapper
 from typing import Any
 
 from .._lang.context import CURRENT_KERNEL
@@ -22,11 +22,10 @@ class Decorated:
 
     def __init__(self, source: Source) -> None:
         self._source = source
-        update_wrapper(self, source.function)  # type: ignore[arg-type]
-
-    @cached_property
-    def _signature(self) -> inspect.Signature:
-        return inspect.signature(self._source.function)
+        if hasattr(source, "function"):
+            update_wrapper(self, source.function)  # type: ignore[arg-type]
+        else:
+            self.__name__ = self.__qualname__ = source.tree.name
 
     def __reduce__(self) -> tuple[Any, ...]:
         function = self._source.function
@@ -58,7 +57,7 @@ class Helper(Decorated):
         return self if instance is None else types.MethodType(self, instance)
 
     def __repr__(self) -> str:
-        return f"<device helper {self._source.function.__qualname__}>"
+        return f"<device helper {self.__qualname__}>"
 
 
 @dataclass(eq=False)

@@ -4,53 +4,57 @@ from __future__ import annotations
 
 import ast
 import inspect
-from typing import Any
+from typing import Any, NamedTuple
 
-from .._core.errors import Code, WarpError
+from .._core.errors import Code
 from .._ir.builder import Builder
 from .._ir.nodes import Program
 from .._lang.collectives import Scope
 from .._lang.context import CURRENT_KERNEL, KernelContext, compile_error
-from . import refusals
-from .annotations import Claim, TypeVars, claim_of, enforce
+from .annotations import Annotation, TypeVars, annotation_of, enforce
 from .bindings import Frame
 from .constants import Dependencies
+from .environment import Environment
 from .expressions import Expressions
 from .helpers import Closure, Helper
+from .live import LiveEnvironment
 from .paths import Paths
+from .recovery import as_compile_errors
 from .source import Source
-from .state import State, too_deep
+from .state import State
 from .statements import Statements
 from .syntax import assigned_names, parameters_of
+
+
+class Arguments(NamedTuple):
+    """What one variant of a kernel is compiled for."""
+
+    program: Program  # with its parameters, and an empty body
+    values: dict[str, Any]  # what each of the kernel's parameters stands for
+    type_vars: TypeVars
+    traced: bool = False  # keep the steps that only a picture of the lanes needs
+
+
+def lower_in(source: Source, arguments: Arguments, environment: Environment) -> None:
+    """Fill in the body of `arguments.program`."""
+    lowering = _Lowering(source, arguments, environment)
+    token = CURRENT_KERNEL.set(lowering.state.context)
+    try:
+        with as_compile_errors():
+            lowering.kernel(arguments.values)
+    finally:
+        CURRENT_KERNEL.reset(token)
 
 
 def lower(
     source: Source, program: Program, arguments: dict[str, Any], type_vars: TypeVars, traced: bool
 ) -> Dependencies:
-    """Fill in the program's body. `arguments` holds what each parameter stands for."""
-    lowering = _Lowering(source, program, type_vars, traced)
-    token = CURRENT_KERNEL.set(lowering.state.context)
-    try:
-        lowering.kernel(arguments)
-    except WarpError:
-        raise
-    except RecursionError:
-        raise too_deep() from None
-    except Exception as error:
-        raise refusals.python_error(error) from _in_user_code(error)
-    finally:
-        CURRENT_KERNEL.reset(token)
-    return lowering.state.dependencies
-
-
-def _in_user_code(error: Exception) -> Exception | None:
-    """The error, with only its frames below ours, if it came from a function of the user's."""
-    trace, below = error.__traceback__, None
-    while trace:
-        ours = trace.tb_frame.f_globals.get("__name__", "").startswith("warptypes.")
-        below = None if ours else below or trace
-        trace = trace.tb_next
-    return error.with_traceback(below) if below else None
+    """Lower a kernel for a launch, and give what the result depends on."""
+    environment = LiveEnvironment()
+    for value in arguments.values():
+        environment.dependencies.follow(value)
+    lower_in(source, Arguments(program, arguments, type_vars, traced), environment)
+    return environment.dependencies
 
 
 def _returning(value: ast.expr) -> ast.stmt:
@@ -58,24 +62,24 @@ def _returning(value: ast.expr) -> ast.stmt:
 
 
 class _Lowering:
-    def __init__(self, source: Source, program: Program, type_vars: TypeVars, traced: bool) -> None:
+    def __init__(self, source: Source, arguments: Arguments, environment: Environment) -> None:
+        program, _, type_vars, traced = arguments
         context = KernelContext(program, Builder(program.body, program.span), self._inline)
         frame = Frame(
             source, None, frozenset(assigned_names(source.tree.body)), type_vars=type_vars
         )
-        self.state = State(context, frame, traced)
+        self.state = State(context, frame, environment, traced)
         self._paths = Paths(self.state)
         self._expressions = Expressions(self.state, self._paths)
         self._calling: list[Helper | Closure] = []
-        self._known: dict[ast.AST, tuple[frozenset[str], dict[str, Claim]]] = {}
+        self._known: dict[ast.AST, tuple[frozenset[str], dict[str, Annotation]]] = {}
 
     def kernel(self, arguments: dict[str, Any]) -> None:
         for name, value in arguments.items():
-            self.state.dependencies.follow(value)
             self.state.bind(name, value)
         self._body(self.state.frame.source.tree, None)
 
-    def _body(self, node: ast.FunctionDef | ast.Lambda, returns: Claim | None) -> Any:
+    def _body(self, node: ast.FunctionDef | ast.Lambda, returns: Annotation | None) -> Any:
         state, span = self.state, self.state.at(node)
         body = node.body if isinstance(node, ast.FunctionDef) else [_returning(node.body)]
         with self._paths.region(span, what="the result of this helper") as function:
@@ -84,28 +88,29 @@ class _Lowering:
         state.alive = True
         if returns is None or not function.paths:
             return function.result
-        # Each `return` was held to the claim, but so must be the choice among them.
+        # Each `return` was held to the annotation, but so must be the choice among them.
         return enforce(returns, function.result, "the result", state.frame.type_vars)
 
     def _inspect(
-        self, node: ast.FunctionDef | ast.Lambda, source: Source, annotations: dict[str, Any] | None
-    ) -> tuple[frozenset[str], dict[str, Claim]]:
-        """A function's local names, and the claims of its parameters and its result."""
+        self, node: ast.FunctionDef | ast.Lambda, source: Source, hints: dict[str, Any] | None
+    ) -> tuple[frozenset[str], dict[str, Annotation]]:
+        """A function's local names, and the annotations of its parameters and its result."""
         if node not in self._known:
             written = {arg.arg: arg.annotation for arg in parameters_of(node.args)} | {
                 "return": getattr(node, "returns", None)
             }
-            claims = {
-                name: claim_of(
-                    ast.unparse(hint) if annotations is None else annotations[name],
+            annotations = {
+                name: annotation_of(
+                    ast.unparse(hint) if hints is None else hints[name],
                     source,
                     source.span(hint),
+                    self.state.environment,
                 )
                 for name, hint in written.items()
                 if hint
             }
             body = node.body if isinstance(node, ast.FunctionDef) else [node.body]
-            self._known[node] = frozenset(assigned_names(body)), claims
+            self._known[node] = frozenset(assigned_names(body)), annotations
         return self._known[node]
 
     def _inline(
@@ -113,13 +118,13 @@ class _Lowering:
     ) -> Any:
         state, call = self.state, self.state.b.span
         if isinstance(function, Helper):
-            source, signature, parent = function._source, function._signature, None
+            source, signature, parent = function._source, function._source.signature, None
             node: ast.FunctionDef | ast.Lambda = source.tree
-            local_names, claims = self._inspect(node, source, source.function.__annotations__)
+            local_names, annotations = self._inspect(node, source, source.annotations)
         else:
             node, signature, parent = function.node, function.signature, function.frame
             source = parent.source
-            local_names, claims = self._inspect(node, source, None)
+            local_names, annotations = self._inspect(node, source, None)
         name = f"`{getattr(node, 'name', 'lambda')}`"
         # A helper may be used again by a function that it was given, as in nested `for_each`s.
         callbacks = [n for n, called in enumerate(self._calling) if isinstance(called, Closure)]
@@ -130,14 +135,16 @@ class _Lowering:
                 "write it as a loop",
             )
         frame = Frame(source, call, local_names, parent, dict(parent.type_vars) if parent else {})
-        arguments = self._arguments(signature, args, kwargs, claims, frame.type_vars, name)
-        self._calling.append(function)
+        arguments = self._arguments(signature, args, kwargs, annotations, frame, name)
         state.step()
-        with state.nested(), state.entering(frame):
-            for parameter, value in arguments.items():
-                state.bind(parameter, value)
-            result = self._body(node, claims.get("return", Claim()))
-        self._calling.pop()
+        self._calling.append(function)
+        try:
+            with state.nested(), state.entering(frame):
+                for parameter, value in arguments.items():
+                    state.bind(parameter, value)
+                result = self._body(node, annotations.get("return", Annotation()))
+        finally:
+            self._calling.pop()
         state.b.span = call
         return result
 
@@ -146,8 +153,8 @@ class _Lowering:
         signature: inspect.Signature,
         args: tuple[Any, ...],
         kwargs: dict[str, Any],
-        claims: dict[str, Claim],
-        bound: TypeVars,
+        annotations: dict[str, Annotation],
+        frame: Frame,
         name: str,
     ) -> dict[str, Any]:
         try:
@@ -159,13 +166,18 @@ class _Lowering:
                 f"it takes ({', '.join(signature.parameters)})",
             ) from None
         given.apply_defaults()
-        arguments = dict(given.arguments)
+        arguments, call = dict(given.arguments), self.state.b.span
+        for parameter, value in arguments.items():
+            if isinstance(value, ast.expr):  # the default of a `def` that has never run
+                with self.state.entering(Frame(frame.source, call, frozenset())):
+                    arguments[parameter] = self._expressions.value(value)
+        self.state.b.span = call
         # Typed arguments go first, so that a plain number can take the dtype of their TypeVar.
         for parameter in sorted(arguments, key=lambda p: isinstance(arguments[p], int | float)):
             value = arguments[parameter]
             if isinstance(value, Scope):
                 value._require_flow(f"{name}, which is given the {value._noun},")
-            if parameter in claims:
+            if parameter in annotations:
                 what = f"`{parameter}` of {name}"
-                arguments[parameter] = enforce(claims[parameter], value, what, bound)
+                arguments[parameter] = enforce(annotations[parameter], value, what, frame.type_vars)
         return arguments

@@ -20,7 +20,7 @@ from .._lang.group import GroupContext
 from .._lang.operands import choice_of, common_dtype, describe, payload_as
 from .._lang.ranges import Range
 from .._lang.values import AnyValue, category_of
-from .bindings import Carried, KernelList, Poison, peek, unassigned
+from .bindings import Carried, Failed, KernelList, Poison, peek, unassigned
 from .constants import fingerprint
 from .helpers import Closure
 from .output import Text
@@ -157,6 +157,8 @@ class Merger:
         self, values: list[Any], before: Any, what: str, span: Span | None, result: bool
     ) -> Any:
         first = values[0]
+        if failed := next((value for value in values if isinstance(value, Failed)), None):
+            return failed
         nones = sum(value is None for value in values)
         if any(value is UNSET for value in values) or 0 < nones < len(values):
             return unassigned(what, "give a value on every path" if result else "")

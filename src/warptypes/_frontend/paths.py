@@ -27,7 +27,11 @@ class ExitTarget:
 class Paths:
     def __init__(self, state: State) -> None:
         self._state = state
-        self._loops = 0
+        self.open: list[ExitTarget] = []
+
+    @property
+    def _loops(self) -> int:
+        return sum(target.region.loop for target in self.open)
 
     def branch(
         self,
@@ -71,11 +75,13 @@ class Paths:
         since, before = len(state.frame.journal), here(state)
         target = ExitTarget(Region([], span, loop), self._loops)
         body = target.region.body
-        self._loops += loop
-        with b.inside(body), state.in_arm(body if loop else state.arm):
-            yield target
-            ends = [here(state)] if state.alive and not loop else []
-        self._loops -= loop
+        self.open.append(target)
+        try:
+            with b.inside(body), state.in_arm(body if loop else state.arm):
+                yield target
+                ends = [here(state)] if state.alive and not loop else []
+        finally:
+            self.open.pop()
         ends_in_exit = target.paths and target.paths[-1].body is body
         if ends_in_exit and not loop:
             body.pop()

@@ -9,11 +9,12 @@ import types
 from collections.abc import Callable
 from contextlib import suppress
 from functools import cached_property
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
 from .._core.errors import Code, CompileError, Span
+from .syntax import parameters_of, signature_of
 
 
 def _names_a_type(value: object) -> bool:
@@ -54,8 +55,32 @@ class Source:
             self._lines, self._first = inspect.getsourcelines(function.__code__)
         self.type_names = _types_around(function.__code__)
 
+    @classmethod
+    def from_text(cls, filename: str, lines: list[str], tree: ast.FunctionDef) -> Self:
+        """A `def` that has never run, and so has no `function`. `lines` are the whole file's.
+
+        Its annotations are text, and its defaults are syntax trees, evaluated at each call.
+        """
+        source = cls.__new__(cls)
+        source.filename, source._lines, source._first = filename, lines, 1
+        source.tree, source.signature = tree, signature_of(tree.args, lambda default: default)
+        hints = {arg.arg: arg.annotation for arg in parameters_of(tree.args)}
+        hints["return"] = tree.returns
+        source.annotations = {name: ast.unparse(hint) for name, hint in hints.items() if hint}
+        return source
+
     def __getstate__(self) -> dict[str, Any]:
-        return {key: value for key, value in self.__dict__.items() if key != "tree"}
+        derived = "tree", "signature", "annotations"
+        return {key: value for key, value in self.__dict__.items() if key not in derived}
+
+    @cached_property
+    def signature(self) -> inspect.Signature:
+        return inspect.signature(self.function, follow_wrapped=False)
+
+    @cached_property
+    def annotations(self) -> dict[str, Any]:
+        """By parameter, and under "return". Each is a `typing` object, or text if postponed."""
+        return self.function.__annotations__
 
     @cached_property
     def tree(self) -> ast.FunctionDef:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import ast
-import builtins
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from typing import Any, TypeVar
@@ -17,19 +16,21 @@ from .._lang.context import KernelContext, compile_error
 from .._lang.values import AnyValue
 from . import suggestions
 from .bindings import Frame, KernelList, lists_in, unassigned, usable
-from .constants import Dependencies
+from .environment import Environment
 
 MAX_STEPS = 100_000  # statements and loop rounds run while compiling, and operations made
 MAX_NESTING = 100  # run-time branches, loops and inlined calls inside one another
 
 
 class State:
-    def __init__(self, context: KernelContext, frame: Frame, traced: bool) -> None:
+    def __init__(
+        self, context: KernelContext, frame: Frame, environment: Environment, traced: bool
+    ) -> None:
         self.context = context
         self.b = context.builder
         self.frame = frame
         self.frames = [frame]
-        self.dependencies = Dependencies()
+        self.environment = environment
         self.alive = True  # whether any lane can get here
         self.arm: object = None  # the innermost run-time branch's arm, or loop
         self._iterators: dict[int, tuple[Iterator[Any], object]] = {}  # with the arm that named it
@@ -53,9 +54,13 @@ class State:
             self.frames.pop()
             self.frame = outer
 
+    @property
+    def past_the_limit(self) -> bool:
+        return max(self._steps, self.context.operations) > MAX_STEPS
+
     def step(self) -> None:
         self._steps += 1
-        if max(self._steps, self.context.operations) > MAX_STEPS:
+        if self.past_the_limit:
             longest = max(self._unrolling, key=lambda loop: loop[1][0], default=(self.b.span,))
             raise CompileError(
                 Code.UNSUPPORTED,
@@ -79,11 +84,13 @@ class State:
 
     @contextmanager
     def nested(self) -> Iterator[None]:
-        self._nesting += 1
-        if self._nesting > MAX_NESTING:
+        if self._nesting >= MAX_NESTING:
             raise too_deep()
-        yield
-        self._nesting -= 1
+        self._nesting += 1
+        try:
+            yield
+        finally:
+            self._nesting -= 1
 
     def new_list(self, items: Iterable[Any]) -> KernelList:
         made = KernelList(items)
@@ -150,8 +157,10 @@ class State:
     @contextmanager
     def in_arm(self, arm: object) -> Iterator[None]:
         outer, self.arm = self.arm, arm
-        yield
-        self.arm = outer
+        try:
+            yield
+        finally:
+            self.arm = outer
 
     def _find(self, name: str) -> Any:
         frame: Frame | None = self.frame
@@ -167,10 +176,8 @@ class State:
 
     def _outside(self, name: str) -> Any:
         try:
-            return self.dependencies.outside(self.frame.source.function, name)
-        except (KeyError, ValueError):
-            if hasattr(builtins, name):
-                return getattr(builtins, name)
+            return self.environment.lookup(self.frame.source, name)
+        except KeyError:
             raise compile_error(
                 Code.UNBOUND,
                 f"the name `{name}` is not defined",

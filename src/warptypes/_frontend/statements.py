@@ -23,19 +23,20 @@ from .._lang.ranges import Range
 from .._lang.values import AnyValue
 from .._passes.prune import matters_on_gpu
 from . import calls, refusals
-from .annotations import Claim, claim_of, enforce
+from .annotations import Annotation, annotation_of, enforce
 from .bindings import peek
 from .carrying import LoopHead
 from .expressions import Expressions, condition_of
 from .merging import here, resume
 from .output import emit_assertion
 from .paths import ExitTarget, Paths
+from .recovery import recovering
 from .state import State
 from .syntax import effects_of_a_round, with_test_split
 
 
 class Statements:
-    """`function` is where a `return` goes, and `returns` what its annotation claims."""
+    """`function` is where a `return` goes, and `returns` its annotation."""
 
     def __init__(
         self,
@@ -43,7 +44,7 @@ class Statements:
         paths: Paths,
         expressions: Expressions,
         function: ExitTarget,
-        returns: Claim | None,
+        returns: Annotation | None,
     ) -> None:
         self._state, self._paths, self._expressions = state, paths, expressions
         self._function, self._returns = function, returns
@@ -56,10 +57,18 @@ class Statements:
                 return
             state.at(node)
             state.step()
-            method = getattr(self, f"_{type(node).__name__}", None)
-            if method is None:
-                raise refusals.unsupported(node)
-            method(node)
+            # An error in a helper fails the kernel's statement that called it.
+            if state.environment.recovers and self._returns is None:
+                with recovering(state, self._paths, node):
+                    self._statement(node)
+            else:
+                self._statement(node)
+
+    def _statement(self, node: ast.stmt) -> None:
+        method = getattr(self, f"_{type(node).__name__}", None)
+        if method is None:
+            raise refusals.unsupported(node)
+        method(node)
 
     def _Pass(self, node: ast.Pass) -> None:
         pass
@@ -98,10 +107,9 @@ class Statements:
         frame = self._state.frame
         if isinstance(node.target, ast.Name):
             names = {name: peek(value) for name, value in frame.names.items()}
-            claim = claim_of(
-                ast.unparse(node.annotation), frame.source, self._state.at(node.annotation), names
-            )
-            frame.claims[node.target.id] = claim
+            text, span = ast.unparse(node.annotation), self._state.at(node.annotation)
+            annotation = annotation_of(text, frame.source, span, self._state.environment, names)
+            frame.annotations[node.target.id] = annotation
         if node.value:
             self._expressions.assign(node.target, self._expressions.value(node.value))
 
@@ -217,8 +225,10 @@ class Statements:
         continues = effects_of_a_round(loop).continues
         with self._paths.region(span) if continues else nullcontext(leaving) as this_round:
             self._loops.append((leaving, this_round))
-            self.run(loop.body)
-            self._loops.pop()
+            try:
+                self.run(loop.body)
+            finally:
+                self._loops.pop()
 
     def _For(self, node: ast.For) -> None:
         state, source = self._state, self._expressions.value(node.iter)

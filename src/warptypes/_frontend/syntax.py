@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import ast
-from collections.abc import Iterator
+import inspect
+from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple, TypeVar
 from weakref import WeakKeyDictionary
 
@@ -12,6 +13,30 @@ _Tested = TypeVar("_Tested", ast.If, ast.While)
 
 def parameters_of(spec: ast.arguments) -> Iterator[ast.arg]:
     yield from (*spec.posonlyargs, *spec.args, *spec.kwonlyargs)
+
+
+def signature_of(spec: ast.arguments, evaluate: Callable[[ast.expr], Any]) -> inspect.Signature:
+    """`evaluate` gives the value of each default."""
+    kind = inspect.Parameter
+    positional = [(arg, kind.POSITIONAL_ONLY) for arg in spec.posonlyargs]
+    positional += [(arg, kind.POSITIONAL_OR_KEYWORD) for arg in spec.args]  # type: ignore[misc]
+    defaults = [*[None] * (len(positional) - len(spec.defaults)), *spec.defaults]
+    rows: list[tuple[ast.arg | None, Any, ast.expr | None]] = [
+        *((arg, how, d) for (arg, how), d in zip(positional, defaults, strict=True)),
+        (spec.vararg, kind.VAR_POSITIONAL, None),
+        *(
+            (arg, kind.KEYWORD_ONLY, d)
+            for arg, d in zip(spec.kwonlyargs, spec.kw_defaults, strict=True)
+        ),
+        (spec.kwarg, kind.VAR_KEYWORD, None),
+    ]
+    return inspect.Signature(
+        [
+            kind(arg.arg, how, default=evaluate(d) if d else kind.empty)
+            for arg, how, d in rows
+            if arg
+        ]
+    )
 
 
 class Effects(NamedTuple):
