@@ -14,6 +14,8 @@ from .._core.errors import LaunchError
 from .._core.geometry import MAX_COUNT
 from .._core.scalars import ALL_NAMES, DType, canonical
 from . import driver
+from .markers import Like, Output
+from .markers import is_array as is_array
 
 _DLPACK_HOST = (1, 3, 11)  # plain memory, and memory pinned by CUDA or ROCm
 _DLPACK_GPU = (2, 10, 13)  # CUDA, ROCm, managed
@@ -21,19 +23,21 @@ _DLPACK_GPU = (2, 10, 13)  # CUDA, ROCm, managed
 
 class ArrayArg(NamedTuple):
     name: str
-    data: Any  # a NumPy or CuPy array over the caller's memory
+    data: Any  # a NumPy or CuPy array over the caller's memory; None for `wt.like`
     dtype: DType
     view: View
     device: int | None  # None on the host
     foreign: Any = None  # the caller's own array, if it came to the GPU by DLPack
-
-
-def is_array(value: object) -> bool:
-    return hasattr(value, "__dlpack_device__") and not isinstance(value, type | np.generic)
+    read_only: bool = False
+    output: bool = False  # marked by `wt.output`
 
 
 def adopt(value: Any, name: str) -> ArrayArg:
     """Never copies. `name` is the parameter's, for errors."""
+    if isinstance(value, Output):
+        return adopt(value.array, name)._replace(output=True)
+    if isinstance(value, Like):
+        return _placeholder(value, name)
     foreign = None
     if not isinstance(value, np.ndarray) and not is_cupy_array(value):
         foreign, value = value, _from_dlpack(value, name)
@@ -64,7 +68,14 @@ def adopt(value: Any, name: str) -> ArrayArg:
         raise LaunchError(
             f"`{name}` is byte-swapped, or its elements are not aligned", "pass a plain copy of it"
         )
-    return ArrayArg(name, value, dtype, view, device, foreign)
+    read_only = device is None and not value.flags.writeable
+    return ArrayArg(name, value, dtype, view, device, foreign, read_only)
+
+
+def _placeholder(like: Like[Any], name: str) -> ArrayArg:
+    shape, itemsize = like.shape, like.dtype.itemsize
+    strides = tuple(itemsize * math.prod(shape[axis + 1 :]) for axis in range(len(shape)))
+    return ArrayArg(name, None, like.dtype, View(0, shape, strides, itemsize), None)
 
 
 def _from_dlpack(value: Any, name: str) -> Any:
@@ -90,6 +101,7 @@ def _from_dlpack(value: Any, name: str) -> Any:
 
 def device_of(arrays: Sequence[ArrayArg]) -> int | None:
     """The one place where all the arrays are: a GPU's number, or None for the host."""
+    arrays = [array for array in arrays if array.data is not None]
     for other in arrays[1:]:
         if other.device != arrays[0].device:
             first, second = (

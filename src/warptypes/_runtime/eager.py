@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from .._backends.sim.settings import Settings
 from .._core.cupy import module_of, to_host
 from .._core.errors import Span
 from .._core.scalars import BOOL, DType
@@ -75,7 +76,7 @@ class Launcher(EagerRuntime):
                 for x in (*arrays, *results, *flags)
             ]
             if device is None:
-                executable.simulate(grid, args)
+                executable.simulate(grid, args, Settings())
             else:
                 executable.launch(driver.gpu(device), grid, args)
                 if any(flag.get()[0] for flag in flags):  # the simulator can say what went wrong

@@ -12,6 +12,7 @@ import numpy as np
 from .._backends.cuda.accesses import COLLECTIVE_SHARED_BYTES
 from .._backends.cuda.arguments import Layout, pack
 from .._backends.cuda.emit import EmittedKernel, Target, emit, for_hardware
+from .._backends.sim.settings import Settings
 from .._backends.sim.simulator import Simulator
 from .._core.errors import KernelFault, LaunchError
 from .._core.geometry import Dims
@@ -50,11 +51,10 @@ class Executable:
                 assert isinstance(arg, ArrayArg)
                 check_written(arg, arrays)
 
-    def simulate(self, grid: Dims, args: Sequence[Arg], **options: Any) -> None:
+    def simulate(self, grid: Dims, args: Sequence[Arg], settings: Settings, **hooks: Any) -> None:
         if math.prod(grid):
-            self._simulator.run(
-                grid, [a.data if isinstance(a, ArrayArg) else a for a in args], **options
-            )
+            values = [a.data if isinstance(a, ArrayArg) else a for a in args]
+            self._simulator.run(grid, values, settings, **hooks)
 
     def _layouts(self, args: Sequence[Arg]) -> dict[Array, Layout]:
         layouts = {}

@@ -9,21 +9,19 @@ from typing import (
     Any,
     Concatenate,
     Generic,
-    NamedTuple,
     NoReturn,
     TypeAlias,
     TypeVar,
     cast,
 )
 
-from .._backends.sim.watchdog import DEFAULT_MAX_STEPS
 from .._core.errors import LaunchError, user_facing
 from .._core.geometry import count, dims
-from .._core.lanes import WIDTHS
 from .._frontend.helpers import Decorated, Helper
 from .._frontend.source import Source
 from .._lang.warp import Warp
 from .launch import Launch, P
+from .options import Options
 from .variants import Variants
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])
@@ -31,12 +29,7 @@ _Extents: TypeAlias = int | tuple[int, ...]
 
 FORALL_THREADS = 256
 _MAX_KEPT_LAUNCHES = 256
-
-
-class Options(NamedTuple):
-    width: int | None = None  # None: the device's, and 32 in the simulator
-    fast_math: bool = False
-    max_steps: int = DEFAULT_MAX_STEPS
+_MAX_KEPT_RELATIVES = 64  # kernels made by `using`; their compiled code is kept elsewhere
 
 
 class Kernel(Decorated, Generic[P]):
@@ -51,7 +44,7 @@ class Kernel(Decorated, Generic[P]):
         options = options or Options()
         self._options, self._origin = options, origin
         self._variants: Variants = origin._variants if origin else Variants(source)
-        self._family: dict[Options, Kernel[P]] = origin._family if origin else {options: self}
+        self._family: dict[Options, Kernel[P]] = origin._family if origin else {}
         self._launches: dict[Any, Launch[P]] = {}
 
     def __getitem__(self, shape: tuple[_Extents, _Extents]) -> Launch[P]:
@@ -91,23 +84,52 @@ class Kernel(Decorated, Generic[P]):
         width: int | None = None,
         fast_math: bool | None = None,
         max_steps: int | None = None,
+        stream: object | None = None,
+        min_blocks: int | None = None,
+        schedule: int | None = None,
+        traps: bool | None = None,
+        checked: bool | None = None,
+        arch: str | None = None,
     ) -> Kernel[P]:
-        """This kernel with other options.
+        """This kernel with other options. Those that are not given stay as they are.
 
-        `width` is 32 or 64. `fast_math` lets the GPU fuse, flush and approximate. `max_steps` is
-        how long the simulator lets a `while` loop run.
+        `width` is the number of lanes in a warp, 32 or 64.
+
+        On a GPU: `stream` is the CuPy or torch stream to launch on. `fast_math` lets the compiler
+        fuse, flush and approximate. `min_blocks` asks it to leave registers for that many blocks
+        on an SM. `checked` tests indices, lanes, arithmetic and assertions, and waits for the end.
+
+        In the simulator: `max_steps` is how long a `while` loop may run. `schedule` is the seed of
+        another order that a GPU may take. `traps` makes NaNs and overflows faults. `arch` is the
+        chip to model, such as "sm_80", and the default of `compile` and `resources`.
         """
-        if width is not None and width not in WIDTHS:
-            raise LaunchError(f"width={width!r} is no warp's width", "use 32 or 64")
-        old = self._options
-        options = Options(
-            old.width if width is None else int(width),
-            old.fast_math if fast_math is None else bool(fast_math),
-            old.max_steps if max_steps is None else count(max_steps, "max_steps"),
+        options = self._options.updated(
+            width=width,
+            fast_math=fast_math,
+            max_steps=max_steps,
+            stream=stream,
+            min_blocks=min_blocks,
+            schedule=schedule,
+            traps=traps,
+            checked=checked,
+            arch=arch,
         )
-        if options not in self._family:
-            self._family[options] = Kernel(self._source, options, self._origin or self)
-        return self._family[options]
+        return self._relative(options)
+
+    def _with(self, **options: Any) -> Kernel[P]:
+        """Like `using`, but nothing is validated, and None is a value like any other."""
+        return self._relative(self._options._replace(**options))
+
+    def _relative(self, options: Options) -> Kernel[P]:
+        origin, family = self._origin or self, self._family
+        if options == origin._options:
+            return origin
+        relative = family.get(options)
+        if relative is None:
+            if len(family) >= _MAX_KEPT_RELATIVES:
+                family.clear()
+            relative = family[options] = Kernel(self._source, options, origin)
+        return relative
 
     @user_facing
     def _called(self, *args: object, **kwargs: object) -> NoReturn:
@@ -128,12 +150,15 @@ class Kernel(Decorated, Generic[P]):
             else (_with_options, (self._origin, self._options._asdict()))
         )
 
+    def __deepcopy__(self, memo: object) -> Kernel[P]:
+        return self
+
     def __repr__(self) -> str:
         return f"<kernel {self.__name__}>"
 
 
 def _with_options(origin: Kernel[P], options: dict[str, Any]) -> Kernel[P]:
-    return origin.using(**options)
+    return origin._with(**options)
 
 
 def kernel(function: Callable[Concatenate[Warp, P], None]) -> Kernel[P]:

@@ -8,10 +8,13 @@ from .._backends.cuda.cache import binary_file
 from .._backends.cuda.emit import EmittedKernel, Target
 from .._backends.cuda.toolchain import target_of
 from .._backends.sim.report import Report, Reporter
+from .._backends.sim.settings import Settings
 from .._core.errors import Code, LaunchError, WarpError, user_facing
 from .._core.geometry import Dims, check_geometry
+from .._ir.nodes import Program
 from .._lang.context import CURRENT_KERNEL, compile_error
 from . import driver
+from .arrays import ArrayArg
 from .parameters import Binding
 from .replay import Replays
 from .variants import Variant, VariantKey
@@ -37,57 +40,88 @@ class Launch(Generic[P]):
         except WarpError as error:  # as `user_facing` does, without the cost of its call
             raise error.with_traceback(None) from error.__cause__
 
+    def _with(self, **options: Any) -> Launch[P]:
+        """The same grid and block, with these fields of `Options` replaced."""
+        return Launch(self._kernel._with(**options), self._grid, self._block)
+
     def _bind(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Binding:
+        """The arrays may be `wt.like`, which only running refuses."""
         if CURRENT_KERNEL.get():
             raise compile_error(
                 Code.UNSUPPORTED, "a kernel cannot launch another", "call a `@wt.device` helper"
             )
         return self._kernel._variants.parameters.bind(args, kwargs)
 
-    def _variant(self, binding: Binding, lanes: int, traced: bool = False) -> Variant:
-        """`lanes` is the width that the place has by itself."""
+    def _variant(
+        self, binding: Binding, lanes: int = 32, traced: bool = False, arch: str | None = None
+    ) -> Variant:
+        """`lanes` and `arch` are the device's, if there is one."""
         options = self._kernel._options
         width = options.width or lanes
         check_geometry(self._grid, self._block, width)
-        variant = self._kernel._variants.get(
-            VariantKey(width, self._block, options.fast_math, traced), binding
+        key = VariantKey(
+            width,
+            self._block,
+            options.fast_math,
+            arch or options.arch,
+            options.min_blocks,
+            options.traps,
+            options.checked,
+            traced,
         )
+        variant = self._kernel._variants.get(key, binding)
         variant.executable.check_arrays(binding.args)
         return variant
+
+    def _analysed(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> tuple[Program, Binding]:
+        """The program before expansion. Its parameters go with the binding's `args`."""
+        binding = self._bind(args, kwargs)
+        return self._variant(binding).analysed, binding
 
     def _run(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> None:
         binding = self._bind(args, kwargs)
         if binding.device is None:
             return self._simulate(binding)
+        _require_memory(binding)
         device = driver.gpu(binding.device)
-        executable, dependencies = self._variant(binding, device.target.lanes)
+        variant = self._variant(binding, device.target.lanes, arch=device.arch)
+        executable = variant.executable
         executable.launch(device, self._grid, binding.args)
         if not kwargs and 0 not in self._grid:
             self._replays = self._replays or Replays(self._grid, self._kernel._variants.parameters)
-            self._replays.remember(
-                args, binding, executable.load(device, self._grid, binding.args), dependencies
-            )
+            loaded = executable.load(device, self._grid, binding.args)
+            self._replays.remember(args, binding, loaded, variant.dependencies)
 
-    def _simulate(self, binding: Binding, traced: bool = False, **hooks: Any) -> None:
+    def _simulate(
+        self, binding: Binding, traced: bool = False, budget: int | None = None, **hooks: Any
+    ) -> None:
         """`hooks` are the simulator's `on_fault` and `observer`."""
+        _require_memory(binding)
         if binding.device is not None:
             raise LaunchError(
                 "the simulator runs on NumPy arrays, and these are on a GPU",
                 "pass copies made by `a.get()`",
             )
-        executable = self._variant(binding, 32, traced).executable
-        executable.simulate(
-            self._grid, binding.args, max_steps=self._kernel._options.max_steps, **hooks
+        options = self._kernel._options
+        settings = Settings(
+            max_steps=options.max_steps,
+            schedule=options.schedule,
+            outputs=frozenset(
+                n for n, arg in enumerate(binding.args) if isinstance(arg, ArrayArg) and arg.output
+            ),
+            budget=budget,
+            arch=options.arch,
         )
+        executable = self._variant(binding, traced=traced).executable
+        executable.simulate(self._grid, binding.args, settings, **hooks)
 
     def _target(self, language: str) -> Target:
         """Where no device says otherwise, AMD's warp is as wide as the kernel's."""
         return Target(language, (self._kernel._options.width or 32) if language == "hip" else 32)
 
-    def _source(self, target: Target, binding: Binding) -> EmittedKernel:
-        return self._variant(binding, target.lanes).executable.source(
-            target, self._grid, binding.args
-        )
+    def _source(self, target: Target, binding: Binding, arch: str | None = None) -> EmittedKernel:
+        executable = self._variant(binding, target.lanes, arch=arch).executable
+        return executable.source(target, self._grid, binding.args)
 
     @user_facing
     def source(self, *args: Any, target: Literal["cuda", "hip"] = "cuda", **kwargs: Any) -> str:
@@ -97,17 +131,26 @@ class Launch(Generic[P]):
         return self._source(self._target(target), self._bind(args, kwargs)).text
 
     @user_facing
-    def compile(self, *args: Any, arch: str = "sm_90", **kwargs: Any) -> bytes:
+    def compile(self, *args: Any, arch: str | None = None, **kwargs: Any) -> bytes:
         """The machine code for an `arch` such as "sm_90" or "gfx90a". It needs no GPU."""
-        return binary_file(
-            self._source(target_of(arch), self._bind(args, kwargs)), arch
-        ).read_bytes()
+        arch = self._kernel._options.arch if arch is None else arch
+        source = self._source(target_of(arch), self._bind(args, kwargs), arch)
+        return binary_file(source, arch).read_bytes()
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Launch, (self._kernel, self._grid, self._block)
 
     def __repr__(self) -> str:
         return f"<launch of {self._kernel.__name__}: blocks {self._grid}, threads {self._block}>"
+
+
+def _require_memory(binding: Binding) -> None:
+    for array in binding.arrays:
+        if array.data is None:
+            raise LaunchError(
+                f"`{array.name}` is a `wt.like`, which has no memory for a kernel to run on",
+                "pass an array; `wt.like` is for `source`, `compile`, `resources` and `wt.prove`",
+            )
 
 
 def configured(launch: object, caller: str) -> Launch[...]:

@@ -16,7 +16,10 @@ _MAX_WORK = 100_000  # deciding overlap is hard in general; past this, assume it
 
 def check_written(written: ArrayArg, arrays: Sequence[ArrayArg]) -> None:
     name = written.name
-    if written.device is None and not written.data.flags.writeable:
+    if written.data is None:
+        return
+    arrays = [array for array in arrays if array.data is not None]
+    if written.read_only:
         raise LaunchError(
             f"the kernel writes to `{name}`, which is read-only", f"pass `{name}.copy()`"
         )
@@ -35,14 +38,15 @@ def check_written(written: ArrayArg, arrays: Sequence[ArrayArg]) -> None:
             )
 
 
-def _bounds(view: View) -> tuple[int, int]:
+def bounds(view: View) -> tuple[int, int]:
+    """The address of the first byte, and the one past the last."""
     reaches = [stride * (n - 1) for n, stride in zip(view.shape, view.strides, strict=True)]
     low = view.pointer + sum(reach for reach in reaches if reach < 0)
     return low, low + sum(map(abs, reaches)) + view.itemsize
 
 
 def _overlap(a: View, b: View) -> bool:
-    (a_low, a_high), (b_low, b_high) = _bounds(a), _bounds(b)
+    (a_low, a_high), (b_low, b_high) = bounds(a), bounds(b)
     if 0 in a.shape or 0 in b.shape or a_high <= b_low or b_high <= a_low:
         return False
     try:

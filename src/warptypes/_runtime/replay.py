@@ -11,8 +11,8 @@ from .._core.scalars import DType
 from .._frontend.constants import Dependencies, fingerprint
 from .._lang.values import Uniform
 from . import driver
-from .arrays import is_array
 from .executable import views_of
+from .markers import is_array
 from .parameters import Binding, Parameters, scalar_of
 
 _MAX_KEPT = 64
@@ -30,9 +30,11 @@ class Replays:
 
     def __init__(self, grid: Dims, parameters: Parameters) -> None:
         self._grid, self._array_type = grid, driver.array_type()
-        self._names = list(parameters.claims)
+        self._names = list(parameters.annotations)
         self._scalars = {
-            n for n, claim in enumerate(parameters.claims.values()) if claim.kind is Uniform
+            n
+            for n, annotation in enumerate(parameters.annotations.values())
+            if annotation.kind is Uniform
         }
         self._known: dict[Hashable, _Launched] = {}
 

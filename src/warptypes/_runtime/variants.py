@@ -34,12 +34,17 @@ class VariantKey(NamedTuple):
     width: int
     block: Dims
     fast_math: bool
+    arch: str
+    min_blocks: int | None
+    traps: bool
+    checked: bool
     traced: bool = False  # keep the steps that only a picture of the lanes needs
 
 
 class Variant(NamedTuple):
     executable: Executable
     dependencies: Dependencies
+    analysed: Program  # as the convergence check left it, with its collectives not yet expanded
 
 
 class Variants:
@@ -81,12 +86,11 @@ class Variants:
         values: list[Any] = [
             Buffer._of(p) if isinstance(p, Array) else Uniform._of(p) for p in program.params
         ]
-        arguments = {name: values[place] for name, place in binding.places.items()}
-        arguments |= binding.constants | {self.parameters.warp_name: Warp(form.width)}
+        arguments = binding.arguments(values) | {self.parameters.warp_name: Warp(form.width)}
         dependencies = lower(source, program, arguments, dict(binding.type_vars), form.traced)
         check_convergence(program)
         give_loads_to_owners(program)
-        return Variant(Executable(expand(program, form.traced)), dependencies)
+        return Variant(Executable(expand(program, form.traced)), dependencies, program)
 
     def _count(self, form: VariantKey, binding: Binding) -> None:
         family = form, binding.types

@@ -15,7 +15,7 @@ import numpy as np
 
 from ..._core.lanes import WIDTHS
 from ..._core.scalars import ALL_NAMES, DTYPES, F32, I32, name_of
-from ..._frontend.annotations import Claim, TypeVars, dtype_mismatch
+from ..._frontend.annotations import Annotation, TypeVars, dtype_mismatch
 from ..._lang.buffer import Buffer
 from ..._lang.values import Uniform
 from ..._runtime.kernel import FORALL_THREADS, Kernel
@@ -75,18 +75,18 @@ def _rank(tree: ast.AST, name: str) -> int:
     return 1
 
 
-def _typed(name: str, claim: Claim, given: str, tree: ast.AST, bound: TypeVars) -> Any:
+def _typed(name: str, annotation: Annotation, given: str, tree: ast.AST, bound: TypeVars) -> Any:
     spelled, _, rank = given.partition(":")
     fitting = (
         d
         for d in (F32, I32, *DTYPES)
-        if (name_of(d) == spelled if spelled else not dtype_mismatch(claim, d, bound))
+        if (name_of(d) == spelled if spelled else not dtype_mismatch(annotation, d, bound))
     )
     dtype = next(fitting, None)
     if dtype is None or not (rank or "1").isdecimal():
         _give_up(f"{name}={given} should be like f32 or f32:2, with one of {ALL_NAMES}")
-    dtype_mismatch(claim, dtype, bound)  # binds its TypeVar
-    if claim.kind is Uniform:
+    dtype_mismatch(annotation, dtype, bound)  # binds its TypeVar
+    if annotation.kind is Uniform:
         return dtype.type(0)
     return np.zeros((2,) * (int(rank) if rank else _rank(tree, name)), dtype)
 
@@ -100,17 +100,17 @@ def _constant(text: str) -> Any:
 
 def run(options: argparse.Namespace) -> int:
     kernel = _load(options.kernel).using(width=options.width, fast_math=options.fast_math or None)
-    claims, tree = kernel._variants.parameters.claims, kernel._source.tree
+    declared, tree = kernel._variants.parameters.annotations, kernel._source.tree
     given = dict(item.partition("=")[::2] for item in options.given)
-    if unknown := given.keys() - claims.keys():
-        _give_up(f"{tree.name} has no parameter {unknown.pop()!r}; it has {', '.join(claims)}")
+    if unknown := given.keys() - declared.keys():
+        _give_up(f"{tree.name} has no parameter {unknown.pop()!r}; it has {', '.join(declared)}")
     arguments, bound = {}, TypeVars()
-    for name in sorted(claims, key=lambda name: name not in given):
-        claim, text = claims[name], given.get(name, "")
-        if claim.kind in (Buffer, Uniform):
-            arguments[name] = _typed(name, claim, text, tree, bound)
+    for name in sorted(declared, key=lambda name: name not in given):
+        annotation, text = declared[name], given.get(name, "")
+        if annotation.kind in (Buffer, Uniform):
+            arguments[name] = _typed(name, annotation, text, tree, bound)
         elif text.partition(":")[0] in ALL_NAMES.split():
-            arguments[name] = _typed(name, Claim(Buffer), text, tree, bound)
+            arguments[name] = _typed(name, Annotation(Buffer), text, tree, bound)
         elif name in given:
             arguments[name] = _constant(text)
         elif kernel._signature.parameters[name].default is inspect.Parameter.empty:
