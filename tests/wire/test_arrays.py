@@ -131,7 +131,7 @@ def test_encode_refuses(value, message):
         (b"", "head is missing"),
         (b"\x05", "head is missing"),
         (head(5, 1, 1)[:-1], "head is cut"),
-        (head(13) + bytes(16), "unknown dtype byte 13"),
+        (head(16) + bytes(16), "unknown dtype byte 16"),
         (head(5, *[1] * 65) + b"\0", "rank 65"),
         (head(5, -1, -1) + b"\0", "negative"),
         (head(5, 0, -1), "negative"),

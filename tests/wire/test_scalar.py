@@ -90,7 +90,7 @@ def test_from_bytes_wants_the_exact_width(size):
 
 def test_columns():
     assert " ".join("+".join(wire.scalar(dtype).columns) for dtype in DTYPES) == (
-        "bool i8 i16 i32 i64 u8+bool u16 u32+symbol u64 f16 f32 f64"
+        "bool i8 i16 i32 i64 u8+bool u16 u32+symbol u64 f16 f32 f64 bf16 f8e4m3 f8e5m2"
     )
 
 

@@ -6,10 +6,11 @@ order; an access's start with one index a dimension, and a Group's end with the 
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from enum import Enum, auto
 
-from .._core.scalars import BOOL, DTYPES, I32, U64, DType
+from .._core.scalars import BOOL, DTYPES, I32, U64, DType, is_float, is_fp8, is_integer
 
 
 class Kind(Enum):
@@ -51,20 +52,18 @@ class Types:
     wording: str
 
 
-def _types(kinds: str, wording: str, least_size: int = 1) -> Types:
-    return Types(
-        frozenset(d for d in DTYPES if d.kind in kinds and d.itemsize >= least_size), wording
-    )
+def _types(wording: str, test: Callable[[DType], bool]) -> Types:
+    return Types(frozenset(filter(test, DTYPES)), wording)
 
 
-ANY = _types("biuf", "any scalar type")
-NUMBERS = _types("iuf", "integers and floats")
-INTEGERS = _types("iu", "integers")
-FLOATS = _types("f", "floats")
-BITS = _types("biu", "integers and bools")
-BOOLS = _types("b", "bools")
-WORDS = _types("iuf", "32- and 64-bit types", 4)
-INTEGER_WORDS = _types("iu", "32- and 64-bit integers", 4)
+ANY = _types("any scalar type", lambda d: True)
+NUMBERS = _types("integers and floats", lambda d: d != BOOL and not is_fp8(d))
+INTEGERS = _types("integers", is_integer)
+FLOATS = _types("floats", lambda d: is_float(d) and not is_fp8(d))
+BITS = _types("integers and bools", lambda d: not is_float(d))
+BOOLS = _types("bools", lambda d: d == BOOL)
+WORDS = _types("32- and 64-bit types", lambda d: d.itemsize >= 4)
+INTEGER_WORDS = _types("32- and 64-bit integers", lambda d: is_integer(d) and d.itemsize >= 4)
 
 LANE_SCOPES = ("Warp", "Tile", "Group")
 ALL_SCOPES = (*LANE_SCOPES, "Block")

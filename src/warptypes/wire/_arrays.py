@@ -12,7 +12,7 @@ from typing import Any, SupportsIndex, TypeVar, overload
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
-from warptypes._core.scalars import ALL_NAMES, BOOL, DTYPES, DType, name_of
+from warptypes._core.scalars import ALL_NAMES, BOOL, TABLE, DType, name_of
 from warptypes.wire._arguments import (
     Bytes,
     as_array,
@@ -28,8 +28,8 @@ from warptypes.wire._memory import allocating
 
 T = TypeVar("T", bound=np.generic)
 
-_BY_CODE: tuple[DType, ...] = (*DTYPES, np.dtype(np.complex128))
-_CODES = {(dtype.kind, dtype.itemsize): code for code, dtype in enumerate(_BY_CODE)}
+_BY_CODE = {row.wire_byte: row.dtype for row in TABLE.values()} | {12: np.dtype(np.complex128)}
+_CODES = {dtype.newbyteorder(order): code for code, dtype in _BY_CODE.items() for order in "<>"}
 _NAMES = f"{ALL_NAMES} complex128"
 _MAX_RANK = 64  # NumPy's own limit
 _NOT_A_BOOL = re.compile(rb"[^\x00\x01]")
@@ -47,7 +47,7 @@ def encode(array: NDArray[Any] | np.generic) -> bytes:
             f"encode: expected an array, got {type(array).__name__}, which has no dtype",
             "choose one with `np.asarray(values, dtype=T)`",
         )
-    code = _CODES.get((source.dtype.kind, source.dtype.itemsize))
+    code = _CODES.get(source.dtype)
     if code is None:
         raise WireError(
             f"encode: the format has no dtype {source.dtype}",
@@ -88,7 +88,7 @@ def decode_payload(dtype: Any, shape: Any, data: Bytes) -> NDArray[Any]:
     """
     field = "decode_payload"
     given = as_dtype(dtype)
-    code = None if given is None else _CODES.get((given.kind, given.itemsize))
+    code = None if given is None else _CODES.get(given)
     if code is None:
         raise WireError(f"{field}: the format has no dtype {brief(dtype)}", f"use one of {_NAMES}")
     extents = shape if np.iterable(shape) else (shape,)

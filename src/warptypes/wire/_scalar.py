@@ -11,11 +11,13 @@ from warptypes._core import scalars
 from warptypes._core.scalars import (
     ALL_NAMES,
     BOOL,
+    F8E4M3,
     U8,
     U32,
-    Float,
     Scalar,
     canonical,
+    float_info,
+    is_float,
     limits,
     name_of,
 )
@@ -110,7 +112,9 @@ class ScalarCodec(Generic[T]):
         if isinstance(value, np.generic) and value.dtype == self._dtype:
             return value
         with np.errstate(invalid="ignore"):  # raised by a signalling NaN that changes width
-            number = float(value) if isinstance(value, float | Float) else as_integer(value)
+            number: Any = value
+            is_real = is_float(value.dtype) if isinstance(value, np.generic) else False
+            number = float(number) if is_real or isinstance(value, float) else as_integer(value)
             converted = None if number is None else scalars.fit(number, self._dtype)
         if converted is None:
             raise WireError(f"{self._field}: {brief(value)} does not fit", self._what_fits())
@@ -119,9 +123,10 @@ class ScalarCodec(Generic[T]):
     def _what_fits(self) -> str:
         if self._dtype == BOOL:
             return "pass True or False"
-        if self._dtype.kind == "f":
-            largest = float(np.finfo(self._dtype).max)
-            return f"pass a real number within ±{largest:g}, an infinity or NaN"
+        if is_float(self._dtype):
+            largest = float(float_info(self._dtype).max)
+            infinity = "" if self._dtype == F8E4M3 else ", an infinity"
+            return f"pass a real number within ±{largest:g}{infinity} or NaN"
         return "pass an integer within {}..{}".format(*limits(self._dtype))
 
 

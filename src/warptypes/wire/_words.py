@@ -11,7 +11,7 @@ from typing import Any, SupportsIndex
 import numpy as np
 from numpy.typing import NDArray
 
-from warptypes._core.scalars import U32, limits, name_of
+from warptypes._core.scalars import BOOL, U32, is_integer, limits, name_of
 from warptypes.wire._arguments import (
     Bytes,
     as_array,
@@ -152,7 +152,7 @@ def _as_word(value: object, name: str, field: str) -> int:
 def _require_u32(source: NDArray[Any], field: str) -> None:
     if source.size == 0:  # `np.array([])` is f64, but holds no float
         return
-    if source.dtype.kind not in "biu":
+    if not is_integer(source.dtype) and source.dtype != BOOL:
         raise WireError(
             f"{field}: the elements are {name_of(source.dtype)}, not integers",
             f"pass integers; {_CONVERT_FLOATS}",
