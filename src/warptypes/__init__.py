@@ -52,6 +52,7 @@ from ._lang.warp import Tile, Warp
 from ._runtime.driver import gpu_available
 from ._runtime.kernel import Kernel, device, kernel
 from ._runtime.launch import Launch, simulate
+from ._runtime.markers import like, output
 
 __all__ = [
     "Block",
@@ -100,9 +101,11 @@ __all__ = [
     "isnan",
     "kernel",
     "last_set",
+    "like",
     "log",
     "maximum",
     "minimum",
+    "output",
     "popcount",
     "range",
     "rsqrt",
