@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from typing import Any
+from typing import Unpack
 
 from .._core.errors import Span
 from .._core.scalars import BOOL, I32, DType
-from .nodes import Assign, Const, Exit, If, Op, Operand, Region, Statement, Var
+from .nodes import Assign, Attrs, Const, Exit, If, Op, Operand, Region, Statement, Var
 from .operations import OPS
 
 
@@ -33,14 +33,14 @@ class Builder:
         self.span = span
 
     def emit(
-        self, name: str, args: tuple[Operand, ...], dtypes: tuple[DType, ...], attrs: dict[str, Any]
+        self, name: str, args: tuple[Operand, ...], dtypes: tuple[DType, ...], attrs: Attrs
     ) -> tuple[Var, ...]:
         results = tuple([Var(dtype) for dtype in dtypes])
         self.body.append(Op(name, args, results, self.span, attrs))
         return results
 
     def __call__(
-        self, name: str, *args: Operand | int, to: DType | None = None, **attrs: Any
+        self, name: str, /, *args: Operand | int, to: DType | None = None, **attrs: Unpack[Attrs]
     ) -> Var:
         """One operation with one result. A Python int takes the dtype of the value operands."""
         values = args[1:] if name == "where" else args
@@ -49,7 +49,7 @@ class Builder:
         gives = OPS[name].gives if to is None else to
         return self.emit(name, operands, (dtype if gives is None else gives,), attrs)[0]
 
-    def note(self, name: str, /, *args: Operand, **attrs: Any) -> None:
+    def note(self, name: str, /, *args: Operand, **attrs: Unpack[Attrs]) -> None:
         """One operation with no result."""
         self.emit(name, args, (), attrs)
 
@@ -78,6 +78,16 @@ class Builder:
         self.body.append(branch)
         with self.inside(branch.then):
             yield
+
+    def guarded(
+        self, condition: Operand, compute: Callable[[], Sequence[Operand]], others: Sequence[Operand]
+    ) -> list[Var]:
+        """What `compute` gives in the lanes where the condition holds, and `others` elsewhere."""
+        results = [self.variable(other) for other in others]
+        with self.when(condition):
+            for result, value in zip(results, compute(), strict=True):
+                self.assign(result, value)
+        return results
 
     def flatten(self, branch: If) -> None:
         """Turn the branch just appended into `where`s, if its arms only compute and assign."""

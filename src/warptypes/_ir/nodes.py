@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
-from typing import Any, TypeAlias
+from enum import Enum
+from typing import Any, TypeAlias, TypedDict
 
 import numpy as np
 
@@ -35,18 +36,73 @@ class Const:
 Operand: TypeAlias = Var | Const
 
 
+class Space(Enum):
+    """Where an array lives, and so which threads see the same elements."""
+
+    GLOBAL = "global"  # an argument: one for the grid
+    SHARED = "shared"  # one for each block
+    LOCAL = "local"  # one for each thread
+    CONSTANT = "constant"  # a table, which nothing writes
+
+
 @dataclass(slots=True, eq=False)
 class Array:
-    """An array argument or, with a `shared_shape`, an allocation in each block's shared memory."""
-
     name: str
     dtype: DType
     rank: int
-    shared_shape: tuple[int, ...] | None = None
+    space: Space = Space.GLOBAL
+    shape: tuple[int, ...] = ()  # an argument's is known only at the launch
+    values: np.ndarray[Any, Any] | None = None  # of a table
 
     @property
-    def shared_bytes(self) -> int:
-        return math.prod(self.shared_shape or (0,)) * self.dtype.itemsize
+    def size(self) -> int:
+        assert self.space is not Space.GLOBAL
+        return math.prod(self.shape)
+
+    @property
+    def nbytes(self) -> int:
+        return self.size * self.dtype.itemsize
+
+    @property
+    def shared_shape(self) -> tuple[int, ...] | None:
+        return self.shape if self.space is Space.SHARED else None
+
+
+class Attrs(TypedDict, total=False):
+    """What an operation knows at compile time."""
+
+    # Memory
+    array: Array
+    source: Array  # of `copy_async`, whose `array` is the destination
+    count: int  # the elements that `copy_async` moves
+    axis: int | None  # of an extent, stride or block id. An extent's None is the whole size
+    order: str  # of an atomic
+    dtype: DType  # an atomic through `Buffer.view` treats the element as this type
+    owner: int  # the one lane that does the access, or that holds the value
+    asynchronous: bool  # half of a `copy_async`, which is under way until a `wait_copies`
+    pending: int  # of `wait_copies`
+    transpose: bool  # of `load_matrix`
+
+    # Collectives
+    scope: ScopeId
+    what: str  # how messages name it
+    size: int  # after expansion: it acts on aligned runs of this many lanes
+    whole: bool  # the whole warp calls it together
+    in_group: bool  # it serves a Group, whose warp stays in step
+    block: bool  # a sync of the whole block
+
+    # Arithmetic and loops
+    fast: bool  # the hardware's approximation will do
+    falls: bool  # the step of `iterate` is subtracted
+
+    # Checks and output
+    code: str
+    cause: str  # the check's values fill its `{}`
+    fix: str
+    texts: Sequence[str]  # around the values of a `print`
+    formats: Sequence[str]  # as printf's
+    op: Op  # the collective that `observe` shows
+    name: str  # the variable that `observe` shows
 
 
 @dataclass(slots=True, eq=False)
@@ -57,20 +113,18 @@ class Op:
     args: tuple[Operand, ...]
     results: tuple[Var, ...]
     span: Span
-    attrs: dict[str, Any]
+    attrs: Attrs
     # Set by the convergence check: the whole warp gets here together; and shares the result.
     converged: bool = False
     uniform: bool = False
 
     @property
     def scope(self) -> ScopeId:
-        scope: ScopeId = self.attrs["scope"]
-        return scope
+        return self.attrs["scope"]
 
     @property
     def array(self) -> Array:
-        array: Array = self.attrs["array"]
-        return array
+        return self.attrs["array"]
 
 
 @dataclass(slots=True, eq=False)
@@ -131,10 +185,15 @@ class Program:
     params: list[Array | Var] = field(default_factory=list)
     body: list[Statement] = field(default_factory=list)
     fast_math: bool = False
+    arch: str = "sm_90"  # the chip whose tensor cores the simulator copies
+    min_blocks: int | None = None  # a hint for the C++ compiler
+    traps: bool = False
+    checked: bool = False  # the GPU runs the checks too
+    padding: int = 0  # threads added to fill the last warp, which leave at once
 
     @property
     def threads(self) -> int:
-        return math.prod(self.block)
+        return math.prod(self.block) + self.padding
 
 
 def bodies(statement: Statement) -> tuple[list[Statement], ...]:
@@ -173,6 +232,11 @@ def ops_in(body: list[Statement]) -> Iterator[Op]:
     return (statement for statement in walk(body) if isinstance(statement, Op))
 
 
+def arrays_in(program: Program, space: Space) -> list[Array]:
+    """The arrays of that space that the program names, in the order of the text."""
+    named = (a for op in ops_in(program.body) for a in (op.attrs.get("array"), op.attrs.get("source")))
+    return list(dict.fromkeys(array for array in named if array and array.space is space))
+
+
 def shared_arrays(program: Program) -> list[Array]:
-    used = dict.fromkeys(op.array for op in ops_in(program.body) if "array" in op.attrs)
-    return [array for array in used if array.shared_shape is not None]
+    return arrays_in(program, Space.SHARED)

@@ -5,6 +5,8 @@ from __future__ import annotations
 from .._core.scalars import name_of
 from .nodes import Array, Assign, Const, Exit, If, Op, Operand, Program, Region, Statement
 
+_WORDING = ("what", "cause", "fix")
+
 
 def show(program: Program) -> str:
     numbers: dict[object, int] = {}
@@ -15,11 +17,15 @@ def show(program: Program) -> str:
 
     def value(operand: Operand) -> str:
         if isinstance(operand, Const):
-            return f"{operand.value}:{name_of(operand.dtype)}"
+            return f"{operand.value.item()}:{name_of(operand.dtype)}"
         return f"{operand.name}%{number(operand)}"
 
     def operation(op: Op) -> str:
-        attrs = [f"{k}={v.name if isinstance(v, Array) else v}" for k, v in op.attrs.items()]
+        attrs = [
+            f"{key}={value.name if isinstance(value, Array | Op) else value}"
+            for key, value in op.attrs.items()
+            if key not in _WORDING
+        ]
         results = "".join(f"{value(r)}:{name_of(r.dtype)} = " for r in op.results)
         return f"{results}{op.name}({', '.join([*map(value, op.args), *attrs])})"
 

@@ -12,7 +12,7 @@ from .._core.errors import Code
 from .._core.lanes import WarpId
 from .._core.scalars import I32, i32
 from .._core.scopes import BLOCK, WARP
-from .._ir.nodes import Array
+from .._ir.nodes import Array, Space
 from .apply import Payload, apply
 from .buffer import Buffer
 from .collectives import UniformScope
@@ -114,8 +114,8 @@ class Block(UniformScope):
                     f"shared memory cannot have an extent of {extent}",
                     "make it at least 1",
                 )
-        array = Array("shared", dtype_from(dtype), len(extents), tuple(map(int, extents)))
-        context.shared_bytes += array.shared_bytes
+        array = Array("shared", dtype_from(dtype), len(extents), Space.SHARED, tuple(map(int, extents)))
+        context.shared_bytes += array.nbytes
         if context.shared_bytes > MAX_SHARED_BYTES:
             raise compile_error(
                 Code.RANGE,

@@ -5,25 +5,29 @@ from __future__ import annotations
 from dataclasses import replace
 
 from .._core.scalars import BOOL
-from .._ir.builder import TRUE, Builder, constant
-from .._ir.nodes import Array, Const, Exit, Op, Program, Region, Statement, bodies, ops_in, walk
+from .._ir.builder import TRUE, constant
+from .._ir.nodes import Array, Const, Exit, Op, Program, Region, Statement, ops_in, walk
+from .._ir.rewriter import Rewriter
 
 
 def checks_to_flag(program: Program) -> Program:
-    """Make failed checks set a flag: one more array, last, if there are any. Works in place."""
+    """Make failed checks set a flag: one more array, last, if there are any."""
     if not any(op.name == "check" for op in ops_in(program.body)):
         return program
     flag = Array("failed", BOOL, 1)
-    for body in [program.body, *(b for s in walk(program.body) for b in bodies(s))]:
-        statements, body[:] = body.copy(), []
-        b = Builder(body, program.span)
-        for statement in statements:
-            if isinstance(statement, Op) and statement.name == "check":
-                with b.when(b("invert", statement.args[0])):
-                    b.note("store", constant(0), TRUE, array=flag)
-            else:
-                body.append(statement)
-    return replace(program, params=[*program.params, flag])
+    return replace(_Flagging(program, flag).run(), params=[*program.params, flag])
+
+
+class _Flagging(Rewriter):
+    def __init__(self, program: Program, flag: Array) -> None:
+        super().__init__(program)
+        self._flag = flag
+
+    def op(self, op: Op) -> None:
+        if op.name != "check":
+            return super().op(op)
+        with self.b.when(self.b("invert", op.args[0])):
+            self.b.note("store", constant(0), TRUE, array=self._flag)
 
 
 def certain_failure(body: list[Statement]) -> Op | None:

@@ -7,118 +7,66 @@ that is not about memory or progress has become a `check`.
 
 from __future__ import annotations
 
-from dataclasses import replace
-
 from .._core.errors import Code
 from .._core.scalars import U64, unsigned
 from .._core.scopes import BLOCK, WARP, GroupId
-from .._ir.builder import Builder, constant
-from .._ir.nodes import (
-    Assign,
-    Const,
-    Exit,
-    If,
-    Op,
-    Operand,
-    Program,
-    Region,
-    Statement,
-    Var,
-    Within,
-)
+from .._ir.builder import constant
+from .._ir.nodes import Const, Op, Operand, Program, Region, Within
 from .._ir.operations import OPS, Kind
+from .._ir.rewriter import Rewriter
 from .collectives import BlockSteps, GroupSteps, Steps, TileSteps
 from .counted_loops import Counter
 
 
 def expand(program: Program, traced: bool = False) -> Program:
-    body: list[Statement] = []
-    _Expansion(program, Builder(body, program.span), traced).body(program.body)
-    return replace(program, body=body)
+    return _Expansion(program, traced).run()
 
 
-class _Expansion:
-    def __init__(self, program: Program, builder: Builder, traced: bool) -> None:
-        self._program = program
-        self._b = builder
+class _Expansion(Rewriter):
+    def __init__(self, program: Program, traced: bool) -> None:
+        super().__init__(program)
         self._traced = traced
-        self._regions: dict[Region, Region] = {}
-        self._renamed: dict[Operand, Operand] = {}
         self._uniform: set[Operand] = set()
 
-    def body(self, body: list[Statement]) -> None:
-        b, renamed = self._b, self._renamed
-        for statement in body:
-            b.span = statement.span
-            if isinstance(statement, Op):
-                self._op(statement)
-            elif isinstance(statement, Assign):
-                b.assign(statement.target, renamed.get(statement.source, statement.source))
-            elif isinstance(statement, Within):
-                self.body(statement.body)
-            elif isinstance(statement, Exit):
-                b.body.append(replace(statement, region=self._regions[statement.region]))
-            elif isinstance(statement, Region) and statement.counted:
-                self._counted_loop(statement)
-            elif isinstance(statement, Region):
-                region = self._regions[statement] = replace(statement, body=[])
-                b.body.append(region)
-                with b.inside(region.body):
-                    self.body(statement.body)
-            else:
-                condition = renamed.get(statement.condition, statement.condition)
-                branch = If(condition, [], [], statement.span, statement.uniform)
-                b.body.append(branch)
-                with b.inside(branch.then):
-                    self.body(statement.then)
-                with b.inside(branch.otherwise):
-                    self.body(statement.otherwise)
+    def within(self, within: Within) -> None:
+        self.body(within.body)
 
-    def _counted_loop(self, loop: Region) -> None:
-        b, head = self._b, loop.body[0]
+    def region(self, region: Region) -> None:
+        if not region.counted:
+            return super().region(region)
+        b, head = self.b, region.body[0]
         assert isinstance(head, Op)
-        start, stop, step = (self._renamed.get(arg, arg) for arg in head.args)
+        start, stop, step = map(self.value, head.args)
         counter = Counter(b, start, stop, step, head.attrs["falls"])
-        region = self._regions[loop] = replace(loop, body=[])
-        b.body.append(region)
-        with b.inside(region.body):
-            self._rename(head, (counter.test(), counter.value))
-            self.body(loop.body[1:])
-            b.span = loop.span
+        with self.copy_of(region):
+            self.rename(head, (counter.test(), counter.value))
+            self.body(region.body[1:])
+            b.span = region.span
             counter.advance()
 
-    def _op(self, op: Op) -> None:
+    def op(self, op: Op) -> None:
         row = OPS[op.name]
         if op.name in ("require_flow", "require_value"):
             return
         if op.uniform:
             self._uniform.update(op.results)
         already_shared = op.name == "broadcast" and op.args[0] in self._uniform
-        if not self._renamed.keys().isdisjoint(op.args):
-            op = replace(op, args=tuple(self._renamed.get(arg, arg) for arg in op.args))
+        op = self.with_new_operands(op)
         if row.kind is Kind.COLLECTIVE:
             free = already_shared and op.scope == WARP and isinstance(op.args[1], Const)
             results = op.args[:1] if free else self._collective(op)
-            self._rename(op, results)
+            self.rename(op, results)
             if self._traced:
-                self._b.note("observe", *op.args, *results, op=op)
+                self.b.note("observe", *op.args, *results, op=op)
         elif "owner" in op.attrs and row.kind is Kind.ACCESS:
             self._by_owner(op)
         else:
             if row.may_fault and op.args[0].dtype.kind != "f":
                 self._check_arithmetic(op)
-            self._b.body.append(op)
-
-    def _rename(self, op: Op, results: tuple[Operand, ...]) -> None:
-        for old, new in zip(op.results, results, strict=True):
-            if isinstance(new, Var) and new.mutable:  # it may change before the result is read
-                new = self._b("copy", new)
-            if isinstance(new, Var) and not new.name:
-                new.name = old.name
-            self._renamed[old] = new
+            self.b.body.append(op)
 
     def _collective(self, op: Op) -> tuple[Operand, ...]:
-        b, program, scope, args = self._b, self._program, op.scope, op.args
+        b, program, scope, args = self.b, self.program, op.scope, op.args
         warp = TileSteps(b, program.width, program.width, op.converged)
         if op.name in ("present", "partition"):
             present = b("present")
@@ -136,7 +84,7 @@ class _Expansion:
 
     def _by_owner(self, op: Op) -> None:
         """A SingleLane's load, store or atomic."""
-        b, owner = self._b, op.attrs["owner"]
+        b, owner = self.b, op.attrs["owner"]
         if OPS[op.name].writes:
             b.note(
                 "check",
@@ -156,10 +104,10 @@ class _Expansion:
                 results, b.emit(op.name, op.args, dtypes, op.attrs), strict=True
             ):
                 b.assign(result, old)
-        self._renamed.update(zip(op.results, results, strict=True))
+        self.renamed.update(zip(op.results, results, strict=True))
 
     def _check_arithmetic(self, op: Op) -> None:
-        b, (value, by) = self._b, op.args
+        b, (value, by) = self.b, op.args
         known = by.value.item() if isinstance(by, Const) else None
         if op.name.endswith("shift"):
             bits = 8 * value.dtype.itemsize

@@ -1,9 +1,9 @@
-"""Keeps a warp together wherever lanes need each other's company.
+"""Predicates control flow around collectives, so that they run with a full mask.
 
 Around such operations, branches, loops and exits become updates of one variable a thread, `skip`:
 0 while the thread runs, else the number of the place where it resumes. The whole warp then walks
 through that code, so every collective takes the full mask, and a Group's mask is a ballot of
-`skip == 0`. Code that needs no company keeps its own branches, under one test of `skip`.
+`skip == 0`. Code with no collective keeps its own branches, under one test of `skip`.
 """
 
 from __future__ import annotations
@@ -13,12 +13,13 @@ from dataclasses import replace
 from itertools import count
 
 from .._ir.builder import TRUE, Builder, constant
-from .._ir.nodes import Assign, Exit, If, Op, Operand, Program, Region, Statement, bodies
+from .._ir.nodes import Exit, If, Op, Operand, Program, Region, Statement, Var, bodies
 from .._ir.operations import OPS, Kind
+from .._ir.rewriter import Rewriter
 
 
 def serves_a_group(op: Op, in_loop: bool) -> bool:
-    """Where threads are scheduled apart and masks are free, only Groups need company."""
+    """Where threads are scheduled apart and masks are free, only Groups need convergence."""
     return op.name == "present" or "in_group" in op.attrs
 
 
@@ -31,10 +32,10 @@ def involves_others(op: Op, in_loop: bool) -> bool:
 
 
 class Survey:
-    """For each statement: whether it needs company, and the exits that lead out of it."""
+    """For each statement: whether it needs convergence, and the exits that lead out of it."""
 
     def __init__(self, body: list[Statement], is_convergent: Callable[[Op, bool], bool]) -> None:
-        self._needs_company = is_convergent
+        self._is_convergent = is_convergent
         self.needs_convergence: set[Statement] = set()
         self.exits: dict[Statement, list[Exit]] = {}
         for statement in body:
@@ -42,7 +43,7 @@ class Survey:
 
     def _visit(self, statement: Statement, in_loop: bool) -> None:
         exits = self.exits[statement] = [statement] if isinstance(statement, Exit) else []
-        if isinstance(statement, Op) and self._needs_company(statement, in_loop):
+        if isinstance(statement, Op) and self._is_convergent(statement, in_loop):
             self.needs_convergence.add(statement)
         for body in bodies(statement):
             for inner in body:
@@ -53,12 +54,12 @@ class Survey:
 
 
 def lockstep(program: Program, is_convergent: Callable[[Op, bool], bool]) -> Program:
-    """The program with every operation that needs company in control flow that the warp shares."""
+    """The program with every operation that needs convergence in control flow that the warp shares."""
     survey = Survey(program.body, is_convergent)
     if not survey.needs_convergence:
         return program
     body: list[Statement] = []
-    _Rewrite(survey, Builder(body, program.span), program.width).body(program.body, frozenset())
+    _Predication(survey, Builder(body, program.span), program).body(program.body, frozenset())
     return replace(program, body=body)
 
 
@@ -66,11 +67,28 @@ def lockstep(program: Program, is_convergent: Callable[[Op, bool], bool]) -> Pro
 _Waiting = frozenset[int]
 
 
-class _Rewrite:
-    def __init__(self, survey: Survey, builder: Builder, width: int) -> None:
+class _RecordedExits(Rewriter):
+    """Copies statements into `wrapper`. An exit past it sets `skip`, and leaves just the wrapper."""
+
+    def __init__(
+        self, program: Program, wrapper: Region, skip: Var, places: dict[Region, int]
+    ) -> None:
+        super().__init__(program)
+        self.b.body = wrapper.body
+        self._wrapper, self._skip, self._places = wrapper, skip, places
+
+    def exit(self, exit: Exit) -> None:
+        if exit.region in self.regions:
+            return super().exit(exit)
+        self.b.assign(self._skip, constant(self._places[exit.region]))
+        self.b.body.append(Exit(self._wrapper, exit.word, exit.span))
+
+
+class _Predication:
+    def __init__(self, survey: Survey, builder: Builder, program: Program) -> None:
         self._survey = survey
         self._b = builder
-        self._width = width
+        self._program, self._width = program, program.width
         self._skip = builder.variable(constant(0), "skip")
         self._places = count(1)
         self._regions: dict[Region, tuple[Region, int]] = {}
@@ -106,42 +124,19 @@ class _Rewrite:
     def _apart(self, run: list[Statement], waiting: _Waiting) -> _Waiting:
         """Statements that each thread can run by itself."""
         b = self._b
-        targets = {self._regions[e.region][1] for s in run for e in self._survey.exits[s]}
+        places = {e.region: self._regions[e.region][1] for s in run for e in self._survey.exits[s]}
         if run:
             b.span = run[0].span
-        if targets:
+        if places:
             wrapper = Region([], b.span)
-            wrapper.body = self._recording_exits(run, wrapper, {})
+            _RecordedExits(self._program, wrapper, self._skip, places).body(run)
             run = [wrapper]
         if waiting and run:
             with b.when(self._running()):
                 b.body += run
         else:
             b.body += run
-        return waiting | targets
-
-    def _recording_exits(
-        self, body: list[Statement], wrapper: Region, inner: dict[Region, Region]
-    ) -> list[Statement]:
-        """A copy in which an exit from the run sets `skip`, and leaves just the run."""
-        out: list[Statement] = []
-        for statement in body:
-            if isinstance(statement, Exit) and statement.region not in inner:
-                place = constant(self._regions[statement.region][1])
-                out.append(Assign(self._skip, place, statement.span))
-                statement = Exit(wrapper, statement.word, statement.span)
-            elif isinstance(statement, Exit):
-                statement = replace(statement, region=inner[statement.region])
-            elif isinstance(statement, If):
-                then = self._recording_exits(statement.then, wrapper, inner)
-                otherwise = self._recording_exits(statement.otherwise, wrapper, inner)
-                statement = replace(statement, then=then, otherwise=otherwise)
-            elif isinstance(statement, Region):
-                copy = inner[statement] = replace(statement, body=[])
-                copy.body = self._recording_exits(statement.body, wrapper, inner)
-                statement = copy
-            out.append(statement)
-        return out
+        return waiting.union(places.values())
 
     def _together(self, statement: Statement, waiting: _Waiting) -> _Waiting:
         if isinstance(statement, If):

@@ -13,10 +13,11 @@ from .._ir.operations import OPS, Kind
 _EVERYONE = -1
 
 
-def give_loads_to_owners(program: Program) -> None:
+def give_loads_to_owners(program: Program) -> Program:
+    """Works in place."""
     statements = list(walk(program.body))
     if not any(isinstance(s, Op) and "owner" in s.attrs for s in statements):
-        return
+        return program
     sources: dict[Operand, list[Operand]] = defaultdict(list)
     waiting: list[tuple[Operand, int]] = []
     for statement in statements:
@@ -40,6 +41,7 @@ def give_loads_to_owners(program: Program) -> None:
         if isinstance(op, Op) and op.name == "load":
             if (lane := needed_in.get(op.results[0], _EVERYONE)) != _EVERYONE:
                 op.attrs["owner"] = lane
+    return program
 
 
 def _only_computes(statement: Statement) -> bool:

@@ -9,9 +9,10 @@ from __future__ import annotations
 from dataclasses import replace
 
 from .._core.scalars import U64
-from .._ir.builder import Builder, constant
-from .._ir.nodes import Assign, Const, Exit, If, Op, Operand, Program, Region, Statement, Var
+from .._ir.builder import constant
+from .._ir.nodes import Assign, Const, Exit, If, Op, Operand, Program, Region, Space, Statement, Var, arrays_in
 from .._ir.operations import COMBINERS, OPS, Kind
+from .._ir.rewriter import Rewriter
 from .lockstep import Survey, involves_others, lockstep
 
 _HALVES = (0, 1)
@@ -21,19 +22,25 @@ _Pair = tuple[Operand, Operand]
 def pair_lanes(program: Program) -> Program:
     """A program of width 32, with half the threads, that does what one of width 64 does."""
     program = lockstep(program, involves_others)
-    body: list[Statement] = []
-    _Pairing(program, Builder(body, program.span)).shared_body(program.body)
-    return replace(program, width=32, block=(program.threads // 2, 1, 1), body=body)
+    pairing = _Pairing(program)
+    pairing.shared_body(program.body)
+    block = program.threads // 2, 1, 1
+    return replace(program, width=32, block=block, padding=0, body=pairing.b.body)
 
 
-class _Pairing:
-    def __init__(self, program: Program, builder: Builder) -> None:
-        self._b = builder
-        self._threads = program.threads
+class _Pairing(Rewriter):
+    """As a Rewriter, it copies statements for the half in `_copying`."""
+
+    def __init__(self, program: Program) -> None:
+        super().__init__(program)
         self._survey = Survey(program.body, involves_others)
-        self._regions: dict[Region, Region] = {}
         scalars = [p for p in program.params if isinstance(p, Var)]
         self._twins: dict[Var, tuple[Var, Var]] = {p: (p, p) for p in scalars}
+        self._upper_arrays = {
+            array: replace(array, name=f"{array.name}_hi")
+            for array in arrays_in(program, Space.LOCAL)
+        }
+        self._copying = 0
 
     def _twin(self, variable: Var, half: int) -> Var:
         if variable not in self._twins:
@@ -45,13 +52,22 @@ class _Pairing:
     def _half(self, operand: Operand, half: int) -> Operand:
         return operand if isinstance(operand, Const) else self._twin(operand, half)
 
+    def value(self, operand: Operand) -> Operand:
+        return self._half(operand, self._copying)
+
+    def assign(self, assign: Assign) -> None:
+        self.b.assign(self._twin(assign.target, self._copying), self.value(assign.source))
+
+    def op(self, op: Op) -> None:
+        self._copy_op(op, self._copying)
+
     def shared_body(self, body: list[Statement]) -> None:
-        b = self._b
+        b = self.b
         for statement in body:
             b.span = statement.span
             if not self._is_shared(statement):
                 for half in _HALVES:
-                    self._copy([statement], half)
+                    self._copy(statement, half)
             elif isinstance(statement, If):
                 branch = If(self._half(statement.condition, 0), [], [], statement.span, True)
                 b.body.append(branch)
@@ -60,50 +76,29 @@ class _Pairing:
                 with b.inside(branch.otherwise):
                     self.shared_body(statement.otherwise)
             elif isinstance(statement, Region):
-                with b.inside(self._open(statement)):
+                with self.copy_of(statement):
                     self.shared_body(statement.body)
             elif isinstance(statement, Op):
                 self._collective(statement)
             else:
-                self._copy([statement], 0)
+                self._copy(statement, 0)
 
     def _is_shared(self, statement: Statement) -> bool:
         if statement not in self._survey.needs_convergence:
             return bool(self._survey.exits[statement])
-        # An atomic is in company only to keep its loop in step; each lane still does its own.
+        # An atomic needs convergence only to keep its loop in step; each lane still does its own.
         if isinstance(statement, Op):
             return OPS[statement.name].kind is Kind.COLLECTIVE
         return statement.uniform if isinstance(statement, If) else True
 
-    def _open(self, region: Region) -> list[Statement]:
-        copy = self._regions[region] = replace(region, body=[])
-        self._b.body.append(copy)
-        return copy.body
-
-    def _copy(self, body: list[Statement], half: int) -> None:
-        b = self._b
-        for statement in body:
-            b.span = statement.span
-            if isinstance(statement, Op):
-                self._copy_op(statement, half)
-            elif isinstance(statement, Assign):
-                b.assign(self._twin(statement.target, half), self._half(statement.source, half))
-            elif isinstance(statement, Exit):
-                b.body.append(replace(statement, region=self._regions[statement.region]))
-            elif isinstance(statement, Region):
-                with b.inside(self._open(statement)):
-                    self._copy(statement.body, half)
-            else:
-                assert isinstance(statement, If)
-                branch = If(self._half(statement.condition, half), [], [], statement.span)
-                b.body.append(branch)
-                with b.inside(branch.then):
-                    self._copy(statement.then, half)
-                with b.inside(branch.otherwise):
-                    self._copy(statement.otherwise, half)
+    def _copy(self, statement: Statement, half: int) -> None:
+        self._copying = half
+        self.body([statement])
 
     def _copy_op(self, op: Op, half: int) -> None:
-        b = self._b
+        b = self.b
+        if half and op.attrs.get("array") in self._upper_arrays:
+            op = replace(op, attrs={**op.attrs, "array": self._upper_arrays[op.array]})
         if op.name not in ("lane", "thread", "grid_thread"):
             args = tuple(self._half(arg, half) for arg in op.args)
             b.body.append(
@@ -114,23 +109,21 @@ class _Pairing:
         if op.name != "lane":
             value = b("add", b("multiply", b("warp"), 64), value)
         if op.name == "grid_thread":
-            value = b("add", b("multiply", b("block"), self._threads), value)
+            value = b("add", b("multiply", b("block"), self.program.threads), value)
         self._define(op.results[0], half, value)
 
     def _lane(self, half: int) -> Operand:
-        return self._b("or", self._b("lane"), 32) if half else self._b("lane")
+        return self.b("or", self.b("lane"), 32) if half else self.b("lane")
 
     def _define(self, result: Var, half: int, value: Operand) -> None:
-        self._b.body.append(Op("copy", (value,), (self._twin(result, half),), self._b.span, {}))
+        self.b.body.append(Op("copy", (value,), (self._twin(result, half),), self.b.span, {}))
 
     def _primitive(self, name: str, *args: Operand) -> Operand:
-        return self._b(name, *args, size=32, whole=True)
+        return self.b(name, *args, size=32, whole=True)
 
     def _collective(self, op: Op) -> None:
         if op.name == "sync":
-            self._b.note(
-                "sync", **({"size": 32, "whole": True} if "size" in op.attrs else op.attrs)
-            )
+            self.b.emit("sync", (), (), {"size": 32, "whole": True} if "size" in op.attrs else op.attrs)
         elif op.attrs.get("size", 64) <= 32:
             for half in _HALVES:
                 self._copy_op(op, half)
@@ -140,7 +133,7 @@ class _Pairing:
                 self._define(op.results[0], half, value)
 
     def _across_halves(self, name: str, x: _Pair, *rest: _Pair) -> _Pair:
-        b = self._b
+        b = self.b
         if name in COMBINERS:
             total = self._primitive(name, b(COMBINERS[name], *x))
             return total, total
@@ -159,7 +152,7 @@ class _Pairing:
         return self._shuffle(name, x, rest[0][0], 0), self._shuffle(name, x, rest[0][1], 1)
 
     def _shuffle(self, name: str, x: _Pair, n: Operand, half: int) -> Operand:
-        b = self._b
+        b = self.b
         if isinstance(n, Const) and name in ("shuffle", "shuffle_xor"):
             upper, within = divmod(n.value.item() % 64, 32)
             source = x[upper if name == "shuffle" else upper ^ half]
@@ -177,7 +170,7 @@ class _Pairing:
 
     def _match(self, x: _Pair) -> _Pair:
         """Hardware matches within a half; across the halves, each lane is asked in turn."""
-        b = self._b
+        b = self.b
         low, high = (self._primitive("match_any", value) for value in x)
         above, below = b.variable(constant(0, U64)), b.variable(constant(0, U64))
         source = b.variable(constant(0))

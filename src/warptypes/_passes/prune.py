@@ -7,9 +7,7 @@ from collections.abc import Callable
 from dataclasses import replace
 
 from .._ir.nodes import (
-    Assign,
     Exit,
-    If,
     Op,
     Operand,
     Program,
@@ -20,11 +18,12 @@ from .._ir.nodes import (
     writes,
 )
 from .._ir.operations import OPS
+from .._ir.rewriter import Rewriter
 
 
 def matters_on_gpu(op: Op) -> bool:
     row = OPS[op.name]
-    return row.writes or row.atomic or op.name in ("print", "sync")
+    return row.writes or row.atomic or op.name in ("print", "sync", "commit_copies", "wait_copies")
 
 
 def matters_in_simulator(op: Op) -> bool:
@@ -66,28 +65,18 @@ def essentials(top: list[Statement], matters: Callable[[Op], bool]) -> set[State
 
 def prune(program: Program, matters: Callable[[Op], bool]) -> Program:
     """Keep the essentials. An atomic whose old value nobody reads loses its result."""
-    kept = essentials(program.body, matters)
-    read = {operand for statement in kept for operand in reads(statement)}
-    regions: dict[Region, Region] = {}
+    return _Pruning(program, essentials(program.body, matters)).run()
 
-    def rebuild(statement: Statement) -> Statement:
-        if isinstance(statement, Op):
-            unread = OPS[statement.name].atomic and read.isdisjoint(statement.results)
-            return replace(statement, results=()) if unread else statement
-        if isinstance(statement, Assign):
-            return statement
-        if isinstance(statement, Exit):
-            return replace(statement, region=regions[statement.region])
-        if isinstance(statement, If):
-            return replace(
-                statement, then=sift(statement.then), otherwise=sift(statement.otherwise)
-            )
-        assert isinstance(statement, Region)
-        region = regions[statement] = replace(statement, body=[])
-        region.body = sift(statement.body)
-        return region
 
-    def sift(body: list[Statement]) -> list[Statement]:
-        return [rebuild(statement) for statement in body if statement in kept]
+class _Pruning(Rewriter):
+    def __init__(self, program: Program, kept: set[Statement]) -> None:
+        super().__init__(program)
+        self._kept = kept
+        self._read = {operand for statement in kept for operand in reads(statement)}
 
-    return replace(program, body=sift(program.body))
+    def body(self, body: list[Statement]) -> None:
+        super().body([statement for statement in body if statement in self._kept])
+
+    def op(self, op: Op) -> None:
+        unread = OPS[op.name].atomic and self._read.isdisjoint(op.results)
+        self.b.body.append(replace(op, results=()) if unread else op)

@@ -93,7 +93,7 @@ class Parameters:
                 f"alignas(16) __shared__ {kind} {name}[{math.prod(array.shared_shape or ())}];"
             )
             dynamic.append(f"{kind}* const {name} = ({kind}*)(wt::shared_pool() + {total});")
-            total += -(-array.shared_bytes // 16) * 16
+            total += -(-array.nbytes // 16) * 16
         return (
             (static, 0)
             if total + COLLECTIVE_SHARED_BYTES <= STATIC_SHARED_BYTES

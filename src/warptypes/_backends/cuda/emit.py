@@ -25,9 +25,7 @@ from ..._ir.nodes import (
     reads,
 )
 from ..._ir.operations import ACQUIRING, OPS, RELEASING, Kind
-from ..._passes.lockstep import involves_others, lockstep, serves_a_group
-from ..._passes.pair import pair_lanes
-from ..._passes.prune import matters_on_gpu, prune
+from ..._passes.pipeline import for_gpu
 from . import expressions
 from .accesses import Parameters, element_type
 from .arguments import Layout, Slot
@@ -62,15 +60,7 @@ class EmittedKernel:
 
 
 def for_hardware(program: Program, target: Target) -> Program:
-    """An expanded program without its checks, in the shape that the target needs."""
-    program = prune(program, matters_on_gpu)
-    if program.width > target.lanes:
-        program = pair_lanes(program)
-    else:
-        program = lockstep(
-            program, serves_a_group if target.language == "cuda" else involves_others
-        )
-    return prune(program, matters_on_gpu)
+    return for_gpu(program, target.lanes, independent_threads=target.language == "cuda")
 
 
 def _options(language: str, fast_math: bool) -> tuple[str, ...]:

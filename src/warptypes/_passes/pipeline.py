@@ -1,0 +1,58 @@
+r"""The order of the passes. Start reading here.
+
+    front end -> analyze -> to_primitives -> for_simulator
+                    |                    \-> for_gpu
+                    \-> the prover
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable
+from functools import partial
+from typing import TypeAlias
+
+from .._analysis.convergence import check_convergence
+from .._ir.nodes import Program
+from .expand import expand
+from .lockstep import involves_others, lockstep, serves_a_group
+from .owners import give_loads_to_owners
+from .pair import pair_lanes
+from .prune import matters_in_simulator, matters_on_gpu, prune
+
+Pass: TypeAlias = Callable[[Program], Program]
+
+# Each is shown the program after every pass. The tests put the verifier here.
+inspectors: list[Callable[[Program], None]] = []
+
+
+def _run(program: Program, passes: Iterable[Pass]) -> Program:
+    for step in passes:
+        program = step(program)
+        for inspect in inspectors:
+            inspect(program)
+    return program
+
+
+def analyze(program: Program) -> Program:
+    """Check convergence, and mark what is uniform. The program keeps the user's operations."""
+    check_convergence(program)
+    return _run(program, [give_loads_to_owners])
+
+
+def to_primitives(program: Program, traced: bool = False) -> Program:
+    """An analyzed program, in the few operations that both back ends start from."""
+    return _run(program, [partial(expand, traced=traced)])
+
+
+def for_simulator(program: Program) -> Program:
+    return _run(program, [partial(prune, matters=matters_in_simulator)])
+
+
+def for_gpu(program: Program, lanes: int, independent_threads: bool) -> Program:
+    """Without its checks, and shaped for hardware whose warp has `lanes` lanes."""
+    drop_unused = partial(prune, matters=matters_on_gpu)
+    converge: Pass = pair_lanes
+    if program.width <= lanes:
+        rule = serves_a_group if independent_threads else involves_others
+        converge = partial(lockstep, is_convergent=rule)
+    return _run(program, [drop_unused, converge, drop_unused])
