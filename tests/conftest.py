@@ -5,6 +5,8 @@ from hypothesis import HealthCheck, settings
 
 import warptypes as wt
 from warptypes._backends.sim import simulator
+from warptypes._ir.verify import verify
+from warptypes._passes import pipeline
 
 pytest.register_assert_rewrite("support")
 
@@ -16,6 +18,7 @@ settings.register_profile(
     suppress_health_check=list(HealthCheck),
 )
 settings.load_profile("seeded")
+pipeline.inspectors.append(verify)
 
 
 def pytest_runtest_setup(item):

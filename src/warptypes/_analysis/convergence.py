@@ -2,7 +2,10 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
+
 from .._core.errors import CompileError, Note
+from .._core.scalars import is_integer
 from .._core.scopes import BLOCK, LANE, WARP, level_dividing
 from .._ir.nodes import (
     Assign,
@@ -23,13 +26,23 @@ from .skeleton import Constant
 from .uniformity import Analysis
 
 
-def check_convergence(program: Program) -> None:
-    """Raise the first CompileError that the analysis finds."""
-    translation = _Translation(program)
-    analysis = Analysis(translation.body(program.body))
+def _errors(analysis: Analysis) -> Iterator[CompileError]:
     for finding in analysis.findings():
         notes = [Note(*note) for note in finding.notes]
-        raise CompileError(finding.code, finding.cause, finding.fix, finding.place, notes)
+        yield CompileError(finding.code, finding.cause, finding.fix, finding.place, notes)
+
+
+def convergence_errors(program: Program) -> list[CompileError]:
+    """Every error that the analysis finds, in the order of the text."""
+    return list(_errors(Analysis(_Translation(program).body(program.body))))
+
+
+def check_convergence(program: Program) -> None:
+    """Raise the first error that the analysis finds, or else mark what is uniform."""
+    translation = _Translation(program)
+    analysis = Analysis(translation.body(program.body))
+    for error in _errors(analysis):
+        raise error
     for statement, twin in translation.twins:
         flow = analysis.flow_at(twin)
         converged = flow is not None and flow.uniform_over(WARP)
@@ -59,7 +72,7 @@ class _Translation:
     def _operand(self, operand: Operand) -> skeleton.Operand:
         if isinstance(operand, Var):
             return operand
-        return self._constant(operand.value.item()) if operand.dtype.kind in "iu" else Constant()
+        return self._constant(operand.value.item()) if is_integer(operand.dtype) else Constant()
 
     def body(self, body: list[Statement]) -> list[skeleton.Statement]:
         out: list[skeleton.Statement] = []

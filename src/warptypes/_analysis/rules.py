@@ -8,7 +8,7 @@ from __future__ import annotations
 from collections.abc import Hashable, Sequence
 from typing import Any
 
-from .._core.scalars import DType
+from .._core.scalars import DType, is_integer
 from .._core.scopes import BLOCK, LANE, GroupId, ScopeId
 from .._ir.operations import OPS, Form, Kind, Result
 from . import skeleton
@@ -20,7 +20,7 @@ _THROUGH_SHARED = "for threads to name their own sources, go through shared memo
 
 def keeps_ids(source: DType, target: DType) -> bool:
     """Whether an id still counts up after this `astype`."""
-    return source.kind in "iu" and target.kind in "iu" and target.itemsize >= source.itemsize
+    return is_integer(source) and is_integer(target) and target.itemsize >= source.itemsize
 
 
 def demands(

@@ -80,7 +80,10 @@ class Builder:
             yield
 
     def guarded(
-        self, condition: Operand, compute: Callable[[], Sequence[Operand]], others: Sequence[Operand]
+        self,
+        condition: Operand,
+        compute: Callable[[], Sequence[Operand]],
+        others: Sequence[Operand],
     ) -> list[Var]:
         """What `compute` gives in the lanes where the condition holds, and `others` elsewhere."""
         results = [self.variable(other) for other in others]

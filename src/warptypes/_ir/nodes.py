@@ -234,7 +234,9 @@ def ops_in(body: list[Statement]) -> Iterator[Op]:
 
 def arrays_in(program: Program, space: Space) -> list[Array]:
     """The arrays of that space that the program names, in the order of the text."""
-    named = (a for op in ops_in(program.body) for a in (op.attrs.get("array"), op.attrs.get("source")))
+    named = (
+        a for op in ops_in(program.body) for a in (op.attrs.get("array"), op.attrs.get("source"))
+    )
     return list(dict.fromkeys(array for array in named if array and array.space is space))
 
 

@@ -64,6 +64,9 @@ BITS = _types("integers and bools", lambda d: not is_float(d))
 BOOLS = _types("bools", lambda d: d == BOOL)
 WORDS = _types("32- and 64-bit types", lambda d: d.itemsize >= 4)
 INTEGER_WORDS = _types("32- and 64-bit integers", lambda d: is_integer(d) and d.itemsize >= 4)
+SHORTS = _types("16-bit types", lambda d: d.itemsize == 2)
+HALVES = _types("f16 and bf16", lambda d: is_float(d) and d.itemsize == 2)
+ATOMIC_SUMS = Types(WORDS.dtypes | HALVES.dtypes, "f16, bf16 and the 32- and 64-bit types")
 
 LANE_SCOPES = ("Warp", "Tile", "Group")
 ALL_SCOPES = (*LANE_SCOPES, "Block")
@@ -152,6 +155,10 @@ OPS: dict[str, Operation] = {
         ("warp", "block", "blocks", "block_along", "blocks_along", "extent"),
         Operation(Kind.ID, gives=I32, result=Result.SHARED),
     ),
+    # Of an argument: the step along an axis in elements, and the low four bits of its address.
+    **dict.fromkeys(
+        ("stride", "address_bits"), Operation(Kind.ID, gives=I32, result=Result.SHARED)
+    ),
     "sum": replace(_SHARED, takes=NUMBERS, form=Form.REDUCTION),
     "min": _SHARED,
     "max": _SHARED,
@@ -186,7 +193,15 @@ OPS: dict[str, Operation] = {
     "from_warp": Operation(Kind.COLLECTIVE, result=Result.VARYING),
     **dict.fromkeys(("load", "load_vector"), Operation(Kind.ACCESS, reads=True)),
     **dict.fromkeys(("store", "store_vector"), Operation(Kind.ACCESS, writes=True)),
-    **{f"atomic_{name}": _atomic(WORDS) for name in ("add", "min", "max", "exchange", "cas")},
+    # (*index, *source index, where), with attrs source and count. It stores zeros if not `where`.
+    "copy_async": Operation(Kind.ACCESS, writes=True),
+    **dict.fromkeys(("commit_copies", "wait_copies"), Operation(Kind.NOTE)),
+    # (*index) -> two elements of each matrix, with the attribute transpose.
+    "load_matrix": replace(_PER_LANE, takes=SHORTS, scopes=("Warp",), reads=True),
+    # (8 of a, 4 of b, 4 of c) -> 4 f32.
+    "mma": replace(_PER_LANE, takes=HALVES, scopes=("Warp",)),
+    "atomic_add": _atomic(ATOMIC_SUMS),
+    **{f"atomic_{name}": _atomic(WORDS) for name in ("min", "max", "exchange", "cas")},
     **{f"atomic_{name}": _atomic(INTEGER_WORDS) for name in ("and", "or", "xor")},
     "atomic_load": _atomic(WORDS, writes=False),
     "atomic_store": _atomic(WORDS, reads=False),

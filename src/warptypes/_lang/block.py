@@ -114,7 +114,9 @@ class Block(UniformScope):
                     f"shared memory cannot have an extent of {extent}",
                     "make it at least 1",
                 )
-        array = Array("shared", dtype_from(dtype), len(extents), Space.SHARED, tuple(map(int, extents)))
+        array = Array(
+            "shared", dtype_from(dtype), len(extents), Space.SHARED, tuple(map(int, extents))
+        )
         context.shared_bytes += array.nbytes
         if context.shared_bytes > MAX_SHARED_BYTES:
             raise compile_error(

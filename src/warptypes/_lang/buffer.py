@@ -13,7 +13,7 @@ import numpy as np
 
 from .._core.errors import Code, user_facing
 from .._core.lanes import LaneId
-from .._core.scalars import I32, I64, i32
+from .._core.scalars import I32, I64, i32, is_integer
 from .._core.scopes import BLOCK
 from .._ir.nodes import Array, Const
 from .._ir.operations import ACQUIRING, OPS, ORDERS, RELEASING
@@ -116,7 +116,7 @@ class Buffer(Generic[T]):
             if isinstance(part, LaneId) or type(part) is int:
                 part = constant_of(int(part), I32 if abs(int(part)) < 2**31 else I64).value
             (payload,) = payloads([part], "an index")
-            if payload.dtype.kind not in "iu":
+            if not is_integer(payload.dtype):
                 raise compile_error(
                     Code.TYPE,
                     f"an index is an integer, not {describe(part)}",

@@ -10,7 +10,7 @@ import numpy as np
 from .._analysis.rules import OWN_SOURCES
 from .._core.errors import Code, KernelFault, user_facing
 from .._core.lanes import LaneId
-from .._core.scalars import I32, U64, bool_, i32, u64
+from .._core.scalars import I32, U64, bool_, i32, is_integer, u64
 from .._core.scopes import BLOCK, ScopeId
 from .._ir.nodes import Const
 from .._ir.operations import OPS, Result
@@ -74,7 +74,7 @@ class Scope:
     def _lane_operand(self, n: Any, what: str, agreed: bool) -> Payload:
         if isinstance(n, LaneId | int | np.integer):
             n = int(n)
-        elif not isinstance(n, AnyValue) or n.dtype.kind not in "iu":
+        elif not isinstance(n, AnyValue) or not is_integer(n.dtype):
             raise compile_error(Code.TYPE, f"{what} is an integer or a LaneId, not {describe(n)}")
         elif isinstance(n, SingleLane):
             raise single_lane_misused(what)

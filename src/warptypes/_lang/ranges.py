@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, Generic, TypeAlias, TypeVar, overload
 import numpy as np
 
 from .._core.errors import Code, user_facing
-from .._core.scalars import BOOL
+from .._core.scalars import BOOL, is_unsigned
 from .._ir.nodes import Const, Operand
 from .apply import apply, check_dtype, operand
 from .context import compile_error, in_kernel
@@ -46,7 +46,7 @@ class Range(Generic[_Counter_co]):
         # A plain step may count down in an unsigned type, so its sign is kept apart.
         step = bounds[2]
         self._falls = (
-            type(step) is int and step < 0 and common_dtype(bounds, "`wt.range`").kind == "u"
+            type(step) is int and step < 0 and is_unsigned(common_dtype(bounds, "`wt.range`"))
         )
         bounds = (*bounds[:2], -step if self._falls else step)
         self._start, self._stop, self._step = payloads(bounds, "`wt.range`")

@@ -7,7 +7,7 @@ from abc import ABC, abstractmethod
 import numpy as np
 
 from .._core.errors import Code
-from .._core.scalars import I32, U64, DType, limits, unsigned
+from .._core.scalars import I32, U64, DType, is_float, limits, unsigned
 from .._ir.builder import Builder, constant
 from .._ir.nodes import Const, Operand
 from .._ir.operations import COMBINERS
@@ -15,7 +15,7 @@ from .._ir.operations import COMBINERS
 
 def identity(reduction: str, dtype: DType) -> Const:
     """The value that leaves `sum`, `min` or `max` unchanged, down to the sign of a zero."""
-    if dtype.kind == "f":
+    if is_float(dtype):
         return constant({"sum": -0.0, "min": np.inf, "max": -np.inf}[reduction], dtype)
     low, high = limits(dtype)
     return constant({"sum": 0, "min": high, "max": low}[reduction], dtype)
@@ -51,12 +51,12 @@ class Steps(ABC):
         return self.b("invert", self.any(self.b("invert", p)))
 
     def bits(self, x: Operand) -> Operand:
-        return x if x.dtype.kind != "f" else self.b("view", x, to=unsigned(x.dtype))
+        return x if not is_float(x.dtype) else self.b("view", x, to=unsigned(x.dtype))
 
     def assume_uniform(self, x: Operand) -> Operand:
         first = self.broadcast(x, constant(0))
         same = self.b("eq", self.bits(x), self.bits(first))
-        if x.dtype.kind == "f":  # back ends differ in NaN payloads, so those cannot count
+        if is_float(x.dtype):  # back ends differ in NaN payloads, so those cannot count
             same = self.b("or", same, self.b("and", self.b("isnan", x), self.b("isnan", first)))
         self.b.note(
             "check",
@@ -118,7 +118,7 @@ class LaneSteps(Steps):
 
     def exclusive_sum(self, x: Operand) -> Operand:
         inclusive = self.inclusive_sum(x)
-        if x.dtype.kind != "f":
+        if not is_float(x.dtype):
             return self.b("subtract", inclusive, x)
         before = self.shuffle_up(inclusive, constant(1))
         return self.b("where", self.b("eq", self.rank(), 0), 0, before)
@@ -186,7 +186,7 @@ class TileSteps(LaneSteps):
 
     def sort(self, x: Operand) -> Operand:
         # Equal integers are alike, so only floats need their order kept: -0.0 equals 0.0.
-        return self._bitonic(x, self.rank() if x.dtype.kind == "f" else None)[0]
+        return self._bitonic(x, self.rank() if is_float(x.dtype) else None)[0]
 
     def sort_pairs(self, keys: Operand, values: Operand) -> tuple[Operand, Operand]:
         keys, origin = self._bitonic(keys, self.rank())
@@ -215,7 +215,7 @@ class TileSteps(LaneSteps):
 
     def _less(self, x: Operand, y: Operand) -> Operand:
         b = self.b
-        if x.dtype.kind != "f":
+        if not is_float(x.dtype):
             return b("lt", x, y)
         return b("and", b("eq", x, x), b("invert", b("ge", x, y)))  # NaN sorts last
 
@@ -259,7 +259,7 @@ class GroupSteps(LaneSteps):
         return self.b("gather_bits", self.peers(x), self.mask)
 
     def _scan(self, combiner: str, x: Operand) -> Operand:
-        """Each round, the link to an earlier member reaches twice as far."""
+        """At each step, the link to an earlier member reaches twice as far."""
         b, link = self.b, self.b("last_set", self._below())
         for _ in range(self.width.bit_length() - 1):
             linked = b("ge", link, 0)
@@ -352,7 +352,7 @@ class BlockSteps(Steps):
 
     def exclusive_sum(self, x: Operand) -> Operand:
         b, inclusive = self.b, self.warp.inclusive_sum(x)
-        if x.dtype.kind != "f":
+        if not is_float(x.dtype):
             return b("add", self._earlier_warps(inclusive), b("subtract", inclusive, x))
         before = self.warp.shuffle_up(inclusive, constant(1))
         within = b("where", b("eq", b("lane"), 0), 0, before)

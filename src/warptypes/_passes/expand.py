@@ -8,12 +8,14 @@ that is not about memory or progress has become a `check`.
 from __future__ import annotations
 
 from .._core.errors import Code
-from .._core.scalars import U64, unsigned
+from .._core.scalars import U64, is_float, unsigned
 from .._core.scopes import BLOCK, WARP, GroupId
+from .._ir.accesses import accesses_of
 from .._ir.builder import constant
 from .._ir.nodes import Const, Op, Operand, Program, Region, Within
 from .._ir.operations import OPS, Kind
 from .._ir.rewriter import Rewriter
+from .bounds import check_alignment
 from .collectives import BlockSteps, GroupSteps, Steps, TileSteps
 from .counted_loops import Counter
 
@@ -52,7 +54,9 @@ class _Expansion(Rewriter):
             self._uniform.update(op.results)
         already_shared = op.name == "broadcast" and op.args[0] in self._uniform
         op = self.with_new_operands(op)
-        if row.kind is Kind.COLLECTIVE:
+        if op.name in ("copy_async", "load_matrix", "mma"):
+            self._matrix_op(op)
+        elif row.kind is Kind.COLLECTIVE:
             free = already_shared and op.scope == WARP and isinstance(op.args[1], Const)
             results = op.args[:1] if free else self._collective(op)
             self.rename(op, results)
@@ -61,9 +65,17 @@ class _Expansion(Rewriter):
         elif "owner" in op.attrs and row.kind is Kind.ACCESS:
             self._by_owner(op)
         else:
-            if row.may_fault and op.args[0].dtype.kind != "f":
+            if row.may_fault and not is_float(op.args[0].dtype):
                 self._check_arithmetic(op)
             self.b.body.append(op)
+
+    def _matrix_op(self, op: Op) -> None:
+        """These stay whole, as the hardware has an instruction for each."""
+        for access in accesses_of(op):
+            check_alignment(self.b, access, f"`{op.name}`")
+        self.b.body.append(op)
+        if self._traced and op.results:
+            self.b.note("observe", *op.args, *op.results, op=op)
 
     def _collective(self, op: Op) -> tuple[Operand, ...]:
         b, program, scope, args = self.b, self.program, op.scope, op.args

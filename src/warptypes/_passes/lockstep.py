@@ -54,7 +54,7 @@ class Survey:
 
 
 def lockstep(program: Program, is_convergent: Callable[[Op, bool], bool]) -> Program:
-    """The program with every operation that needs convergence in control flow that the warp shares."""
+    """Afterwards the whole warp reaches each operation for which `is_convergent` holds."""
     survey = Survey(program.body, is_convergent)
     if not survey.needs_convergence:
         return program
@@ -68,7 +68,7 @@ _Waiting = frozenset[int]
 
 
 class _RecordedExits(Rewriter):
-    """Copies statements into `wrapper`. An exit past it sets `skip`, and leaves just the wrapper."""
+    """Copies statements into `wrapper`. An exit past it sets `skip` and leaves the wrapper."""
 
     def __init__(
         self, program: Program, wrapper: Region, skip: Var, places: dict[Region, int]

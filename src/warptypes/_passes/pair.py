@@ -10,7 +10,19 @@ from dataclasses import replace
 
 from .._core.scalars import U64
 from .._ir.builder import constant
-from .._ir.nodes import Assign, Const, Exit, If, Op, Operand, Program, Region, Space, Statement, Var, arrays_in
+from .._ir.nodes import (
+    Assign,
+    Const,
+    If,
+    Op,
+    Operand,
+    Program,
+    Region,
+    Space,
+    Statement,
+    Var,
+    arrays_in,
+)
 from .._ir.operations import COMBINERS, OPS, Kind
 from .._ir.rewriter import Rewriter
 from .lockstep import Survey, involves_others, lockstep
@@ -123,7 +135,9 @@ class _Pairing(Rewriter):
 
     def _collective(self, op: Op) -> None:
         if op.name == "sync":
-            self.b.emit("sync", (), (), {"size": 32, "whole": True} if "size" in op.attrs else op.attrs)
+            self.b.emit(
+                "sync", (), (), {"size": 32, "whole": True} if "size" in op.attrs else op.attrs
+            )
         elif op.attrs.get("size", 64) <= 32:
             for half in _HALVES:
                 self._copy_op(op, half)

@@ -1,8 +1,8 @@
 r"""The order of the passes. Start reading here.
 
-    front end -> analyze -> to_primitives -> for_simulator
-                    |                    \-> for_gpu
-                    \-> the prover
+front end -> analyze -> to_primitives -> for_simulator
+                |                    \-> for_gpu
+                \-> the prover
 """
 
 from __future__ import annotations
@@ -13,6 +13,7 @@ from typing import TypeAlias
 
 from .._analysis.convergence import check_convergence
 from .._ir.nodes import Program
+from .emulate import emulate
 from .expand import expand
 from .lockstep import involves_others, lockstep, serves_a_group
 from .owners import give_loads_to_owners
@@ -45,7 +46,9 @@ def to_primitives(program: Program, traced: bool = False) -> Program:
 
 
 def for_simulator(program: Program) -> Program:
-    return _run(program, [partial(prune, matters=matters_in_simulator)])
+    return _run(
+        program, [partial(emulate, asynchronous=True), partial(prune, matters=matters_in_simulator)]
+    )
 
 
 def for_gpu(program: Program, lanes: int, independent_threads: bool) -> Program:

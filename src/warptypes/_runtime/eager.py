@@ -16,7 +16,7 @@ from .._ir.builder import Builder
 from .._ir.nodes import Array, Operand, Program, Var
 from .._lang.context import EagerRuntime, EagerStep
 from .._passes.checks import checks_to_flag
-from .._passes.expand import expand
+from .._passes.pipeline import to_primitives
 from . import driver
 from .arrays import adopt
 from .executable import Arg, Executable
@@ -45,7 +45,7 @@ def _executable(step: EagerStep) -> Executable:
         results = b.emit(step.name, tuple(map(read, inputs)), step.results, dict(step.attrs))
         for output, result in zip(outputs, results, strict=True):
             b.note("store", *at, result, array=output)
-    program = expand(program)
+    program = to_primitives(program)
     return Executable(checks_to_flag(program) if step.on_gpu else program)
 
 

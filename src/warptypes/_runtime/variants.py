@@ -8,7 +8,6 @@ from collections.abc import Hashable
 from functools import cached_property
 from typing import Any, NamedTuple
 
-from .._analysis.convergence import check_convergence
 from .._core.errors import caller_span
 from .._core.geometry import Dims
 from .._frontend.constants import Dependencies, fingerprint
@@ -18,8 +17,7 @@ from .._ir.nodes import Array, Program, Var
 from .._lang.buffer import Buffer
 from .._lang.values import Uniform
 from .._lang.warp import Warp
-from .._passes.expand import expand
-from .._passes.owners import give_loads_to_owners
+from .._passes.pipeline import analyze, to_primitives
 from .arrays import ArrayArg
 from .executable import Executable
 from .parameters import Binding, Parameters
@@ -74,7 +72,15 @@ class Variants:
     def _compile(self, form: VariantKey, binding: Binding) -> Variant:
         source, tree = self._source, self._source.tree
         program = Program(
-            tree.name, source.span(tree), form.width, form.block, fast_math=form.fast_math
+            tree.name,
+            source.span(tree),
+            form.width,
+            form.block,
+            fast_math=form.fast_math,
+            arch=form.arch,
+            min_blocks=form.min_blocks,
+            traps=form.traps,
+            checked=form.checked,
         )
         names = {place: name for name, place in reversed(binding.places.items())}
         for place, arg in enumerate(binding.args):
@@ -88,9 +94,8 @@ class Variants:
         ]
         arguments = binding.arguments(values) | {self.parameters.warp_name: Warp(form.width)}
         dependencies = lower(source, program, arguments, dict(binding.type_vars), form.traced)
-        check_convergence(program)
-        give_loads_to_owners(program)
-        return Variant(Executable(expand(program, form.traced)), dependencies, program)
+        program = analyze(program)
+        return Variant(Executable(to_primitives(program, form.traced)), dependencies, program)
 
     def _count(self, form: VariantKey, binding: Binding) -> None:
         family = form, binding.types

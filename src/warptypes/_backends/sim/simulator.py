@@ -13,7 +13,7 @@ import numpy as np
 from ..._core.errors import Code
 from ..._ir.nodes import Array, Program, Region, ops_in, shared_arrays, walk
 from ..._ir.operations import OPS, RELEASING, Kind
-from ..._passes.prune import matters_in_simulator, prune
+from ..._passes.pipeline import for_simulator
 from . import faults
 from .chunk import Chunk
 from .machine import Machine, Stopped
@@ -38,7 +38,7 @@ class Simulator:
     """Runs one expanded program."""
 
     def __init__(self, program: Program) -> None:
-        self._program = program = prune(program, matters_in_simulator)
+        self._program = program = for_simulator(program)
         self._plans: dict[bool, Plan] = {}
         self._shared = shared_arrays(program)
         accesses = [op for op in ops_in(program.body) if OPS[op.name].kind is Kind.ACCESS]

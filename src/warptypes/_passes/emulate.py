@@ -1,0 +1,72 @@
+"""Writes `copy_async` and `load_matrix` as ordinary accesses, for targets that lack them."""
+
+from __future__ import annotations
+
+from .._core.scalars import U16, U32
+from .._ir.accesses import MATRIX_ROW, accesses_of
+from .._ir.builder import constant
+from .._ir.nodes import Attrs, Const, Op, Operand, Program
+from .._ir.rewriter import Rewriter
+
+
+def emulate(program: Program, asynchronous: bool) -> Program:
+    """If `asynchronous`, the two halves of a copy say that they last until their wait."""
+    return _Emulation(program, asynchronous).run()
+
+
+class _Emulation(Rewriter):
+    def __init__(self, program: Program, asynchronous: bool) -> None:
+        super().__init__(program)
+        self._asynchronous = asynchronous
+
+    def op(self, op: Op) -> None:
+        op = self.with_new_operands(op)
+        if op.name == "copy_async":
+            self._copy(op)
+        elif op.name == "load_matrix":
+            self.rename(op, self._matrices(op))
+        elif self._asynchronous or op.name not in ("commit_copies", "wait_copies"):
+            self.b.body.append(op)
+
+    def _copy(self, op: Op) -> None:
+        b, (source, destination) = self.b, accesses_of(op)
+        mark: Attrs = {"asynchronous": True} if self._asynchronous else {}
+        dtypes = (op.array.dtype,) * source.length
+
+        def load() -> tuple[Operand, ...]:
+            return b.emit("load_vector", source.index, dtypes, {**mark, "array": source.array})
+
+        assert source.guard
+        if isinstance(source.guard, Const) and source.guard.value:
+            values = load()
+        else:
+            values = (*b.guarded(source.guard, load, [constant(0, d) for d in dtypes]),)
+        b.emit("store_vector", (*destination.index, *values), (), {**mark, "array": op.array})
+
+    def _shuffle(self, x: Operand, lane: Operand) -> Operand:
+        return x if isinstance(x, Const) else self.b("shuffle", x, lane, size=32, whole=True)
+
+    def _matrices(self, op: Op) -> list[Operand]:
+        """Lane 8m + r names row r of matrix m. Lanes 4r to 4r + 3 each read two of its elements."""
+        b, lane, dtype = self.b, self.b("lane"), op.array.dtype
+        row, column = b("right_shift", lane, 2), b("multiply", b("and", lane, 3), 2)
+        values: list[Operand] = []
+        for matrix in range(len(op.results) // 2):
+            namer = b("add", row, MATRIX_ROW * matrix)
+            *outer, start = (self._shuffle(index, namer) for index in op.args)
+            index = *outer, b("add", start, b.cast(column, start.dtype))
+            pair = b.emit("load_vector", index, (dtype, dtype), {"array": op.array})
+            values += self._transposed(*pair, row, column) if op.attrs["transpose"] else pair
+        return values
+
+    def _transposed(
+        self, even: Operand, odd: Operand, row: Operand, column: Operand
+    ) -> list[Operand]:
+        """This lane holds [row, column] and [row, column + 1]. It gets their mirror images."""
+        b = self.b
+        low, high = (b.cast(b("view", x, to=U16), U32) for x in (even, odd))
+        word = b("or", low, b("left_shift", high, 16))
+        holder = b("add", b("multiply", column, 4), b("right_shift", row, 1))
+        shift = b.cast(b("multiply", b("and", row, 1), 16), U32)
+        words = [self._shuffle(word, b("add", holder, 4 * j)) for j in range(2)]
+        return [b("view", b.cast(b("right_shift", w, shift), U16), to=even.dtype) for w in words]
