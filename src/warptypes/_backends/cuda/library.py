@@ -11,7 +11,8 @@ _TYPES = """\
 using i8 = signed char;  using i16 = short;  using i32 = int;  using i64 = long long;
 using u8 = unsigned char;  using u16 = unsigned short;  using u32 = unsigned;
 using u64 = unsigned long long;  using f32 = float;  using f64 = double;
-struct f16 { u16 bits; };
+struct f16 { u16 bits; };  struct bf16 { u16 bits; };
+struct f8e4m3 { u8 bits; };  struct f8e5m2 { u8 bits; };
 """
 
 
@@ -19,7 +20,7 @@ struct f16 { u16 bits; };
 def _sections(language: str) -> dict[str, str]:
     """The text that defines each name."""
     sections = {}
-    for name in ("scalars", "memory", "collectives", language):
+    for name in ("scalars", "narrow", "memory", "collectives", language):
         text = Path(__file__).with_name("prelude").joinpath(f"{name}.cuh").read_text("ascii")
         for names, section in re.findall(r"^//: ([^\n]*)\n(.*?)(?=^//: |\Z)", text, re.M | re.S):
             sections.update(dict.fromkeys(names.split(), section.strip()))
@@ -40,5 +41,7 @@ def prelude(code: str, language: str, width: int) -> str:
 
     for name in re.findall(r"wt::(\w+)", code):
         include(name)
+    for name in re.findall(r"\b(b?f16|f8e4m3|f8e5m2)\b", code):
+        include(f"{name}_support")  # generic helpers declare this, and need it for that type alone
     helpers = "\n\n".join([f"constexpr int WIDTH = {width};", *ordered])
     return f"{_TYPES}\nnamespace wt {{\n{helpers}\n}}  // namespace wt\n"
