@@ -1,16 +1,33 @@
 """The table of operations: dtypes, who must call each, and how uniform its result is.
 
+The rows of the pure operations come from their declarations in `elementwise`.
+
 A collective's or an access's row has the name of its method. Its operands come in the method's
 order; an access's start with one index a dimension, and a Group's end with the members' mask.
 """
 
 from __future__ import annotations
 
-from collections.abc import Callable
 from dataclasses import dataclass, replace
 from enum import Enum, auto
 
-from .._core.scalars import BOOL, DTYPES, I32, U64, DType, is_float, is_fp8, is_integer
+from .._core.scalars import BOOL, I32, U64, DType
+from .elementwise import ELEMENTWISE
+from .forms import Form as Form
+from .operand_types import (
+    ANY,
+    ATOMIC_SUMS,
+    BITS,
+    BOOLS,
+    HALVES,
+    INTEGER_WORDS,
+    INTEGERS,
+    NOT_FP8,
+    NUMBERS,
+    SHORTS,
+    WORDS,
+    Types,
+)
 
 
 class Kind(Enum):
@@ -22,21 +39,6 @@ class Kind(Enum):
     NOTE = auto()  # gives no value: a demand on the analysis, a run-time check, or output
 
 
-class Form(Enum):
-    """How a result follows from its operands, where that tells more than their uniformity."""
-
-    OTHER = auto()
-    COPY = auto()
-    ID = auto()  # a thread or lane id, which counts up over the level `scope`
-    ADD = auto()
-    SUBTRACT = auto()
-    MULTIPLY = auto()
-    DIVIDE = auto()
-    REMAINDER = auto()
-    REDUCTION = auto()  # a sum, count or ballot
-    SHARE = auto()  # a broadcast, or a ballot's popcount: a tally stays one
-
-
 class Result(Enum):
     """How uniform a result is."""
 
@@ -45,28 +47,6 @@ class Result(Enum):
     AS_SOURCE = auto()  # over the scope, if the source lane is
     VARYING = auto()
 
-
-@dataclass(frozen=True)
-class Types:
-    dtypes: frozenset[DType]
-    wording: str
-
-
-def _types(wording: str, test: Callable[[DType], bool]) -> Types:
-    return Types(frozenset(filter(test, DTYPES)), wording)
-
-
-ANY = _types("any scalar type", lambda d: True)
-NUMBERS = _types("integers and floats", lambda d: d != BOOL and not is_fp8(d))
-INTEGERS = _types("integers", is_integer)
-FLOATS = _types("floats", lambda d: is_float(d) and not is_fp8(d))
-BITS = _types("integers and bools", lambda d: not is_float(d))
-BOOLS = _types("bools", lambda d: d == BOOL)
-WORDS = _types("32- and 64-bit types", lambda d: d.itemsize >= 4)
-INTEGER_WORDS = _types("32- and 64-bit integers", lambda d: is_integer(d) and d.itemsize >= 4)
-SHORTS = _types("16-bit types", lambda d: d.itemsize == 2)
-HALVES = _types("f16 and bf16", lambda d: is_float(d) and d.itemsize == 2)
-ATOMIC_SUMS = Types(WORDS.dtypes | HALVES.dtypes, "f16, bf16 and the 32- and 64-bit types")
 
 LANE_SCOPES = ("Warp", "Tile", "Group")
 ALL_SCOPES = (*LANE_SCOPES, "Block")
@@ -93,12 +73,6 @@ class Operation:
         return self.kind in (Kind.PURE, Kind.ID) and not self.may_fault
 
 
-def _operator(
-    symbol: str, takes: Types, form: Form = Form.OTHER, may_fault: bool = False
-) -> Operation:
-    return Operation(Kind.PURE, takes, form=form, symbol=symbol, may_fault=may_fault)
-
-
 def _collective(takes: Types, result: Result, scopes: tuple[str, ...] = LANE_SCOPES) -> Operation:
     return Operation(Kind.COLLECTIVE, takes, result=result, scopes=scopes)
 
@@ -109,43 +83,17 @@ def _atomic(takes: Types, reads: bool = True, writes: bool = True) -> Operation:
     )
 
 
-_COMPARISONS = {"eq": "==", "ne": "!=", "lt": "<", "le": "<=", "gt": ">", "ge": ">="}
 _SHARED = _collective(ANY, Result.SHARED, ALL_SCOPES)
 _VOTE = _collective(BOOLS, Result.SHARED, ALL_SCOPES)
 _PER_LANE = _collective(ANY, Result.VARYING)
 
 OPS: dict[str, Operation] = {
-    "add": _operator("+", NUMBERS, Form.ADD),
-    "subtract": _operator("-", NUMBERS, Form.SUBTRACT),
-    "multiply": _operator("*", NUMBERS, Form.MULTIPLY),
-    "divide": _operator("/", FLOATS),
-    "floor_divide": _operator("//", NUMBERS, Form.DIVIDE, may_fault=True),
-    "remainder": _operator("%", NUMBERS, Form.REMAINDER, may_fault=True),
-    "power": _operator("**", FLOATS),
-    "negative": _operator("-", NUMBERS),
-    "and": _operator("&", BITS),
-    "or": _operator("|", BITS),
-    "xor": _operator("^", BITS),
-    "invert": _operator("~", BITS),
-    "left_shift": _operator("<<", INTEGERS, may_fault=True),
-    "right_shift": _operator(">>", INTEGERS, may_fault=True),
     **{
-        name: Operation(Kind.PURE, ANY, BOOL, symbol=symbol)
-        for name, symbol in _COMPARISONS.items()
+        name: Operation(
+            Kind.PURE, e.takes, e.gives, form=e.form, symbol=e.symbol, may_fault=e.may_fault
+        )
+        for name, e in ELEMENTWISE.items()
     },
-    **dict.fromkeys(("minimum", "maximum", "where", "astype", "view"), Operation(Kind.PURE)),
-    "copy": Operation(Kind.PURE, form=Form.COPY),
-    "abs": Operation(Kind.PURE, NUMBERS),
-    **dict.fromkeys(
-        ("sqrt", "rsqrt", "exp", "log", "sin", "cos", "tanh", "floor", "ceil", "fma"),
-        Operation(Kind.PURE, FLOATS),
-    ),
-    "isnan": Operation(Kind.PURE, ANY, BOOL),
-    "ceil_div": Operation(Kind.PURE, INTEGERS, may_fault=True),
-    "popcount": Operation(Kind.PURE, INTEGERS, I32, form=Form.SHARE),
-    **dict.fromkeys(("first_set", "last_set"), Operation(Kind.PURE, INTEGERS, I32)),
-    "nth_set": Operation(Kind.PURE, INTEGERS, I32),  # (mask, n): where its n-th set bit is
-    "gather_bits": Operation(Kind.PURE, INTEGERS),  # (bits, mask): the bits under the mask, packed
     # (start, stop, step) -> (whether this thread has another iteration, its index). It stands
     # first in a counted loop. With the attribute `falls`, the step is subtracted.
     "iterate": Operation(Kind.LOOP, INTEGERS),
@@ -160,8 +108,7 @@ OPS: dict[str, Operation] = {
         ("stride", "address_bits"), Operation(Kind.ID, gives=I32, result=Result.SHARED)
     ),
     "sum": replace(_SHARED, takes=NUMBERS, form=Form.REDUCTION),
-    "min": _SHARED,
-    "max": _SHARED,
+    **dict.fromkeys(("min", "max"), replace(_SHARED, takes=NOT_FP8)),
     **dict.fromkeys(("bit_and", "bit_or", "bit_xor"), _collective(BITS, Result.SHARED)),
     "any": _VOTE,
     "all": _VOTE,
@@ -179,12 +126,14 @@ OPS: dict[str, Operation] = {
     "shuffle_up": replace(_PER_LANE, agreed="distance"),
     "shuffle_down": replace(_PER_LANE, agreed="distance"),
     "shuffle_xor": replace(_PER_LANE, agreed="mask"),
-    **dict.fromkeys(("sort", "sort_pairs"), replace(_PER_LANE, scopes=("Warp", "Tile"))),
+    **dict.fromkeys(
+        ("sort", "sort_pairs"), replace(_PER_LANE, takes=NOT_FP8, scopes=("Warp", "Tile"))
+    ),
     # Written with the rows above, in the public classes.
     "scan": _PER_LANE,
     "reduce": _collective(ANY, Result.SHARED, ("Warp",)),
     "reduce_sum": replace(_SHARED, takes=NUMBERS, form=Form.REDUCTION, scopes=("Warp",)),
-    **dict.fromkeys(("reduce_min", "reduce_max"), _collective(ANY, Result.SHARED, ("Warp",))),
+    **dict.fromkeys(("reduce_min", "reduce_max"), _collective(NOT_FP8, Result.SHARED, ("Warp",))),
     # A new Group's mask: the lanes that are here, or those of them that have this lane's key.
     **dict.fromkeys(
         ("present", "partition"), Operation(Kind.COLLECTIVE, gives=U64, result=Result.SHARED)

@@ -11,7 +11,8 @@ import numpy as np
 from .._core.errors import WarpError, user_facing
 from .._core.scalars import U64, fit
 from .._ir.nodes import Const
-from .._ir.operations import FLOATS, OPS
+from .._ir.operand_types import FLOATS
+from .._ir.operations import OPS
 from .context import CURRENT_KERNEL
 from .values import AnyValue, Uniform, compute
 

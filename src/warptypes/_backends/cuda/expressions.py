@@ -6,44 +6,46 @@ import re
 
 import numpy as np
 
+from ..._core.formatting import show_number
 from ..._core.scalars import (
     BOOL,
-    F16,
     F32,
-    F64,
     I32,
     I64,
+    TABLE,
     U32,
     U64,
     DType,
+    compute_type,
+    is_float,
+    is_narrow_float,
     limits,
-    name_of,
     unsigned,
 )
-from ..._ir.nodes import Const, Op
-from ..._ir.operations import COMBINERS, OPS
+from ..._ir.elementwise import ELEMENTWISE
+from ..._ir.nodes import Const, Op, Var
+from ..._ir.operations import COMBINERS
 
 _SUFFIXES = {I32: "", U32: "u", I64: "ll", U64: "ull"}
-_MATH = {"abs": "fabs", "power": "pow"} | {
-    name: name for name in ("sqrt", "exp", "log", "sin", "cos", "tanh", "floor", "ceil", "fma")
-}
-_FLOAT_OPERATORS = ("add", "subtract", "multiply", "divide")
-_LOGIC = {"and": "&&", "or": "||", "xor": "!="}
+# An operand that is a whole argument of a call needs no brackets.
+_PLACEHOLDER = re.compile(r"(?:(?<=\()|(?<=, ))\$(?P<argument>\d+)(?=[,)])|\$(\d+|[Tf$])")
 
 
 def ctype(dtype: DType) -> str:
-    return "bool" if dtype == BOOL else name_of(dtype)
+    return TABLE[dtype].c_name
 
 
 def literal(constant: Const) -> str:
     value, dtype = constant.value, constant.dtype
     if dtype == BOOL:
         return "true" if value else "false"
-    if dtype.kind == "f":
-        if dtype == F16 or not np.isfinite(value):
+    if is_narrow_float(dtype):
+        return f"{ctype(dtype)}{{{value.view(unsigned(dtype)):#x}}} /* {show_number(value)} */"
+    if is_float(dtype):
+        if not np.isfinite(value):
             bits = literal(Const(value.view(unsigned(dtype))))
-            return f"wt::view<{ctype(dtype)}>({bits}) /* {value!s} */"
-        return f"{value!s}f" if dtype == F32 else repr(value.item())
+            return f"wt::view<{ctype(dtype)}>({bits}) /* {show_number(value)} */"
+        return show_number(value) + "f" * (dtype == F32)
     number = value.item()
     if dtype not in _SUFFIXES:
         return f"{ctype(dtype)}({number})"
@@ -78,60 +80,28 @@ def identity(op: Op, threads: int, flat_grid: bool) -> str:
     }[op.name]
 
 
-def _cast(x: str, source: DType, target: DType) -> str:
-    if source == target:
-        return x
-    if source == F16:
-        return _cast(f"wt::widen({x})", F32, target)
-    if target == F16:
-        return f"wt::narrow({x if source == F64 else _cast(x, source, F32)})"
-    if target == BOOL:
-        return f"{grouped(x)} != 0"
-    saturates = source.kind == "f" and target.kind != "f"
-    return f"wt::saturate<{ctype(target)}>({x})" if saturates else f"{ctype(target)}({x})"
-
-
 def pure(op: Op, args: list[str]) -> str:
-    name, dtype, result = op.name, op.args[0].dtype, op.results[0].dtype
-    if name == "copy":
-        return args[0]
-    if name == "where":
-        return "{} ? {} : {}".format(*map(grouped, args))
-    if name == "astype":
-        return _cast(args[0], dtype, result)
-    if name == "view":
-        return f"wt::view<{ctype(result)}>({args[0]})"
-    if dtype == F16:  # f32 has over twice the bits, so rounding twice is harmless; fma needs f64
-        wide = F64 if name == "fma" else F32
-        text = _plain(name, wide, [_cast(arg, F16, wide) for arg in args])
-        return f"wt::narrow({text})" if result == F16 else text
-    if name in ("floor_divide", "remainder") and dtype.kind != "f":
-        divisor = op.args[1].value.item() if isinstance(op.args[1], Const) else 0
-        if divisor > 0 and divisor.bit_count() == 1:  # rounding down makes these exact at any sign
-            bits = f"& {divisor - 1}" if name == "remainder" else f">> {divisor.bit_length() - 1}"
-            return f"{ctype(dtype)}({grouped(args[0])} {bits})"
-    return _plain(name, dtype, args)
+    """Fill in the declared spelling. Narrow floats that have none were widened by a pass."""
+    declared = ELEMENTWISE[op.name]
+    dtype, result = declared.dtype_of(op), op.results[0].dtype
+    spelling = declared.spelling(dtype)
+    if op.attrs.get("fast") and declared.fast and dtype == F32:
+        spelling = declared.fast.cpp
+    if not spelling:
+        wide = Op(
+            op.name, tuple(Var(F32) for _ in args), (Var(compute_type(result)),), op.span, op.attrs
+        )
+        text = pure(wide, [f"wt::widen({arg})" for arg in args])
+        return f"wt::narrow<{ctype(result)}>({text})" if result == dtype else text
+    template = spelling if isinstance(spelling, str) else spelling(op)
+    words = {"T": ctype(result), "f": "f" * (dtype == F32), "$": "$"}
 
+    def fill(match: re.Match[str]) -> str:
+        if match["argument"]:
+            return args[int(match["argument"])]
+        return words[match[2]] if match[2] in words else grouped(args[int(match[2])])
 
-def _plain(name: str, dtype: DType, args: list[str]) -> str:
-    row, parts = OPS[name], [grouped(arg) for arg in args]
-    if name == "isnan":
-        return f"{parts[0]} != {parts[0]}"
-    if row.gives is BOOL or (dtype.kind == "f" and name in _FLOAT_OPERATORS):
-        return f" {row.symbol} ".join(parts)
-    if name in _LOGIC or name == "invert":
-        if dtype == BOOL:
-            return f"!{parts[0]}" if name == "invert" else f" {_LOGIC[name]} ".join(parts)
-        text = f"~{parts[0]}" if name == "invert" else f" {row.symbol} ".join(parts)
-        return text if dtype.itemsize >= 4 else f"{ctype(dtype)}({text})"
-    if dtype.kind == "f":
-        if name == "negative":
-            return f"-{parts[0]}"
-        if name == "rsqrt":
-            return f"1 / {_plain('sqrt', dtype, args)}"
-        if name in _MATH:
-            return f"::{_MATH[name]}{'f' if dtype == F32 else ''}({', '.join(args)})"
-    return f"wt::{'magnitude' if name == 'abs' else name}({', '.join(args)})"
+    return args[0] if template == "$0" else _PLACEHOLDER.sub(fill, template)
 
 
 def collective(op: Op, args: list[str], width: int) -> str:

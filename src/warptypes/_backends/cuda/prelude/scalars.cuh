@@ -1,9 +1,10 @@
 // Each `//: names` line starts a section, which is emitted only if one of its names is used.
 // Inline PTX always has a plain twin, which HIP and the tests on the host use.
 
-//: is_float Bits Word
-template <class T> constexpr bool is_float = false;
-template <> constexpr bool is_float<f16> = true;
+//: is_float is_narrow Narrow Bits Word
+template <class T> constexpr bool is_narrow = __is_class(T);  // f16, bf16 and fp8
+template <class T, int Bytes = sizeof(T)> struct Narrow;
+template <class T> constexpr bool is_float = is_narrow<T>;
 template <> constexpr bool is_float<f32> = true;
 template <> constexpr bool is_float<f64> = true;
 template <int Bytes> struct Sized { using bits = u8; using word = u32; };
@@ -19,29 +20,6 @@ template <class To, class From> WT_FN To view(From x) {
   return both.to;
 }
 
-//: widen
-WT_FN f32 widen(f16 x) {
-#ifdef __CUDA_ARCH__
-  f32 y;
-  asm("cvt.f32.f16 %0, %1;" : "=f"(y) : "h"(x.bits));
-  return y;
-#else
-  return f32(view<_Float16>(x.bits));
-#endif
-}
-
-//: narrow
-template <class T> WT_FN f16 narrow(T x) {
-#ifdef __CUDA_ARCH__
-  f16 y;
-  if constexpr (sizeof(T) == 8) asm("cvt.rn.f16.f64 %0, %1;" : "=h"(y.bits) : "d"(x));
-  else asm("cvt.rn.f16.f32 %0, %1;" : "=h"(y.bits) : "f"(x));
-  return y;
-#else
-  return f16{view<u16>(_Float16(x))};
-#endif
-}
-
 //: saturate
 template <class To, class From> WT_FN To saturate(From x) {
   constexpr bool is_signed = To(-1) < To(0);
@@ -53,7 +31,8 @@ template <class To, class From> WT_FN To saturate(From x) {
 //: add subtract multiply
 // Integers wrap, which C++ promises only for unsigned types.
 template <class T> WT_FN T add(T a, T b) {
-  if constexpr (is_float<T>) return a + b;
+  if constexpr (is_narrow<T>) return Narrow<T>::add(a, b);
+  else if constexpr (is_float<T>) return a + b;
   else return T(Word<T>(a) + Word<T>(b));
 }
 template <class T> WT_FN T subtract(T a, T b) { return T(Word<T>(a) - Word<T>(b)); }
@@ -100,15 +79,16 @@ template <class T> WT_FN T ceil_div(T a, T b) {
   return add(floor_divide(a, b), T(remainder(a, b) != 0));
 }
 
-//: minimum maximum
+//: extreme minimum maximum
 // NaN wins, and -0.0 is below 0.0.
 template <bool Greatest, class T> WT_FN T extreme(T a, T b) {
   if constexpr (is_float<T>) {
 #if __CUDA_ARCH__ >= 800
     if constexpr (sizeof(T) == 4) {
-      if constexpr (Greatest) asm("max.NaN.f32 %0, %0, %1;" : "+f"(a) : "f"(b));
-      else asm("min.NaN.f32 %0, %0, %1;" : "+f"(a) : "f"(b));
-      return a;
+      f32 y;  // NVRTC can lose the first operand if it is tied to the result
+      if constexpr (Greatest) asm("max.NaN.f32 %0, %1, %2;" : "=f"(y) : "f"(a), "f"(b));
+      else asm("min.NaN.f32 %0, %1, %2;" : "=f"(y) : "f"(a), "f"(b));
+      return y;
     }
 #endif
     const Bits<T> x = view<Bits<T>>(a), y = view<Bits<T>>(b);
@@ -117,8 +97,54 @@ template <bool Greatest, class T> WT_FN T extreme(T a, T b) {
   }
   return (Greatest ? a > b : a < b) ? a : b;
 }
-template <class T> WT_FN T minimum(T a, T b) { return extreme<false>(a, b); }
-template <class T> WT_FN T maximum(T a, T b) { return extreme<true>(a, b); }
+template <class T> WT_FN T minimum(T a, T b) {
+  if constexpr (is_narrow<T>) return Narrow<T>::minimum(a, b);
+  else return extreme<false>(a, b);
+}
+template <class T> WT_FN T maximum(T a, T b) {
+  if constexpr (is_narrow<T>) return Narrow<T>::maximum(a, b);
+  else return extreme<true>(a, b);
+}
+
+//: is_infinite is_finite
+template <class T> WT_FN bool is_infinite(T x) { return ::fabs(x) == T(view<f32>(0x7f800000)); }
+template <class T> WT_FN bool is_finite(T x) { return ::fabs(x) < T(view<f32>(0x7f800000)); }
+
+//: WT_APPROXIMATE
+// The hardware's approximation where there is one. It counts a subnormal as zero.
+#ifdef __CUDA_ARCH__
+#define WT_APPROXIMATE(instruction, exact) \
+  f32 y;                                   \
+  asm(instruction ".approx.ftz.f32 %0, %1;" : "=f"(y) : "f"(x)); \
+  return y
+#else
+WT_FN f32 flushed(f32 x) { return ::fabsf(x) < 0x1p-126f ? x * 0 : x; }
+#define WT_APPROXIMATE(instruction, exact) return flushed(exact(flushed(x)))
+#endif
+
+//: fast_rsqrt
+WT_FN f32 fast_rsqrt(f32 x) { WT_APPROXIMATE("rsqrt", 1 / ::sqrtf); }
+
+//: fast_exp2
+WT_FN f32 fast_exp2(f32 x) { WT_APPROXIMATE("ex2", ::exp2f); }
+
+//: fast_log2
+WT_FN f32 fast_log2(f32 x) { WT_APPROXIMATE("lg2", ::log2f); }
+
+//: fast_sin fast_cos
+WT_FN f32 fast_sin(f32 x) { WT_APPROXIMATE("sin", ::sinf); }
+WT_FN f32 fast_cos(f32 x) { WT_APPROXIMATE("cos", ::cosf); }
+
+//: fast_tanh
+WT_FN f32 fast_tanh(f32 x) {
+#if __CUDA_ARCH__ >= 750
+  f32 y;
+  asm("tanh.approx.f32 %0, %1;" : "=f"(y) : "f"(x));
+  return y;
+#else
+  return ::tanhf(x);
+#endif
+}
 
 //: popcount first_set last_set
 template <class T> WT_FN i32 popcount(T x) {

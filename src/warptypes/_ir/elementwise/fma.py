@@ -1,7 +1,6 @@
 """A fused multiply-add with one rounding, which NumPy lacks.
 
-An inner sum is rounded to odd, which makes the rounding that follows it exact (Boldo and
-Melquiond, "Emulation of FMA and correctly rounded sums", 2008).
+An inner sum is rounded to odd, which makes the rounding that follows it exact.
 """
 
 from __future__ import annotations
@@ -11,7 +10,8 @@ from fractions import Fraction
 
 import numpy as np
 
-from .chunk import Values
+from .conversions import convert
+from .declaration import Values
 
 _SAFE = 2.0**400  # within this range, and above its inverse, no partial product loses a bit
 
@@ -44,7 +44,8 @@ def _exactly(a: float, b: float, c: float) -> float:
 
 def fma(a: Values, b: Values, c: Values) -> Values:
     if a.dtype != np.float64:  # the product is exact in f64
-        return _sum_to_odd(a.astype(np.float64) * b, c.astype(np.float64)).astype(a.dtype)
+        x, y, z = (operand.astype(np.float64) for operand in (a, b, c))
+        return convert(_sum_to_odd(x * y, z), a.dtype)
     a, b, c = np.broadcast_arrays(a, b, c)
     product = a * b
     (a_high, a_low), (b_high, b_low) = _halves(a), _halves(b)
