@@ -162,6 +162,7 @@ OPS: dict[str, Operation] = {
     # In traced programs alone: a user's collective with its operands and results (attrs: op),
     # or a value as it gets a name (attrs: name, owner).
     "observe": Operation(Kind.NOTE),
+    "trap": Operation(Kind.NOTE),  # in the simulator alone: see traps.py
 }
 
 ORDERS = ("relaxed", "acquire", "release", "acq_rel")
