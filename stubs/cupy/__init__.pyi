@@ -1,4 +1,5 @@
-# The part of CuPy that warptypes calls. tests/test_stubs.py holds it against the installed CuPy.
+# The part of CuPy that warptypes calls. tests/test_package.py checks it against the installed CuPy.
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -6,6 +7,13 @@ import numpy as np
 from . import cuda as cuda
 
 class ndarray:
+    def __init__(
+        self,
+        shape: tuple[int, ...],
+        dtype: Any,
+        memptr: cuda.MemoryPointer,
+        strides: tuple[int, ...],
+    ) -> None: ...
     @property
     def data(self) -> cuda.MemoryPointer: ...
     @property
@@ -18,14 +26,8 @@ class ndarray:
 
 class RawKernel:
     max_dynamic_shared_size_bytes: int
-    def __call__(
-        self,
-        grid: tuple[int, ...],
-        block: tuple[int, ...],
-        args: tuple[Any, ...],
-        *,
-        shared_mem: int = ...,
-    ) -> None: ...
+    @property
+    def kernel(self) -> Callable[..., None]: ...
 
 class RawModule:
     def __init__(self, *, path: str) -> None: ...
@@ -33,5 +35,5 @@ class RawModule:
 
 def asarray(a: Any, dtype: Any = ...) -> ndarray: ...
 def broadcast_to(array: ndarray, shape: tuple[int, ...]) -> ndarray: ...
-def from_dlpack(array: Any) -> ndarray: ...
+def empty(shape: int | tuple[int, ...], dtype: Any = ...) -> ndarray: ...
 def zeros(shape: int | tuple[int, ...], dtype: Any = ...) -> ndarray: ...

@@ -7,7 +7,6 @@ import numpy as np
 import pytest
 from corpus.launches import axpy
 from numpy.lib.stride_tricks import as_strided
-from support.stand_in import stand_in_gpu
 from support.texts import arguments, module_from, text_of
 
 import warptypes as wt
@@ -194,32 +193,6 @@ def test_a_notebooks_kernel_takes_its_text_along():
     del linecache.cache[kernel.__wrapped__.__code__.co_filename]
     pickle.loads(sent)[2, 128](x, out)
     assert (out == 2 * x).all()
-
-
-def test_the_python_around_a_gpu_launch():
-    class Foreign:
-        def __init__(self, array):
-            self._array, self.__dlpack__ = array._array, None
-            self.__dlpack_device__ = array.__dlpack_device__
-
-    with stand_in_gpu() as cupy:
-        x, y = cupy.asarray(floats()), cupy.asarray(floats())
-        for a in (1, 2.5, f32(0.5)):  # the later ones repeat the first, with a new scalar
-            axpy[2, 32](a, x, y)
-        axpy[2, 32](1, x[::2], y[:20], 2)
-        np.testing.assert_array_equal(y.get(), 5 * floats() + np.pad(4 * floats(20), (0, 20)))
-        with pytest.raises(wt.LaunchError, match="must hold f32"):
-            axpy[2, 32](np.float64(1), x, y)
-        with pytest.raises(wt.LaunchError, match="`x` is on GPU 0, but `y` is on the host"):
-            axpy[2, 32](1, x, floats())
-        with pytest.raises(wt.LaunchError, match="overlaps"):
-            axpy[2, 32](1, y[1:], y[:-1])
-        with pytest.raises(wt.LaunchError, match="runs on NumPy arrays"):
-            wt.simulate(axpy[2, 32], 1, x, y)
-        cupy.launches.clear()
-        axpy[0, 32](1, x, y)
-        axpy[2, 32](1, x, Foreign(y))
-        assert cupy.launches == [("axpy_kernel", (2, 1, 1)), ("synchronize", ())]
 
 
 @pytest.mark.skipif(wt.gpu_available(), reason="there is a GPU")

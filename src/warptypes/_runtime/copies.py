@@ -45,4 +45,4 @@ def _copy(arg: ArrayArg) -> ArrayArg:
         once = (*(slice(None) if stride else slice(1) for stride in view.strides), ...)
         copy[once] = arg.data[once].get() if is_cupy_array(arg.data) else arg.data[once]
     view = view._replace(pointer=copy.ctypes.data)
-    return arg._replace(data=copy, view=view, device=None, foreign=None)
+    return arg._replace(data=copy, view=view, device=None, given=(), streams=())

@@ -2,21 +2,24 @@
 
 from __future__ import annotations
 
-import sys
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
-from functools import cache
+import threading
+from collections.abc import Sequence
+from contextlib import AbstractContextManager
+from functools import cache, lru_cache
+from types import SimpleNamespace
 from typing import TYPE_CHECKING, Any, NamedTuple
-
-import numpy as np
 
 from .._backends.cuda.cache import binary_file
 from .._backends.cuda.emit import EmittedKernel, Target
-from .._backends.cuda.toolchain import INSTALL, compiler_for, target_of
+from .._backends.cuda.toolchain import INSTALL, compiler_for, loadable_arch, target_of
 from .._core.errors import LaunchError
+from .._core.geometry import Dims
+from .streams import LEGACY_STREAM
 
 if TYPE_CHECKING:
     import cupy
+
+_LOADING = threading.Lock()
 
 
 def require_gpu() -> None:
@@ -49,13 +52,52 @@ def array_type() -> type[cupy.ndarray]:
     return cupy.ndarray
 
 
-def from_dlpack(value: Any, device: int) -> cupy.ndarray:
-    """A view of another library's array. Its stream's work so far comes before ours."""
-    require_gpu()
+def current_stream(device: int) -> int:
+    """The handle of CuPy's current stream."""
     import cupy
 
-    with cupy.cuda.Device(device):
-        return cupy.from_dlpack(value)
+    return cupy.cuda.get_current_stream(device).ptr
+
+
+def wait_for(stream: int, other: int) -> None:
+    """Make what is queued on `stream` from now on wait for what `other` holds so far."""
+    from cupy.cuda import runtime
+
+    event = runtime.eventCreateWithFlags(runtime.eventDisableTiming)
+    try:
+        runtime.eventRecord(event, other)
+        runtime.streamWaitEvent(stream, event)
+    finally:
+        runtime.eventDestroy(event)
+
+
+def synchronize(stream: int) -> None:
+    from cupy.cuda import runtime
+
+    runtime.streamSynchronize(stream)
+
+
+def is_capturing(stream: int) -> bool:
+    from cupy.cuda import runtime
+
+    return stream > LEGACY_STREAM and runtime.streamIsCapturing(stream)
+
+
+def device_holding(pointer: int | None) -> int | None:
+    """The current device stands in for an empty array's. None means that CUDA does not know it."""
+    from cupy.cuda import runtime
+
+    if pointer is None:
+        return runtime.getDevice()
+    attributes = runtime.pointerGetAttributes(pointer)
+    return attributes.device if attributes.device >= 0 else None
+
+
+@lru_cache(maxsize=256)
+def _cupy_stream(handle: int) -> cupy.cuda.Stream:
+    import cupy
+
+    return cupy.cuda.Stream.from_external(SimpleNamespace(__cuda_stream__=lambda: (0, handle)))
 
 
 class Gpu(NamedTuple):
@@ -87,49 +129,34 @@ def gpu(number: int) -> Gpu:
 
 
 class Loaded:
-    """A compiled kernel on one device. It launches on CuPy's current stream, and does not wait."""
+    """A compiled kernel on one device. A launch does not wait."""
 
     def __init__(self, source: EmittedKernel, device: Gpu) -> None:
         import cupy
 
-        self.source = source
-        self._number, self._block = device.number, (source.threads,)
+        self.source, self.device = source, device.number
+        self._block, self._shared_bytes = (source.threads,), source.shared_bytes
         self._current_device = cupy.cuda.runtime.getDevice
-        path = binary_file(source, device.arch)
-        with cupy.cuda.Device(device.number):
-            self._function = cupy.RawModule(path=str(path)).get_function(source.entry)
-            if source.shared_bytes and device.target.language == "cuda":
-                self._function.max_dynamic_shared_size_bytes = source.shared_bytes
+        path = binary_file(source, loadable_arch(device.arch))
+        with _LOADING, cupy.cuda.Device(device.number):
+            kernel = cupy.RawModule(path=str(path)).get_function(source.entry)
+            # Variants that differ only in this size have one binary, and so one limit.
+            if device.target.language == "cuda" and source.shared_bytes:
+                limit = max(source.shared_bytes, kernel.max_dynamic_shared_size_bytes)
+                kernel.max_dynamic_shared_size_bytes = limit
+            self._function = kernel.kernel
 
-    def __call__(self, grid: tuple[int, int, int], packed: tuple[np.generic, ...]) -> None:
-        if self._current_device() == self._number:
-            self._function(grid, self._block, packed, shared_mem=self.source.shared_bytes)
+    def __call__(self, grid: Dims, packed: Sequence[Any], stream: int | None) -> None:
+        """`stream` is a handle, or None for CuPy's current stream."""
+        if self._current_device() == self.device:
+            chosen = None if stream is None else _cupy_stream(stream)
+            self._function(grid, self._block, packed, self._shared_bytes, chosen)
         else:
-            with on_device(self._number):
-                self(grid, packed)
+            with on_device(self.device):
+                self(grid, packed, stream)
 
 
-@contextmanager
-def on_device(number: int) -> Iterator[None]:
+def on_device(number: int) -> AbstractContextManager[object]:
     import cupy
 
-    with cupy.cuda.Device(number):
-        yield
-
-
-def hand_back(foreign: Sequence[Any], device: int) -> None:
-    """Make the libraries that own these arrays wait for the work that we have just queued."""
-    import cupy
-
-    with cupy.cuda.Device(device):
-        ours = cupy.cuda.get_current_stream()
-        torch = sys.modules.get("torch")
-        if torch is None or not all(isinstance(array, torch.Tensor) for array in foreign):
-            ours.synchronize()  # DLPack has no way to name the owner's stream
-        elif (theirs := torch.cuda.current_stream(device)).cuda_stream != ours.ptr:
-            stream = (
-                torch.cuda.ExternalStream(ours.ptr, device)
-                if ours.ptr
-                else torch.cuda.default_stream(device)
-            )
-            theirs.wait_stream(stream)
+    return cupy.cuda.Device(number)

@@ -4,22 +4,23 @@ from __future__ import annotations
 
 from contextlib import nullcontext
 from functools import lru_cache
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
 from .._backends.sim.settings import Settings
 from .._core.cupy import module_of, to_host
-from .._core.errors import Span
-from .._core.scalars import BOOL, DType
+from .._core.errors import LaunchError, Span
+from .._core.scalars import BOOL, DType, unsigned
 from .._ir.builder import Builder
-from .._ir.nodes import Array, Operand, Program, Var
+from .._ir.nodes import Array, Attrs, Operand, Program, Var
 from .._lang.context import EagerRuntime, EagerStep
 from .._passes.checks import checks_to_flag
 from .._passes.pipeline import to_primitives
 from . import driver
 from .arrays import adopt
 from .executable import Arg, Executable
+from .ordering import ordered
 
 _WARPS_A_BLOCK = 4
 _NOWHERE = Span("", 1, "")
@@ -42,7 +43,9 @@ def _executable(step: EagerStep) -> Executable:
         return source if isinstance(source, Var) else b("load", *at, to=source.dtype, array=source)
 
     with b.when(b("lt", at[0], b("extent", array=present, axis=0))), b.when(read(present)):
-        results = b.emit(step.name, tuple(map(read, inputs)), step.results, dict(step.attrs))
+        results = b.emit(
+            step.name, tuple(map(read, inputs)), step.results, cast(Attrs, dict(step.attrs))
+        )
         for output, result in zip(outputs, results, strict=True):
             b.note("store", *at, result, array=output)
     program = to_primitives(program)
@@ -52,7 +55,15 @@ def _executable(step: EagerStep) -> Executable:
 class Launcher(EagerRuntime):
     def adopt(self, array: Any) -> tuple[Any, DType]:
         adopted = adopt(array, "the array")
-        return adopted.data, adopted.dtype
+        if adopted.data is None:
+            raise LaunchError("a `wt.like` holds no values", "pass an array")
+        if not adopted.streams:
+            return adopted.data, adopted.dtype
+        # Later steps run on CuPy's stream, of which the array's library knows nothing.
+        assert adopted.device is not None
+        with ordered([adopted], adopted.device, driver.current_stream(adopted.device)):
+            bits = adopted.data.view(unsigned(adopted.dtype)).copy()
+        return bits.view(adopted.dtype), adopted.dtype
 
     def device_of(self, array: Any) -> int | None:
         return adopt(array, "a value").device

@@ -19,9 +19,10 @@ from .._core.geometry import Dims
 from .._ir.nodes import Array, Program, ops_in
 from .._ir.operations import OPS
 from .._passes.checks import certain_failure
-from . import driver
-from .arrays import ArrayArg
-from .overlap import check_written
+from . import driver, tensors
+from .arrays import ArrayArg, check_written, tensors_to_write
+from .ordering import launch_stream
+from .streams import ChosenStream
 
 Arg: TypeAlias = ArrayArg | np.generic  # one for each of the program's parameters
 
@@ -35,7 +36,8 @@ class Executable:
         """`program` is expanded."""
         self.program = program
         accesses = [op for op in ops_in(program.body) if "array" in op.attrs]
-        self._written = {op.array for op in accesses if OPS[op.name].writes}
+        written = {op.array for op in accesses if OPS[op.name].writes}
+        self.written = [n for n, param in enumerate(program.params) if param in written]
         self._vectored = {op.array for op in accesses if op.name.endswith("_vector")}
         self._lowered: dict[Target, Program] = {}
         self._loaded: dict[object, driver.Loaded] = {}
@@ -44,17 +46,20 @@ class Executable:
     def _simulator(self) -> Simulator:
         return Simulator(self.program)
 
+    def _written(self, args: Sequence[Arg]) -> list[ArrayArg]:
+        return [arg for n in self.written if isinstance(arg := args[n], ArrayArg)]
+
     def check_arrays(self, args: Sequence[Arg]) -> None:
         arrays = [arg for arg in args if isinstance(arg, ArrayArg)]
-        for param, arg in zip(self.program.params, args, strict=True):
-            if param in self._written:
-                assert isinstance(arg, ArrayArg)
-                check_written(arg, arrays)
+        for array in self._written(args):
+            check_written(array, arrays)
 
     def simulate(self, grid: Dims, args: Sequence[Arg], settings: Settings, **hooks: Any) -> None:
+        changed = tensors_to_write(self._written(args))
         if math.prod(grid):
             values = [a.data if isinstance(a, ArrayArg) else a for a in args]
             self._simulator.run(grid, values, settings, **hooks)
+        tensors.mark_written(changed)
 
     def _layouts(self, args: Sequence[Arg]) -> dict[Array, Layout]:
         layouts = {}
@@ -92,12 +97,17 @@ class Executable:
             self._loaded[key] = driver.Loaded(source, device)
         return self._loaded[key]
 
-    def launch(self, device: driver.Gpu, grid: Dims, args: Sequence[Arg]) -> None:
+    def launch(
+        self,
+        device: driver.Gpu,
+        grid: Dims,
+        args: Sequence[Arg],
+        chosen: ChosenStream | None = None,
+    ) -> None:
+        tensors.mark_written(tensors_to_write(self._written(args)))
         if not math.prod(grid):  # CuPy would run one block
             return
         loaded = self.load(device, grid, args)
-        loaded(grid, tuple(pack(loaded.source.slots, views_of(args))))
-        if foreign := [
-            a.foreign for a in args if isinstance(a, ArrayArg) and a.foreign is not None
-        ]:
-            driver.hand_back(foreign, device.number)
+        arrays = [arg for arg in args if isinstance(arg, ArrayArg)]
+        with launch_stream(arrays, device.number, chosen) as stream:
+            loaded(grid, pack(loaded.source.slots, views_of(args)), stream)

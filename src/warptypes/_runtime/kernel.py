@@ -22,6 +22,7 @@ from .._frontend.source import Source
 from .._lang.warp import Warp
 from .launch import Launch, P
 from .options import Options
+from .tensors import untraced
 from .variants import Variants
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])
@@ -32,6 +33,7 @@ _MAX_KEPT_LAUNCHES = 256
 _MAX_KEPT_RELATIVES = 64  # kernels made by `using`; their compiled code is kept elsewhere
 
 
+@untraced("__getitem__", "forall", "using")
 class Kernel(Decorated, Generic[P]):
     """What `@wt.kernel` gives. It is compiled at its first launch, and again for new dtypes."""
 
@@ -55,7 +57,6 @@ class Kernel(Decorated, Generic[P]):
             pass
         return self._configure(shape)
 
-    @user_facing
     def _configure(self, shape: Any) -> Launch[P]:
         if not isinstance(shape, tuple) or len(shape) != 2:
             raise LaunchError(
@@ -70,14 +71,12 @@ class Kernel(Decorated, Generic[P]):
             self._launches[shape] = launch
         return launch
 
-    @user_facing
     def forall(self, n: int, threads: int = FORALL_THREADS) -> Launch[P]:
         """Enough whole blocks for `n` threads. The kernel must guard the surplus ones."""
         return self[
             -(-count(n, "the threads of `forall`") // max(1, count(threads, "threads"))), threads
         ]
 
-    @user_facing
     def using(
         self,
         *,

@@ -6,17 +6,20 @@ from typing import TYPE_CHECKING, Any, Generic, Literal, ParamSpec
 
 from .._backends.cuda.cache import binary_file
 from .._backends.cuda.emit import EmittedKernel, Target
+from .._backends.cuda.resources import Resources, check_known, resources_of
 from .._backends.cuda.toolchain import target_of
 from .._backends.sim.report import Report, Reporter
 from .._backends.sim.settings import Settings
-from .._core.errors import Code, LaunchError, WarpError, user_facing
+from .._core.errors import Code, LaunchError, user_facing
 from .._core.geometry import Dims, check_geometry
 from .._ir.nodes import Program
 from .._lang.context import CURRENT_KERNEL, compile_error
 from . import driver
 from .arrays import ArrayArg
+from .executable import views_of
 from .parameters import Binding
 from .replay import Replays
+from .tensors import untraced
 from .variants import Variant, VariantKey
 
 if TYPE_CHECKING:
@@ -25,6 +28,7 @@ if TYPE_CHECKING:
 P = ParamSpec("P")
 
 
+@untraced("__call__")
 class Launch(Generic[P]):
     """A kernel with its grid and block. Call it with the kernel's arguments, without the Warp."""
 
@@ -34,11 +38,8 @@ class Launch(Generic[P]):
 
     def __call__(self, *args: Any, **kwargs: Any) -> None:
         """Run on the simulator if the arrays are NumPy's, or else on their GPU."""
-        try:
-            if kwargs or not (self._replays and self._replays.launch(args)):
-                self._run(args, kwargs)
-        except WarpError as error:  # as `user_facing` does, without the cost of its call
-            raise error.with_traceback(None) from error.__cause__
+        if not (self._replays and self._replays.launch(args, kwargs)):
+            self._run(args, kwargs)
 
     def _with(self, **options: Any) -> Launch[P]:
         """The same grid and block, with these fields of `Options` replaced."""
@@ -50,7 +51,7 @@ class Launch(Generic[P]):
             raise compile_error(
                 Code.UNSUPPORTED, "a kernel cannot launch another", "call a `@wt.device` helper"
             )
-        return self._kernel._variants.parameters.bind(args, kwargs)
+        return self._kernel._variants.parameters.bind(args, kwargs, self._kernel._options.stream)
 
     def _variant(
         self, binding: Binding, lanes: int = 32, traced: bool = False, arch: str | None = None
@@ -85,12 +86,16 @@ class Launch(Generic[P]):
         _require_memory(binding)
         device = driver.gpu(binding.device)
         variant = self._variant(binding, device.target.lanes, arch=device.arch)
-        executable = variant.executable
-        executable.launch(device, self._grid, binding.args)
-        if not kwargs and 0 not in self._grid:
-            self._replays = self._replays or Replays(self._grid, self._kernel._variants.parameters)
-            loaded = executable.load(device, self._grid, binding.args)
-            self._replays.remember(args, binding, loaded, variant.dependencies)
+        self._require(variant, binding)
+        stream = self._kernel._options.stream
+        variant.executable.launch(device, self._grid, binding.args, stream)
+        if 0 not in self._grid:
+            self._replays = self._replays or Replays(self._grid, stream)
+            self._replays.remember(args, kwargs, binding, variant, device)
+
+    def _require(self, variant: Variant, binding: Binding) -> None:
+        if variant.requirements:
+            variant.requirements(self._grid, views_of(binding.args))
 
     def _simulate(
         self, binding: Binding, traced: bool = False, budget: int | None = None, **hooks: Any
@@ -112,8 +117,9 @@ class Launch(Generic[P]):
             budget=budget,
             arch=options.arch,
         )
-        executable = self._variant(binding, traced=traced).executable
-        executable.simulate(self._grid, binding.args, settings, **hooks)
+        variant = self._variant(binding, traced=traced)
+        self._require(variant, binding)
+        variant.executable.simulate(self._grid, binding.args, settings, **hooks)
 
     def _target(self, language: str) -> Target:
         """Where no device says otherwise, AMD's warp is as wide as the kernel's."""
@@ -136,6 +142,16 @@ class Launch(Generic[P]):
         arch = self._kernel._options.arch if arch is None else arch
         source = self._source(target_of(arch), self._bind(args, kwargs), arch)
         return binary_file(source, arch).read_bytes()
+
+    @user_facing
+    def resources(self, *args: Any, arch: str | None = None, **kwargs: Any) -> Resources:
+        """The registers and shared memory that the kernel takes, and the occupancy they allow.
+
+        It needs NVRTC, but no GPU.
+        """
+        arch = self._kernel._options.arch if arch is None else arch
+        check_known(arch)
+        return resources_of(self._source(target_of(arch), self._bind(args, kwargs), arch), arch)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Launch, (self._kernel, self._grid, self._block)

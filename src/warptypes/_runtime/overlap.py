@@ -1,41 +1,14 @@
-"""A written array must have its memory to itself."""
+"""Whether views share memory."""
 
 from __future__ import annotations
 
-from collections.abc import Sequence
 from types import SimpleNamespace
 
 import numpy as np
 
 from .._backends.cuda.arguments import View
-from .._core.errors import LaunchError
-from .arrays import ArrayArg
 
 _MAX_WORK = 100_000  # deciding overlap is hard in general; past this, assume it
-
-
-def check_written(written: ArrayArg, arrays: Sequence[ArrayArg]) -> None:
-    name = written.name
-    if written.data is None:
-        return
-    arrays = [array for array in arrays if array.data is not None]
-    if written.read_only:
-        raise LaunchError(
-            f"the kernel writes to `{name}`, which is read-only", f"pass `{name}.copy()`"
-        )
-    if _overlaps_itself(written.view):
-        raise LaunchError(
-            f"the kernel writes to `{name}`, whose elements share memory, as in a broadcast array",
-            f"pass `{name}.copy()`",
-        )
-    if all(array.device is None and array.data.flags.owndata for array in arrays):
-        return
-    for other in arrays:
-        if other is not written and _overlap(written.view, other.view):
-            raise LaunchError(
-                f"the kernel writes to `{name}`, which overlaps `{other.name}`",
-                "pass a copy of one of them, or the very same view for both",
-            )
 
 
 def bounds(view: View) -> tuple[int, int]:
@@ -45,7 +18,7 @@ def bounds(view: View) -> tuple[int, int]:
     return low, low + sum(map(abs, reaches)) + view.itemsize
 
 
-def _overlap(a: View, b: View) -> bool:
+def overlap(a: View, b: View) -> bool:
     (a_low, a_high), (b_low, b_high) = bounds(a), bounds(b)
     if 0 in a.shape or 0 in b.shape or a_high <= b_low or b_high <= a_low:
         return False
@@ -67,7 +40,7 @@ def _outline(view: View) -> np.ndarray[tuple[int, ...], np.dtype[np.void]]:
     return np.asarray(SimpleNamespace(__array_interface__=interface))
 
 
-def _overlaps_itself(view: View) -> bool:
+def overlaps_itself(view: View) -> bool:
     if 0 in view.shape:
         return False
     axes = sorted((abs(s), n) for s, n in zip(view.strides, view.shape, strict=True) if n > 1)
@@ -84,6 +57,6 @@ def _overlaps_itself(view: View) -> bool:
         later = View(
             view.pointer + stride, (n - 1, *first.shape), view.strides[axis:], view.itemsize
         )
-        if _overlap(first, later):
+        if overlap(first, later):
             return True
     return False

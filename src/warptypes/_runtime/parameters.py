@@ -1,40 +1,36 @@
-"""A kernel's parameters, and a launch's arguments held against them."""
+"""A kernel's parameters, and a launch's arguments checked against them."""
 
 from __future__ import annotations
 
-import inspect
-import typing
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
+from inspect import Signature
 from typing import Any
 
-import numpy as np
-
+from .._core.aggregates import Structure, leaf_names, unflatten
 from .._core.errors import Code, CompileError, LaunchError
-from .._core.scalars import ALL_NAMES, DType, canonical, default_dtype, fit, name_of
-from .._frontend.annotations import (
-    PLAIN,
-    Annotation,
-    TypeVars,
-    annotation_of,
-    dtype_mismatch,
-    known_dtype,
-)
+from .._core.scalars import DType, name_of
+from .._frontend.annotations import TypeVars, annotation_of, dtype_mismatch, known_dtype
+from .._frontend.environment import Environment
 from .._frontend.source import Source
 from .._frontend.syntax import parameters_of
 from .._lang.buffer import Buffer
-from .._lang.operands import describe
 from .._lang.values import Uniform
 from .._lang.warp import Warp
-from .arrays import ArrayArg, adopt, device_of, is_array
+from .arrays import ArrayArg, adopt, device_of
 from .executable import Arg
+from .leaves import Leaf, can_be_passed, take_apart
+from .streams import ChosenStream
+from .tensors import is_tensor
+from .values import constant_of, scalar_of
 
 
 @dataclass
 class Binding:
-    """One launch's arguments."""
+    """One launch's arguments. A tuple's items go by names such as `pair.keys` and `pair[0]`."""
 
-    names: tuple[str, ...]  # of the parameters, without the Warp
+    structures: dict[str, Structure]  # of each parameter but the Warp
     args: list[Arg] = field(default_factory=list)  # one for each parameter of the program
     places: dict[str, int] = field(default_factory=dict)  # in `args`; identical views share one
     constants: dict[str, Any] = field(default_factory=dict)
@@ -48,7 +44,7 @@ class Binding:
             (arg.dtype, len(arg.view.shape)) if isinstance(arg, ArrayArg) else arg.dtype
             for arg in self.args
         ]
-        return *shapes, *self.places.items()
+        return *shapes, *self.places.items(), *self.structures.values()
 
     @property
     def arrays(self) -> list[ArrayArg]:
@@ -62,16 +58,20 @@ class Binding:
         if values is None:
             values = [arg.data if isinstance(arg, ArrayArg) else arg for arg in self.args]
         found = self.constants | {name: values[place] for name, place in self.places.items()}
-        return {name: found[name] for name in self.names}
+        return {
+            name: unflatten(structure, [found[leaf] for leaf in leaf_names(structure, name)])
+            for name, structure in self.structures.items()
+        }
 
 
 class Parameters:
-    def __init__(self, source: Source, signature: inspect.Signature) -> None:
-        tree, hints = source.tree, source.function.__annotations__
-        self._name = tree.name
+    def __init__(self, source: Source, environment: Environment | None = None) -> None:
+        tree, hints = source.tree, source.annotations
+        self._name, self._source = tree.name, source
         nodes = list(parameters_of(tree.args))
         self.annotations = {
-            n.arg: annotation_of(hints.get(n.arg), source, source.span(n)) for n in nodes
+            n.arg: annotation_of(hints.get(n.arg), source, source.span(n), environment)
+            for n in nodes
         }
         if (
             not nodes
@@ -86,21 +86,22 @@ class Parameters:
                 source.span(tree),
             )
         for node in nodes[1:]:
-            if not all(
-                part.kind in (Buffer, Uniform) or _is_plain(part)
-                for part in _choices(self.annotations[node.arg])
-            ):
+            if not can_be_passed(self.annotations[node.arg]):
                 raise CompileError(
                     Code.UNSUPPORTED,
                     f"a launch cannot pass `{node.arg}`",
-                    "use `Buffer[T]` for an array, `Uniform[T]` for a number, or a plain type "
-                    "such as `int` for a constant",
+                    "use `Buffer[T]` for an array, `Uniform[T]` for a number, a Python type such "
+                    "as `int` for a constant, or a tuple of those",
                     source.span(node),
                 )
         self.warp_name = nodes[0].arg
         self._unannotated = {n.arg for n in nodes if hints.get(n.arg, Any) in (Any, "Any")}
-        self._signature = signature.replace(parameters=list(signature.parameters.values())[1:])
         self._positional = not tree.args.kwonlyargs
+
+    @cached_property
+    def _signature(self) -> Signature:
+        signature = self._source.signature
+        return signature.replace(parameters=list(signature.parameters.values())[1:])
 
     def _named(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> dict[str, Any]:
         if self._positional and not kwargs and len(args) == len(self.annotations):
@@ -115,124 +116,65 @@ class Parameters:
         given.apply_defaults()
         return given.arguments
 
-    def bind(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Binding:
-        binding, scalars = Binding(tuple(self.annotations)), {}
-        arrays: dict[Hashable, int] = {}
+    def bind(
+        self, args: tuple[Any, ...], kwargs: dict[str, Any], stream: ChosenStream | None = None
+    ) -> Binding:
+        binding = Binding({})
+        leaves: list[Leaf] = []
         for name, value in self._named(args, kwargs).items():
-            annotation = self._annotation_for(name, value)
+            leaf = Leaf(name, self.annotations[name], value)
+            binding.structures[name] = take_apart(leaf, name in self._unannotated, leaves)
+        arrays: dict[Hashable, int] = {}
+        for leaf in leaves:
+            name, annotation, value = leaf
             if annotation.kind is Buffer:
-                array = adopt(value, name)
-                self._check_dtype(name, annotation, array.dtype, binding.type_vars)
-                identity = _identity(array, value)
-                if identity not in arrays:
-                    arrays[identity] = len(binding.args)
+                array = adopt(value, name, stream)
+                self._check_dtype(leaf, array.dtype, binding.type_vars)
+                place = binding.places[name] = arrays.setdefault(_identity(array), len(arrays))
+                if place == len(binding.args):
                     binding.args.append(array)
                 else:
-                    binding.args[arrays[identity]] = _merged(binding.args[arrays[identity]], array)
-                binding.places[name] = arrays[identity]
-            elif annotation.kind is Uniform:
-                scalars[name] = annotation, value
-            elif is_array(value):
-                raise LaunchError(
-                    f"`{name}` is a constant, but is given an array",
-                    f"annotate it `{name}: Buffer[...]`, or check the order of the arguments",
-                )
-            else:
-                binding.constants[name] = _constant(value, annotation.element, name)
+                    binding.args[place] = _merged(binding.args[place], array)
+            elif annotation.kind is not Uniform:
+                binding.constants[name] = constant_of(value, annotation.element, name)
         binding.device = device_of(binding.arrays)
         # Last, so that a Python number can take the dtype of an array's TypeVar.
-        for name, (annotation, value) in scalars.items():
-            scalar = scalar_of(value, known_dtype(annotation, binding.type_vars), name)
-            self._check_dtype(name, annotation, scalar.dtype, binding.type_vars)
-            binding.places[name] = len(binding.args)
-            binding.args.append(scalar)
+        for leaf in leaves:
+            name, annotation, value = leaf
+            if annotation.kind is Uniform:
+                scalar = scalar_of(value, known_dtype(annotation, binding.type_vars), name)
+                self._check_dtype(leaf, scalar.dtype, binding.type_vars)
+                binding.places[name] = len(binding.args)
+                binding.args.append(scalar)
         return binding
 
-    def _annotation_for(self, name: str, value: Any) -> Annotation:
-        annotation = self.annotations[name]
-        if name in self._unannotated and is_array(value):
-            return Annotation(Buffer)
-        if annotation.kind is not typing.Union:
-            return annotation
-        wanted: type | None = Buffer if is_array(value) else None
-        if isinstance(value, int | float | np.generic):
-            wanted = Uniform
-        dtype = canonical(getattr(value, "dtype", None))
-        choices = [part for part in annotation.parts if wanted and part.kind is wanted]
-        if not choices and any(map(_is_plain, annotation.parts)):
-            return Annotation()
-        fitting = (part for part in choices if dtype is None or not dtype_mismatch(part, dtype, {}))
-        return next(fitting, (choices or annotation.parts)[0])
-
-    def _check_dtype(
-        self, name: str, annotation: Annotation, dtype: DType, bound: TypeVars
-    ) -> None:
-        if wanted := dtype_mismatch(annotation, dtype, bound):
-            known = known_dtype(annotation, bound)
-            fix = "check the order of the arguments" + (
-                "" if known is None else f", or convert it by `.astype(np.{known.name})`"
-            )
+    def _check_dtype(self, leaf: Leaf, dtype: DType, bound: TypeVars) -> None:
+        if wanted := dtype_mismatch(leaf.annotation, dtype, bound):
+            known, fix = known_dtype(leaf.annotation, bound), "check the order of the arguments"
+            if known is not None:
+                how = (
+                    f"to(torch.{known.name})"
+                    if is_tensor(leaf.value)
+                    else f"astype(wt.{name_of(known)})"
+                )
+                fix += f", or convert it by `.{how}`"
             raise LaunchError(
-                f"`{name}` of {self._name} must hold {wanted}, but holds {name_of(dtype)}", fix
+                f"`{leaf.name}` of {self._name} must hold {wanted}, but holds {name_of(dtype)}", fix
             )
 
 
-def _identity(array: ArrayArg, value: Any) -> Hashable:
+def _identity(array: ArrayArg) -> Hashable:
     """Equal for arguments that are one array."""
     if array.data is None:
-        return id(value.array if array.output else value)
+        return array.given
     return (array.view, array.data.dtype, array.device) if array.data.size else array.name
 
 
 def _merged(first: Arg, second: ArrayArg) -> ArrayArg:
     """One array that was passed twice, with what was said of it either time."""
     assert isinstance(first, ArrayArg)
-    return (second if second.read_only else first)._replace(output=first.output or second.output)
-
-
-def _constant(value: Any, annotated: type | None, name: str) -> Any:
-    if annotated is None:
-        return value
-    if not isinstance(value, PLAIN[annotated]):
-        raise LaunchError(
-            f"`{name}` is annotated `{annotated.__name__}`, but is given {describe(value)}",
-            "check the order of the arguments",
-        )
-    return annotated(value) if annotated is float or isinstance(value, np.generic) else value
-
-
-def _choices(annotation: Annotation) -> tuple[Annotation, ...]:
-    return annotation.parts if annotation.kind is typing.Union else (annotation,)
-
-
-def _is_plain(annotation: Annotation) -> bool:
-    return annotation.kind in (None, tuple, list, typing.Union) and all(
-        map(_is_plain, annotation.parts)
+    return (second if second.unwritable else first)._replace(
+        output=first.output or second.output,
+        given=first.given + second.given,
+        streams=first.streams + second.streams,
     )
-
-
-def scalar_of(value: Any, dtype: DType | None, name: str) -> np.generic:
-    """A NumPy scalar keeps its dtype; a Python number takes `dtype` if it fits."""
-    if isinstance(value, Uniform):
-        value = value.get()
-    if isinstance(value, np.ndarray) and not value.ndim:
-        value = value[()]
-    if isinstance(value, np.generic) and canonical(value.dtype) is not None:
-        return value
-    if not isinstance(value, int | float):
-        fix = (
-            "pass `a.item()` for one element, or annotate it `Buffer[...]`"
-            if is_array(value)
-            else f"pass a Python number, or a NumPy one of {ALL_NAMES}"
-        )
-        raise LaunchError(
-            f"`{name}` is a Uniform, which takes one number, not a {type(value).__name__}", fix
-        )
-    dtype = default_dtype(value) if dtype is None else dtype
-    scalar = fit(value, dtype)
-    if scalar is None:
-        raise LaunchError(
-            f"`{name}` is a Uniform[{name_of(dtype)}], which cannot hold {value!r}",
-            "pass a value that fits, or annotate a wider type",
-        )
-    return scalar

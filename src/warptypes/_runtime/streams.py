@@ -7,6 +7,8 @@ from typing import Any, NoReturn
 
 from .._core.errors import LaunchError
 
+LEGACY_STREAM = 1  # how the array protocols spell the default stream, whose handle is also 0
+
 
 @dataclass(frozen=True)
 class ChosenStream:

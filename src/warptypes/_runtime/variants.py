@@ -2,11 +2,10 @@
 
 from __future__ import annotations
 
-import inspect
 import warnings
-from collections.abc import Hashable
+from collections.abc import Callable, Hashable, Sequence
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeAlias
 
 from .._core.errors import caller_span
 from .._core.geometry import Dims
@@ -39,10 +38,15 @@ class VariantKey(NamedTuple):
     traced: bool = False  # keep the steps that only a picture of the lanes needs
 
 
+# Takes the grid, and a View or a scalar for each parameter. Raises LaunchError if one is not met.
+Requirements: TypeAlias = Callable[[Dims, Sequence[Any]], None]
+
+
 class Variant(NamedTuple):
     executable: Executable
     dependencies: Dependencies
     analysed: Program  # as the convergence check left it, with its collectives not yet expanded
+    requirements: Requirements | None = None
 
 
 class Variants:
@@ -56,7 +60,7 @@ class Variants:
 
     @cached_property
     def parameters(self) -> Parameters:
-        return Parameters(self._source, inspect.signature(self._source.function))
+        return Parameters(self._source)
 
     def get(self, form: VariantKey, binding: Binding) -> Variant:
         key = form, binding.types, *map(fingerprint, binding.constants.items())

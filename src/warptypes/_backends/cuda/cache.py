@@ -14,7 +14,7 @@ from pathlib import Path
 
 from ..._core.errors import LaunchError
 from .emit import EmittedKernel
-from .toolchain import compiler_for, target_of
+from .toolchain import compiler_for
 
 
 def _folder() -> Path:
@@ -24,7 +24,8 @@ def _folder() -> Path:
 
 
 def _name_of(binary: bytes) -> str:
-    return hashlib.sha256(binary).hexdigest() + ".cubin"
+    is_ptx = binary.startswith(b"//")
+    return hashlib.sha256(binary).hexdigest() + (".ptx" if is_ptx else ".cubin")
 
 
 def _write(path: Path, content: bytes) -> None:
@@ -37,7 +38,7 @@ def _write(path: Path, content: bytes) -> None:
 
 def binary_file(source: EmittedKernel, arch: str) -> Path:
     """The file that holds the compiled source."""
-    compiler, folder = compiler_for(target_of(arch).language), _folder()
+    compiler, folder = compiler_for(source.language), _folder()
     key = repr((source.text, source.options, arch, compiler.identity))
     pointer = folder / (hashlib.sha256(key.encode()).hexdigest() + ".ref")
     with suppress(OSError, ValueError):

@@ -8,7 +8,7 @@ from __future__ import annotations
 import ctypes
 import os
 import re
-from functools import cache
+from functools import cache, cached_property
 from pathlib import Path
 
 from ..._core.errors import LaunchError
@@ -26,6 +26,11 @@ def target_of(arch: str) -> Target:
     if isinstance(arch, str) and re.fullmatch(r"gfx[0-9a-f]+(:[\w+-]+)*", arch):
         return Target("hip", 64 if arch.startswith(("gfx8", "gfx9")) else 32)
     raise LaunchError(f"arch={arch!r} names no GPU", 'write it like "sm_90" or "gfx90a"')
+
+
+def sm_number(arch: str) -> int:
+    """90 for "sm_90", "sm_90a" and "compute_90"."""
+    return int(arch.partition("_")[2].rstrip("af"))
 
 
 class Compiler:
@@ -51,9 +56,28 @@ class Compiler:
             self._call(f"Get{what}", program, buffer)
         return buffer.raw
 
+    @cached_property
+    def architectures(self) -> list[int]:
+        """The sm numbers that NVRTC knows."""
+        count = ctypes.c_int()
+        self._call("GetNumSupportedArchs", ctypes.byref(count))
+        numbers = (ctypes.c_int * count.value)()
+        self._call("GetSupportedArchs", numbers)
+        return sorted(numbers)
+
     def compile(self, source: EmittedKernel, arch: str) -> bytes:
+        """Machine code, or PTX for a virtual architecture such as "compute_90"."""
+        output = "PTX" if arch.startswith("compute_") else self._output
+        return self.build(source, arch, output)[0]
+
+    def build(
+        self, source: EmittedKernel, arch: str, output: str, *extra_options: str
+    ) -> tuple[bytes, str]:
+        """The output and the compiler's log."""
         program = ctypes.c_void_p()
-        options = [option.encode() for option in (*source.options, self._arch_flag + arch)]
+        options = [
+            option.encode() for option in (*source.options, *extra_options, self._arch_flag + arch)
+        ]
         self._call(
             "CreateProgram",
             ctypes.byref(program),
@@ -64,15 +88,16 @@ class Compiler:
             None,
         )
         try:
-            if self._call(
+            failed = self._call(
                 "CompileProgram", program, len(options), (ctypes.c_char_p * len(options))(*options)
-            ):
-                log = self._fetch(program, "ProgramLog").rstrip(b"\0\n").decode(errors="replace")
+            )
+            log = self._fetch(program, "ProgramLog").rstrip(b"\0\n").decode(errors="replace")
+            if failed:
                 raise LaunchError(
                     f"{self._prefix} could not compile {source.entry} for {arch}:\n{log}",
                     "check that this version of the compiler knows the architecture",
                 )
-            return self._fetch(program, self._output)
+            return self._fetch(program, output), log
         finally:
             self._call("DestroyProgram", ctypes.byref(program))
 
@@ -80,6 +105,26 @@ class Compiler:
 @cache
 def compiler_for(language: str) -> Compiler:
     return _nvrtc() if language == "cuda" else _hiprtc()
+
+
+def loadable_arch(arch: str) -> str:
+    """What to compile for, to run on a device of this architecture.
+
+    For one that NVRTC does not know, that is the PTX of an older one, which the driver compiles.
+    """
+    if target_of(arch).language != "cuda":
+        return arch
+    compiler, number = compiler_for("cuda"), sm_number(arch)
+    if number in compiler.architectures:
+        return arch
+    older = [known for known in compiler.architectures if known < number]
+    if not older:
+        raise LaunchError(
+            f"this GPU is {arch}, but NVRTC {compiler.version[0]} compiles for "
+            f"sm_{compiler.architectures[0]} and later",
+            "use a newer GPU, or the extra warptypes[cuda12], which goes back to sm_50",
+        )
+    return f"compute_{older[-1]}"
 
 
 def _nvrtc() -> Compiler:

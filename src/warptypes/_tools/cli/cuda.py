@@ -113,7 +113,7 @@ def run(options: argparse.Namespace) -> int:
             arguments[name] = _typed(name, Annotation(Buffer), text, tree, bound)
         elif name in given:
             arguments[name] = _constant(text)
-        elif kernel._signature.parameters[name].default is inspect.Parameter.empty:
+        elif kernel._source.signature.parameters[name].default is inspect.Parameter.empty:
             _give_up(
                 f"the source depends on `{name}`: add {name}=VALUE, or {name}=f32 for an array"
             )
