@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from enum import Enum
 from typing import Any, TypeAlias, TypedDict
@@ -93,6 +93,8 @@ class Attrs(TypedDict, total=False):
 
     # Arithmetic and loops
     fast: bool  # the hardware's approximation will do
+    ptx: str  # an intrinsic's template
+    simulate: Callable[..., Any]  # its NumPy meaning
     falls: bool  # the step of `iterate` is subtracted
 
     # Checks and output
