@@ -3,12 +3,9 @@
 from __future__ import annotations
 
 from .._core.scalars import BOOL
+from .elementwise import ELEMENTWISE
 from .nodes import Assign, Exit, If, Op, Program, Region, Statement, Var, bodies, reads, writes
-from .operations import OPS, Kind
 from .printer import show
-
-# Pure operations whose operands may differ in dtype.
-_MIXED = ("where", "left_shift", "right_shift", "nth_set")
 
 
 def verify(program: Program) -> None:
@@ -37,10 +34,10 @@ def _problem(statement: Statement, defined: set[Var], regions: tuple[Statement, 
         if not statement.target.mutable or statement.target.dtype != statement.source.dtype:
             return "an assignment does not fit its target"
     if isinstance(statement, Op):
-        row, dtypes = OPS[statement.name], {arg.dtype for arg in statement.args}
         if any(result.mutable for result in statement.results):
             return f"{statement.name} sets a mutable variable"
-        if row.kind is Kind.PURE and statement.name not in _MIXED:
-            if len(dtypes) != 1 or not dtypes <= row.takes.dtypes:
+        if declared := ELEMENTWISE.get(statement.name):
+            dtypes = {arg.dtype for arg in declared.sharing(statement.args)}
+            if len(dtypes) != 1 or not dtypes <= declared.takes.dtypes:
                 return f"{statement.name} is given {dtypes}"
     return ""

@@ -17,8 +17,10 @@ from .emulate import emulate
 from .expand import expand
 from .lockstep import involves_others, lockstep, serves_a_group
 from .owners import give_loads_to_owners
+from .pack_halves import pack_halves
 from .pair import pair_lanes
 from .prune import matters_in_simulator, matters_on_gpu, prune
+from .widen import widen_narrow_floats
 
 Pass: TypeAlias = Callable[[Program], Program]
 
@@ -58,4 +60,4 @@ def for_gpu(program: Program, lanes: int, independent_threads: bool) -> Program:
     if program.width <= lanes:
         rule = serves_a_group if independent_threads else involves_others
         converge = partial(lockstep, is_convergent=rule)
-    return _run(program, [drop_unused, converge, drop_unused])
+    return _run(program, [drop_unused, converge, widen_narrow_floats, pack_halves, drop_unused])

@@ -25,8 +25,7 @@ template <int Size, class T> WT_FN T shuffle_xor(T x, i32 n, u32 mask = ~0u) { r
 //: Reduction reduce
 enum Reduction { SUM, MIN, MAX, BIT_AND, BIT_OR, BIT_XOR };
 template <Reduction How, class T> WT_FN T combine(T a, T b) {
-  if constexpr (is_float<T> && sizeof(T) == 2) return narrow(combine<How>(widen(a), widen(b)));
-  else if constexpr (How == SUM) return add(a, b);
+  if constexpr (How == SUM) return add(a, b);
   else if constexpr (How == MIN) return minimum(a, b);
   else if constexpr (How == MAX) return maximum(a, b);
   else return T(How == BIT_AND ? a & b : How == BIT_OR ? a | b : a ^ b);
