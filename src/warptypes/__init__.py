@@ -2,6 +2,7 @@
 
 from typing import TYPE_CHECKING
 
+from ._backends.cuda.resources import Resources
 from ._backends.sim.report import Fault, LineStats, Report
 from ._core.errors import CompileError, KernelFault, LaunchError, WarpError
 from ._core.lanes import LaneId, Role, WarpId
@@ -76,6 +77,7 @@ __all__ = [
     "Number",
     "PerLane",
     "Report",
+    "Resources",
     "Role",
     "Scalar",
     "SingleLane",
