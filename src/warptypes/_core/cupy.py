@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import sys
+from contextlib import AbstractContextManager, nullcontext
 from typing import Any
 
 import numpy as np
@@ -20,3 +21,8 @@ def module_of(array: Any) -> Any:
 def to_host(array: Any) -> Any:
     """A NumPy copy."""
     return array.get() if is_cupy_array(array) else array.astype(array.dtype.newbyteorder("="))
+
+
+def device_made_current(*arrays: Any) -> AbstractContextManager[object]:
+    """That of the first CuPy array, if any: CuPy computes on the current device."""
+    return next((array.device for array in arrays if is_cupy_array(array)), nullcontext())
