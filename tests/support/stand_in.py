@@ -80,11 +80,12 @@ def stand_in_gpu():
         def get_function(self, name):
             assert name == self._source.entry
 
-            def launch(grid, block, args, *, shared_mem):
+            def launch(grid, block, args, shared_mem, stream=None):
                 assert block == (self._source.threads,) and min(grid) > 0
                 launches.append((name, grid))
                 host.execute(self._source, grid, args)
 
+            launch.kernel = launch
             return launch
 
     facts = {
@@ -103,7 +104,10 @@ def stand_in_gpu():
     )
     stream = SimpleNamespace(ptr=0, synchronize=lambda: launches.append(("synchronize", ())))
     cuda = SimpleNamespace(
-        runtime=runtime, Device=lambda number: nullcontext(), get_current_stream=lambda: stream
+        runtime=runtime,
+        Device=lambda number: nullcontext(),
+        get_current_stream=lambda device=0: stream,
+        Stream=SimpleNamespace(from_external=lambda stream: stream),
     )
     cupy = SimpleNamespace(
         ndarray=ndarray,

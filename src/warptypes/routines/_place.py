@@ -18,6 +18,7 @@ from .._runtime import driver
 from .._runtime.arrays import adopt, is_array
 from .._runtime.kernel import Kernel
 from .._runtime.launch import Launch
+from .._runtime.ordering import ordered
 from ._tiles import THREADS
 
 Array: TypeAlias = Any  # NumPy's or CuPy's
@@ -79,7 +80,8 @@ class Place:
         if is_array(value):
             adopted = adopt(value, name)
             if adopted.device is not None:
-                self._exits.callback(driver.hand_back, [value], adopted.device)
+                stream = driver.current_stream(adopted.device)
+                self._exits.enter_context(ordered([adopted], adopted.device, stream))
             return adopted.data
         try:
             return np.asarray(value)
