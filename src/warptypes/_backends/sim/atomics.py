@@ -6,6 +6,7 @@ from collections.abc import Callable
 
 import numpy as np
 
+from ..._core.scalars import is_float
 from .chunk import Values, bits_of
 from .elementwise import by_name
 
@@ -40,7 +41,7 @@ class Queues:
 
 def blind_update(name: str, values: Values) -> np.ufunc | None:
     """A ufunc whose `at` does the operation, for when nobody reads the old values."""
-    return _UFUNCS.get(name) if name == "add" or values.dtype.kind != "f" else None
+    return _UFUNCS.get(name) if name == "add" or not is_float(values.dtype) else None
 
 
 def serve(

@@ -8,7 +8,9 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
+from ..._core.geometry import Dims
 from ..._core.scalars import unsigned
+from ..._ir.nodes import Program
 
 Values: TypeAlias = NDArray[Any]
 
@@ -20,7 +22,9 @@ def bits_of(values: Values) -> Values:
 class Chunk:
     """A run of consecutive blocks. Threads are numbered from 0 within it."""
 
-    def __init__(self, first_block: int, blocks: int, threads: int, width: int) -> None:
+    def __init__(self, program: Program, grid: Dims, first_block: int, blocks: int) -> None:
+        threads, width = program.threads, program.width
+        self.program, self.grid = program, grid
         self.first_block = first_block
         self.blocks = blocks
         self.block_threads = threads
@@ -46,8 +50,20 @@ class Chunk:
         return np.broadcast_to(values, self.shape)[np.unravel_index(thread, self.shape)]
 
     def name(self, grid_thread: int) -> str:
-        block, thread = divmod(grid_thread, self.block_threads)
-        return f"block {block}, warp {thread // self.width}, lane {thread % self.width}"
+        return thread_name(self.program, self.grid, grid_thread)
+
+
+def thread_name(program: Program, grid: Dims, grid_thread: int) -> str:
+    block, thread = divmod(grid_thread, program.threads)
+    place = f"warp {thread // program.width}, lane {thread % program.width}"
+    if grid[1:] == program.block[1:] == (1, 1):
+        return f"block {block}, {place}"
+    return f"block {_xyz(block, grid)}, thread {_xyz(thread, program.block)}, {place}"
+
+
+def _xyz(number: int, extents: Dims) -> Dims:
+    x, y, _ = extents
+    return number % x, number // x % y, number // (x * y)
 
 
 class Mask:

@@ -20,6 +20,7 @@ class Clocks:
         self._thread_bits = (1 << self._bits) - 1
         self._ops: list[Op | None] = [None]
         self._first_threads = array("i", [0])
+        self._waits: dict[int, Op] = {}
 
     def begin(self, chunk: Chunk) -> None:
         self.chunk = chunk
@@ -34,9 +35,14 @@ class Clocks:
     def now(self) -> int:
         return len(self._ops) << self._bits
 
-    def record(self, op: Op, threads: Values) -> Values:
-        """Start an event, and give its threads' records. They take 4 bytes while they fit."""
+    def record(self, op: Op, threads: Values, wait: Op | None = None) -> Values:
+        """Start an event, and give its threads' records. They take 4 bytes while they fit.
+
+        The event of an asynchronous copy's end has the `wait` that ends it.
+        """
         start = self.now
+        if wait:
+            self._waits[len(self._ops)] = wait
         self._ops.append(op)
         self._first_threads.append(self.chunk.first_thread)
         records: Values = threads.astype(np.uint32 if self.now <= 1 << 32 else np.int64)
@@ -47,6 +53,9 @@ class Clocks:
         op = self._ops[record >> self._bits]
         assert op
         return op
+
+    def wait_of(self, record: int) -> Op | None:
+        return self._waits.get(record >> self._bits)
 
     def grid_threads(self, records: Values) -> Values:
         firsts = np.frombuffer(self._first_threads, np.intc)[records >> self._bits]
@@ -77,11 +86,17 @@ class Clocks:
         return at.compress(~ordered | (records < self.chunk_start))
 
     def sync_blocks(self, mask: Mask) -> None:
-        self.block[_leaders(mask, self.chunk.block_threads)] = self.now
+        self.block[self._leading(mask)[:, 0]] = self.now
         self.all_synced = max(self.chunk_start, int(self.block.min()))
 
     def sync_warps(self, mask: Mask) -> None:
-        self.warp[_leaders(mask, self.chunk.width)] = self.now
+        self.warp[self._leading(mask).reshape(-1)] = self.now
+
+    def _leading(self, mask: Mask) -> Values:
+        """Whether the first lane of each warp is active. It stands for a scope that syncs."""
+        leading = np.empty(self.chunk.shape[:2], bool)
+        leading[...] = True if mask.lanes is None else mask.lanes[:, :, 0]
+        return leading
 
     def sync_lanes(self, teams: Teams) -> None:
         if self.lane is None:
@@ -103,8 +118,3 @@ class Teams:
 
 
 _NOWHERE = np.zeros(0, np.intp)
-
-
-def _leaders(mask: Mask, size: int) -> slice | Values:
-    """Which runs of `size` threads are active, given that each is wholly active or not at all."""
-    return slice(None) if mask.lanes is None else mask.threads[::size] // size

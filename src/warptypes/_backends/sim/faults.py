@@ -2,14 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-from ..._core.errors import Code, KernelFault, Note
-from ..._ir.nodes import Op, Region
+from ..._core.errors import Code, KernelFault, Note, Span
+from ..._core.formatting import show_number
+from ..._core.geometry import Dims
+from ..._ir.nodes import Array, Op, Program, Region, Space
 from ..._ir.operations import OPS
-from .chunk import Chunk
+from .chunk import Chunk, thread_name
 from .races import Use
 from .storage import Storage
 
@@ -33,29 +35,42 @@ def raise_it(found: Found) -> None:
     raise found.error
 
 
-def _who(chunk: Chunk, thread: int, count: int) -> str:
+def who(program: Program, grid: Dims, grid_thread: int, count: int) -> str:
+    """The first of `count` threads."""
     others = f" (and {count - 1} more)" if count > 1 else ""
-    return chunk.name(chunk.first_thread + thread) + others
+    return thread_name(program, grid, grid_thread) + others
+
+
+def _who(chunk: Chunk, thread: int, count: int) -> str:
+    return who(chunk.program, chunk.grid, chunk.first_thread + thread, count)
+
+
+def check_error(op: Op, who: str, values: Sequence[Any]) -> KernelFault:
+    cause = f"{op.attrs['cause'].format(*map(show_number, values))}, in {who}"
+    return KernelFault(op.attrs["code"], cause, op.attrs["fix"], op.span)
 
 
 def failed_check(op: Op, chunk: Chunk, thread: int, count: int, values: list[Any]) -> Found:
-    cause = f"{op.attrs['cause'].format(*map(str, values))}, in {_who(chunk, thread, count)}"
-    error = KernelFault(op.attrs["code"], cause, op.attrs["fix"], op.span)
+    error = check_error(op, _who(chunk, thread, count), values)
     return Found(error, chunk.first_thread + thread, count)
 
 
-def out_of_bounds(
-    op: Op, storage: Storage, chunk: Chunk, thread: int, count: int, index: list[int]
-) -> Found:
-    row, name = OPS[op.name], storage.array.name
-    access = "atomic" if row.atomic else "store" if row.writes else "load"
-    verb = {"atomic": "does an atomic on", "store": "writes", "load": "reads"}[access]
-    extent = f"{storage.size} elements" if len(index) == 1 else f"shape {storage.shape}"
-    cause = (
-        f"{_who(chunk, thread, count)} {verb} {name}[{', '.join(map(str, index))}], but {name} "
-        f"has {extent}"
-    )
-    axis = next(k for k, i in enumerate(index) if not 0 <= i < storage.shape[k])
+def _kind_of(op: Op) -> str:
+    row = OPS[op.name]
+    return "atomic" if row.atomic else "store" if row.writes else "load"
+
+
+def bounds_error(
+    op: Op, array: Array, shape: Sequence[int], who: str, index: list[int], length: int
+) -> KernelFault:
+    """`index` is that of the first of `length` elements."""
+    name = array.name
+    if 0 <= index[-1] < shape[-1]:
+        index = [*index[:-1], index[-1] + length - 1]
+    verb = {"atomic": "does an atomic on", "store": "writes", "load": "reads"}[_kind_of(op)]
+    extent = f"{shape[0]} elements" if len(index) == 1 else f"shape {tuple(shape)}"
+    cause = f"{who} {verb} {name}[{', '.join(map(str, index))}], but {name} has {extent}"
+    axis = next(k for k, i in enumerate(index) if not 0 <= i < shape[k])
     bound = f"{name}.size" if len(index) == 1 else f"{name}.shape[{axis}]"
     test = "is at least 0" if index[axis] < 0 else f"is below `{bound}`"
     which = "its last element's index" if op.name.endswith("_vector") else "the index"
@@ -66,17 +81,54 @@ def out_of_bounds(
         fix += ". A negative index does not count from the end"
     if "where(" in op.span.text:
         fix += ". `wt.where` guards nothing: every lane computes both sides"
-    return Found(
-        KernelFault(Code.OUT_OF_BOUNDS, cause, fix, op.span),
-        chunk.first_thread + thread,
-        count,
-        access,
+    return KernelFault(Code.OUT_OF_BOUNDS, cause, fix, op.span)
+
+
+def out_of_bounds(
+    op: Op, storage: Storage, chunk: Chunk, thread: int, count: int, index: list[int], length: int
+) -> Found:
+    error = bounds_error(op, op.array, storage.shape, _who(chunk, thread, count), index, length)
+    return Found(error, chunk.first_thread + thread, count, _kind_of(op))
+
+
+_GARBAGE = {
+    Space.SHARED: "shared memory starts out as garbage: write every element that is read, then "
+    "`sync()`",
+    Space.LOCAL: "a local array starts out as garbage: write each element before it is read",
+    Space.GLOBAL: "`wt.output` says that the array holds nothing yet: write each element before it "
+    "is read, or else fill the array and pass it without `wt.output`",
+}
+
+
+def unwritten(storage: Storage, count: int, first: int, span: Span) -> Found:
+    name = storage.array.name
+    cause = (
+        f"the launch leaves {count} of the {storage.size} elements of the output `{name}` "
+        f"unwritten; the first is {storage.name_of(first)}"
     )
+    fix = (
+        "launch enough threads, and check the guards and loop bounds of the stores. If some "
+        "elements are meant to stay as they are, fill the array and pass it without `wt.output`"
+    )
+    return Found(KernelFault(Code.UNWRITTEN, cause, fix, span), 0, count)
+
+
+def naming_seed(handler: Handler, seed: int | None) -> Handler:
+    def named(found: Found) -> None:
+        found.error._cause += f", under `schedule={seed}`"
+        found.error.args = (found.error._cause,)
+        handler(found)
+
+    return handler if seed is None else named
 
 
 def uninitialized(op: Op, element: str, chunk: Chunk, thread: int, count: int) -> Found:
     cause = f"{_who(chunk, thread, count)} reads {element}, which nothing has written yet"
-    fix = "shared memory starts out as garbage: write every element that is read, then `sync()`"
+    fix = _GARBAGE[op.array.space]
+    if op.array.space is Space.GLOBAL and OPS[op.name].atomic:
+        fix = (
+            f"atomics need a value to start from: fill `{op.array.name}`, and drop its `wt.output`"
+        )
     return Found(
         KernelFault(Code.UNINITIALIZED, cause, fix, op.span), chunk.first_thread + thread, count
     )
@@ -91,7 +143,7 @@ class Party(NamedTuple):
     value: Any = None
 
     def deed(self, chunk: Chunk, element: str) -> str:
-        value = "" if self.value is None else f"{self.value!s} to "
+        value = "" if self.value is None else f"{show_number(self.value)} to "
         return f"{chunk.name(self.thread)} {self.use.value} {value}{element}"
 
 

@@ -1,4 +1,4 @@
-"""Finds an atomic that may read shared memory before the atomic store that first sets it.
+"""Finds an atomic that may read an element before the atomic store that first sets it.
 
 Atomics do not race with each other, so the race detector lets such a pair pass, and only the
 simulator's own order puts the store first.
@@ -6,18 +6,19 @@ simulator's own order puts the store first.
 
 from __future__ import annotations
 
-import numpy as np
-
 from .chunk import Values
 from .clocks import Clocks
 from .handoffs import Handoffs
+from .tables import Table
 
 
 class FirstStores:
-    """For one shared array in one chunk: each element's first store, while one thread made all."""
+    """Of an array that starts as garbage: each element's first store, if one thread made all."""
 
-    def __init__(self, size: int, clocks: Clocks, handoffs: Handoffs | None) -> None:
-        self._records = np.zeros(size, np.int64)
+    def __init__(
+        self, records: Table, shared: bool, clocks: Clocks, handoffs: Handoffs | None
+    ) -> None:
+        self._records, self._shared = records, shared
         self._clocks, self._handoffs = clocks, handoffs
 
     def note(self, elements: Values, records: Values, first: Values) -> None:
@@ -33,7 +34,7 @@ class FirstStores:
     def too_early(self, elements: Values, threads: Values) -> tuple[Values, Values]:
         """The positions of reads that nothing puts after the first store, and its records."""
         records = self._records.take(elements)
-        at = self._clocks.unordered(records, threads, shared=True)
+        at = self._clocks.unordered(records, threads, self._shared)
         if len(at) and self._handoffs:
             at = at[self._handoffs.unordered(records[at], threads[at])]
         return at, records[at]

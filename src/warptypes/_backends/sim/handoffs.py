@@ -14,6 +14,7 @@ import numpy as np
 from .atomics import Queues
 from .chunk import Values
 from .clocks import Clocks, Teams
+from .tables import Table
 
 # A node's columns: two parents; when it was made; and, for a release, its thread in the grid and
 # the last syncs of that thread's block and warp. Node 0 knows nothing.
@@ -66,7 +67,7 @@ class Handoffs:
         return self._add(self._known[threads], np.zeros_like(threads), threads)
 
     def update(
-        self, threads: Values, queues: Queues, published: Values, releasing: Values
+        self, threads: Values, queues: Queues, published: Table, releasing: Values
     ) -> Values:
         """Read-modify-writes continue a release sequence. Gives what each finds published."""
         releasing, threads = releasing[queues.order], threads[queues.order]

@@ -17,6 +17,7 @@ from .observer import Observer
 from .primitives import tiles_of
 from .progress import Progress
 from .settings import Settings
+from .storage import Storage
 
 
 class Stopped(Exception):
@@ -58,8 +59,11 @@ class Machine:
             return [
                 block if axis is None else block // math.prod(self.grid[:axis]) % self.grid[axis]
             ]
-        sizes = self.memory.storages[op.array].shape if name == "extent" else self.grid
-        return [_count(math.prod(sizes) if axis is None else sizes[axis], (1, 1, 1))]
+        if "array" in op.attrs:
+            number = _describe(name, self.memory.storages[op.array], axis)
+        else:
+            number = math.prod(self.grid) if axis is None else self.grid[axis]
+        return [np.full((1, 1, 1), number).astype(op.results[0].dtype)]
 
     def present(self, op: Op, args: list[Values], mask: Mask) -> list[Values]:
         width = self.chunk.width
@@ -85,6 +89,19 @@ class Machine:
                 ]
             print("".join(lines), end="")
         return []
+
+
+def _describe(what: str, storage: Storage, axis: int | None) -> int:
+    data = storage.given
+    if what == "address_bits":
+        return data.ctypes.data & 15
+    if axis is None:
+        return storage.size
+    if what == "extent":
+        return storage.shape[axis]
+    if data.shape[axis] <= 1:  # its stride is never used, and may be anything
+        return int(axis == data.ndim - 1)
+    return data.strides[axis] // data.itemsize
 
 
 def _count(start: int, shape: tuple[int, int, int]) -> Values:

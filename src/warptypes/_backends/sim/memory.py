@@ -4,11 +4,12 @@ from __future__ import annotations
 
 import numpy as np
 
-from ..._ir.nodes import Array, Op
+from ..._ir.nodes import Array, Op, Space
 from ..._ir.operations import ACQUIRING, OPS, RELEASING
 from . import atomics, faults
 from .chunk import Chunk, Mask, Values, bits_of
 from .clocks import Clocks, Teams
+from .copies import Copies
 from .elementwise import by_name
 from .first_stores import FirstStores
 from .handoffs import Handoffs
@@ -34,26 +35,27 @@ class Memory:
         self._on_fault, self._observer = on_fault, observer
         self._clocks = Clocks(chunk_size)
         self._handoffs = Handoffs(self._clocks) if releasing else None
+        self._copies: Copies | None = None
         for array, storage in storages.items():
-            size = storage.data.size
             if uses := recorded.get(array):
                 storage.shadow = Shadow(
-                    size, storage.shared, uses, self._clocks, self._handoffs, syncs_nest
+                    storage.table, storage.shared, uses, self._clocks, self._handoffs, syncs_nest
                 )
             if array in releasing:
-                storage.published = np.zeros(size, np.int32)
+                storage.published = storage.table(np.int32)
 
     def begin(self, chunk: Chunk) -> None:
-        self._chunk = chunk
+        self._chunk, self._copies = chunk, None
         self._clocks.begin(chunk)
         if self._handoffs:
             self._handoffs.begin()
         for storage in self.storages.values():
-            if storage.shared:
-                storage.unset = np.ones(chunk.blocks * storage.size, bool)
+            if storage.shared or storage.local:
+                rows = chunk.size if storage.local else chunk.blocks
+                storage.unset = np.ones(rows * storage.size, bool)
                 storage.first_stores = None
                 if storage.published is not None:
-                    storage.published[:] = 0
+                    storage.published = storage.table(np.int32)
 
     def _locate(
         self, op: Op, storage: Storage, index: list[Values], mask: Mask, run: int
@@ -73,12 +75,12 @@ class Memory:
         if inside is not None and (outside := mask.where(~inside)):
             thread = int(outside.threads[0])
             shown = [int(self._chunk.at(i, thread)) for i in index]
-            if run > 1 and 0 <= shown[-1] < storage.shape[-1]:
-                shown[-1] += run - 1
             count = len(outside.threads)
-            self._on_fault(faults.out_of_bounds(op, storage, self._chunk, thread, count, shown))
+            self._on_fault(
+                faults.out_of_bounds(op, storage, self._chunk, thread, count, shown, run)
+            )
             valid = mask.where(inside)
-        if self._observer and valid:
+        if self._observer and valid and storage.array.space in (Space.GLOBAL, Space.SHARED):
             self._observer.access(op, storage, valid, elements, run)
         return elements, valid
 
@@ -108,7 +110,9 @@ class Memory:
     def _note_atomic_stores(self, storage: Storage, elements: Values, records: Values) -> None:
         unset = storage.unset
         if unset is not None and storage.first_stores is None:
-            storage.first_stores = FirstStores(unset.size, self._clocks, self._handoffs)
+            storage.first_stores = FirstStores(
+                storage.table(np.int64), storage.shared, self._clocks, self._handoffs
+            )
         if storage.first_stores:
             first = np.zeros(len(elements), bool) if unset is None else unset.take(elements)
             storage.first_stores.note(elements, records, first)
@@ -116,7 +120,8 @@ class Memory:
     def _mark_set(self, storage: Storage, elements: Values) -> None:
         if storage.unset is not None:
             storage.unset[elements] = False
-            if not storage.unset.any():
+            # Looking through an argument at each store would take longer than it saves.
+            if storage.array.space is not Space.GLOBAL and not np.any(storage.unset):
                 storage.unset = None
 
     def _report(
@@ -135,9 +140,34 @@ class Memory:
             faults.race(earlier, later, storage.name_of(access.elements[at]), chunk, race.threads)
         )
 
+    def _race_of(
+        self, storage: Storage, access: Access, changes: Values | None = None
+    ) -> Race | None:
+        assert storage.shadow
+        early = self._copies and next(self._copies.races(storage, access), None)
+        return early or next(storage.shadow.check(access, changes), None)
+
+    def _start_copy(self, op: Op, storage: Storage, first: Access, length: int) -> None:
+        self._copies = self._copies or Copies(self._chunk)
+        if race := self._copies.start(op, storage, first, length):
+            self._report(op, storage, first, race)
+
+    def commit_copies(self, op: Op, args: list[Values], mask: Mask) -> list[Values]:
+        if self._copies:  # batches that are older than every copy do not count
+            self._copies.commit(mask)
+        return []
+
+    def wait_copies(self, op: Op, args: list[Values], mask: Mask) -> list[Values]:
+        for ended in self._copies.wait(mask, op.attrs["pending"]) if self._copies else ():
+            assert ended.storage.shadow
+            records = self._clocks.record(ended.op, ended.threads, wait=op)
+            threads, records = (x.repeat(ended.length) for x in (ended.threads, records))
+            ended.storage.shadow.note(Access(ended.use, ended.elements, threads, records))
+        return []
+
     def _track(self, op: Op, storage: Storage, access: Access) -> None:
         if storage.shadow and access.use in storage.shadow.uses and len(access.threads):
-            if race := next(storage.shadow.check(access), None):
+            if race := self._race_of(storage, access):
                 self._report(op, storage, access, race)
             storage.shadow.note(access)
 
@@ -146,42 +176,57 @@ class Memory:
         start, valid = self._locate(op, storage, args, mask, run)
         if valid is None:
             return [np.zeros((1, 1, 1), op.array.dtype)] * run
-        if storage.shadow or storage.unset is not None:
+        if storage.shadow or storage.unset is not None or storage.local:
             picked, threads = storage.pick(start, valid), valid.threads
-            records = self._clocks.record(op, threads)
+            records = self._clocks.record(op, threads) if storage.shadow else threads
             for elements in [picked, *(picked + k for k in range(1, run))]:
                 self._track(op, storage, Access(Use.READ, elements, threads, records))
                 self._check_set(op, storage, elements, threads)
-            if start.shape[2] > 1 and valid.lanes is not None:  # read for the active lanes alone
+            if storage.shadow and "asynchronous" in op.attrs:
+                self._start_copy(op, storage, Access(Use.READ, picked, threads, records), run)
+            # Read for the active lanes alone.
+            if storage.local or (start.shape[2] > 1 and valid.lanes is not None):
                 return [valid.place(storage.read(picked + k if k else picked)) for k in range(run)]
         if storage.shared:
             start = start + np.arange(self._chunk.blocks).reshape(-1, 1, 1) * storage.size
         loaded = [storage.read(start + k if k else start) for k in range(run)]
         if valid is not mask and valid.lanes is not None:
-            loaded = [np.where(valid.lanes, values, values.dtype.type(0)) for values in loaded]
+            loaded = [
+                np.where(valid.lanes, values, np.zeros((), values.dtype)) for values in loaded
+            ]
         return loaded
 
     def store(self, op: Op, args: list[Values], mask: Mask) -> list[Values]:
         storage, rank = self.storages[op.array], op.array.rank
         start, valid = self._locate(op, storage, args[:rank], mask, len(args) - rank)
         if valid:
-            picked, records = storage.pick(start, valid), self._clocks.record(op, valid.threads)
+            picked, threads = storage.pick(start, valid), valid.threads
+            records = self._clocks.record(op, threads) if storage.shadow else threads
             for k, values in enumerate(args[rank:]):
-                access = Access(Use.WRITE, picked + k if k else picked, valid.threads, records)
+                access = Access(Use.WRITE, picked + k if k else picked, threads, records)
                 self._store(op, storage, access, valid.pick(values))
+            if "asynchronous" in op.attrs:
+                first = Access(Use.WRITE, picked, threads, records)
+                self._start_copy(op, storage, first, len(args) - rank)
         return []
 
     def _store(self, op: Op, storage: Storage, access: Access, values: Values) -> None:
         elements, shadow = access.elements, storage.shadow
-        assert shadow
-        changes = _differ(storage.read(elements), values) if shadow.may_race_with_stores() else None
-        if race := next(shadow.check(access, changes), None):
+        if not shadow:
+            storage.write(elements, values)
+            return self._mark_set(storage, elements)
+        is_copy, changes = "asynchronous" in op.attrs, None
+        if shadow.may_race_with_stores() and not is_copy:  # equal bits excuse no copy
+            changes = _differ(storage.read(elements), values)
+        if race := self._race_of(storage, access, changes):
             self._report(op, storage, access, race, values)
         if changes is not None:
             shadow.replace_bits(access, changes)
         storage.write(elements, values)
-        if shadow.note(access) and len(
-            lost := _differ(storage.read(elements), values).nonzero()[0]
+        if (
+            not is_copy
+            and shadow.note(access)
+            and len(lost := _differ(storage.read(elements), values).nonzero()[0])
         ):
             winner = np.flatnonzero(elements == elements[lost[0]])[-1]
             clash = Race(int(lost[0]), int(access.records[winner]), Use.WRITE, len(lost))
@@ -196,12 +241,12 @@ class Memory:
         storage, rank, row = self.storages[op.array], op.array.rank, OPS[op.name]
         start, valid = self._locate(op, storage, args[:rank], mask, 1)
         if valid is None:
-            return [np.zeros((1, 1, 1), op.array.dtype)] * len(op.results)
+            return [np.zeros((1, 1, 1), result.dtype) for result in op.results]
         elements, threads = storage.pick(start, valid), valid.threads
         operands = [valid.pick(operand) for operand in args[rank:]]
         reads = row.reads and (bool(op.results) or op.name != "atomic_exchange")
-        sets_shared = storage.shared and not reads
-        is_event = storage.shadow or self._handoffs or sets_shared
+        may_set = not reads and (storage.shared or storage.unset is not None)
+        is_event = storage.shadow or self._handoffs or may_set
         records = self._clocks.record(op, threads) if is_event else threads
         if reads:  # ahead of its own acquire, which garbage would not give
             self._check_set_before(op, storage, elements, threads)
@@ -211,7 +256,7 @@ class Memory:
                 self._track(op, storage, Access(use, elements[part], threads[part], records[part]))
         if reads:
             self._check_set(op, storage, elements, threads)
-        if sets_shared:
+        if may_set:
             self._note_atomic_stores(storage, elements, records)
         if row.writes:
             self._mark_set(storage, elements)
@@ -224,21 +269,23 @@ class Memory:
         name, order = op.name.removeprefix("atomic_"), op.attrs["order"]
         handoffs, published = self._handoffs, storage.published
         wrote, old, found = np.full(len(threads), name != "load"), elements, None
-        unqueued = published is None and (len(threads) == 1 or not op.results)
+        stored, dtype = op.array.dtype, op.attrs.get("dtype", op.array.dtype)
+        unqueued = published is None and dtype == stored and (len(threads) == 1 or not op.results)
         if name == "load":
-            old = storage.read(elements)
+            old = storage.read(elements).view(dtype)
             found = None if published is None else published[elements]
         elif name == "store":
-            storage.write(elements, operands[0])
+            storage.write(elements, operands[0].view(stored))
             if handoffs and published is not None:
                 published[elements] = handoffs.release(threads) if order in RELEASING else 0
         elif unqueued and (ufunc := atomics.blind_update(name, operands[0])):
             old = storage.read(elements) if op.results else old
-            storage.combine(ufunc, elements, operands[0])
+            storage.write(elements, operands[0], ufunc)
         else:
             queues = atomics.Queues(elements)
-            old, new = atomics.serve(name, queues, storage.read(queues.elements), operands)
-            storage.write(queues.elements, new)
+            first = storage.read(queues.elements).view(dtype)
+            old, new = atomics.serve(name, queues, first, operands)
+            storage.write(queues.elements, new.view(stored))
             if name == "cas":
                 wrote = bits_of(old) == bits_of(operands[0])
             if handoffs and published is not None:

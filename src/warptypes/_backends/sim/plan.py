@@ -209,8 +209,10 @@ def _method_of(op: Op) -> _Method | None:
     if op.name in ("present", "check", "print"):
         method: _Method = getattr(Machine, op.name)
         return method
-    if row.kind is not Kind.ACCESS and op.name != "sync":
+    if op.name in ("sync", "commit_copies", "wait_copies"):
+        chosen = getattr(Memory, op.name)
+    elif row.kind is Kind.ACCESS:
+        chosen = Memory.atomic if row.atomic else Memory.store if row.writes else Memory.load
+    else:
         return None
-    access = Memory.atomic if row.atomic else Memory.store if row.writes else Memory.load
-    chosen = Memory.sync if op.name == "sync" else access
     return lambda machine, op, args, mask: chosen(machine.memory, op, args, mask)

@@ -7,6 +7,7 @@ from functools import cache, partial
 
 import numpy as np
 
+from ..._core.scalars import is_float
 from ..._ir.nodes import Op
 from ..._ir.operations import COMBINERS
 from .chunk import Values
@@ -44,6 +45,8 @@ class Tiles:
         return mask >> self._start.astype(np.uint64) & (1 << self._size) - 1
 
     def _pack(self, p: Values) -> Values:
+        if self._width < 8:  # each warp needs a byte to itself
+            return np.packbits(p, axis=-1, bitorder="little").astype(np.uint64)
         packed = np.packbits(p.reshape(-1), bitorder="little").view(f"<u{self._width // 8}")
         return packed.astype(np.uint64)
 
@@ -56,7 +59,7 @@ class Tiles:
 
     def reduce(self, name: str, x: Values) -> Values:
         tiles = self._widen(x).reshape(-1, self._size)
-        if x.dtype.kind != "f":
+        if not is_float(x.dtype):
             totals = _INTEGER_REDUCTIONS[name].reduce(tiles, axis=1, dtype=x.dtype)
         else:  # the butterfly's order; lanes go first so that each step is one long loop
             totals, combine = tiles.T.copy(), by_name(COMBINERS[name])
@@ -68,7 +71,7 @@ class Tiles:
     def inclusive_sum(self, x: Values) -> Values:
         x = self._widen(x)
         tiles = x.reshape(-1, self._size)
-        if x.dtype.kind != "f":
+        if not is_float(x.dtype):
             return tiles.cumsum(axis=1, dtype=x.dtype).reshape(x.shape)
         sums = tiles.T.copy()
         for step in range(self._size.bit_length() - 1):

@@ -9,17 +9,19 @@ those, a log of limited length holds the recent accesses too.
 from __future__ import annotations
 
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from enum import StrEnum
 from typing import NamedTuple
 
 import numpy as np
 
+from ..._core.scalars import DType
 from ..._ir.nodes import Op
 from ..._ir.operations import OPS
 from .chunk import Values
 from .clocks import Clocks
 from .handoffs import Handoffs
+from .tables import Table
 
 
 class Use(StrEnum):
@@ -27,6 +29,10 @@ class Use(StrEnum):
     WRITE = "writes"
     ATOMIC_READ = "atomically reads"
     ATOMIC_WRITE = "atomically updates"
+
+    @property
+    def writes(self) -> bool:
+        return self in (Use.WRITE, Use.ATOMIC_WRITE)
 
 
 _CONFLICTS = {
@@ -65,6 +71,8 @@ class Race(NamedTuple):
     record: int  # of the earlier access
     use: Use  # of the earlier access
     threads: int  # how many have such a race
+    # If the earlier access is a copy that is under way: the batches closed since it started.
+    closed: int | None = None
 
 
 LOGGED_ACCESSES = 2**16
@@ -97,7 +105,7 @@ class Shadow:
 
     def __init__(
         self,
-        size: int,
+        table: Callable[[DType], Table],
         shared: bool,
         uses: frozenset[Use],
         clocks: Clocks,
@@ -105,16 +113,16 @@ class Shadow:
         syncs_nest: bool,
     ) -> None:
         self.uses = uses
-        self._size, self._shared = size, shared
+        self._table, self._shared = table, shared
         self._clocks, self._handoffs = clocks, handoffs
         # The second array appears only once two unordered threads use one element alike.
-        self._slots: dict[Use, list[Values]] = {use: [] for use in uses}
+        self._slots: dict[Use, list[Table]] = {use: [] for use in uses}
         # A store whose bits were replaced: a later store is not excused by equalling the new bits.
-        self._replaced: list[Values] = []
+        self._replaced: list[Table] = []
         self._logs = {} if syncs_nest else {use: _Log() for use in uses}
         self._latest: dict[Use, int] = {}  # the time after each use's last event
 
-    def _live(self, use: Use) -> list[Values]:
+    def _live(self, use: Use) -> list[Table]:
         """The slots of a use, or none if every block has synced since, as it often has."""
         settled = self._shared and self._latest.get(use, 0) <= self._clocks.all_synced
         return [] if settled else self._slots.get(use, [])
@@ -122,9 +130,9 @@ class Shadow:
     def may_race_with_stores(self) -> bool:
         return bool(self._live(Use.WRITE))
 
-    def _fitting(self, slots: list[Values], records: Values) -> list[Values]:
+    def _fitting(self, slots: list[Table], records: Values) -> list[Table]:
         if not slots:
-            slots.append(np.zeros(self._size, records.dtype))
+            slots.append(self._table(records.dtype))
         elif slots[0].dtype != records.dtype:
             slots[:] = [slot.astype(records.dtype) for slot in slots]
         return slots

@@ -11,10 +11,11 @@ from typing import Any
 import numpy as np
 
 from ..._core.errors import Code
-from ..._ir.nodes import Array, Program, Region, ops_in, shared_arrays, walk
+from ..._ir.nodes import Array, Program, Region, Space, arrays_in, ops_in, walk
 from ..._ir.operations import OPS, RELEASING, Kind
 from ..._passes.pipeline import for_simulator
 from . import faults
+from .backup import Backup
 from .chunk import Chunk
 from .machine import Machine, Stopped
 from .memory import Memory
@@ -22,14 +23,16 @@ from .observer import Observer
 from .plan import Plan
 from .progress import Progress
 from .races import Use, uses_of, worth_recording
-from .settings import DEFAULT_MAX_STEPS, Settings
+from .settings import Settings
 from .storage import Storage
+from .tables import is_large, untouched
 from .watchdog import Deciders
 
 CHUNK_THREADS = 2**17  # larger chunks are no faster
 # For a `while` loop, whose limit must come within seconds, and where threads have their own clocks.
 _SMALL_CHUNK_THREADS = 2**15
 CHUNK_SHARED_ELEMENTS = 2**20
+_CHUNK_LOCAL_ELEMENTS = 2**22
 _REHEARSED_BLOCKS = 8
 _SLOW_ROUND_THREADS = 4096
 
@@ -40,12 +43,18 @@ class Simulator:
     def __init__(self, program: Program) -> None:
         self._program = program = for_simulator(program)
         self._plans: dict[bool, Plan] = {}
-        self._shared = shared_arrays(program)
+        self._shared, self._local, self._tables = (
+            arrays_in(program, space) for space in (Space.SHARED, Space.LOCAL, Space.CONSTANT)
+        )
         accesses = [op for op in ops_in(program.body) if OPS[op.name].kind is Kind.ACCESS]
         uses: dict[Array, set[Use]] = defaultdict(set)
         for op in accesses:
             uses[op.array].update(uses_of(op))
-        self._recorded = {array: worth_recording(used) for array, used in uses.items()}
+        self._recorded = {
+            array: worth_recording(used)
+            for array, used in uses.items()
+            if array.space is not Space.LOCAL
+        }
         self._releasing = frozenset(
             op.array for op in accesses if op.attrs.get("order") in RELEASING
         )
@@ -54,7 +63,7 @@ class Simulator:
         self._lanes_sync = any(
             op.args or op.attrs.get("size", program.width) < program.width for op in syncs
         )
-        self._written = {op.array for op in accesses if OPS[op.name].writes}
+        self._first_write = {op.array: op for op in reversed(accesses) if OPS[op.name].writes}
         whiles = [
             s for s in walk(program.body) if isinstance(s, Region) and s.loop and not s.counted
         ]
@@ -70,30 +79,40 @@ class Simulator:
         settings: Settings | None = None,
         on_fault: faults.Handler = faults.raise_it,
         observer: Observer | None = None,
-        max_steps: int = DEFAULT_MAX_STEPS,
     ) -> None:
         """`args` go with the program's parameters. If this raises, the arrays are as they were."""
-        settings = settings or Settings(max_steps)
+        settings = settings or Settings()
+        on_fault, raises = (
+            faults.naming_seed(on_fault, settings.schedule),
+            on_fault is faults.raise_it,
+        )
         program, blocks = self._program, math.prod(grid)
-        together = min(self._blocks_in_a_chunk(), blocks)
-        backups = [
-            (a, a.copy()) for p, a in zip(program.params, args, strict=True) if p in self._written
-        ]
+        together = max(1, min(self._blocks_in_a_chunk(), blocks))
+        arrays = {p: a for p, a in zip(program.params, args, strict=True) if isinstance(p, Array)}
+        large = {p for p, a in arrays.items() if is_large(a.size, blocks * program.threads)}
+        backups = {p: Backup(a, p in large) for p, a in arrays.items() if p in self._first_write}
+        outputs = [p for n, p in enumerate(program.params) if n in settings.outputs]
         progress = Progress(program.name, blocks)
 
         def restore() -> None:
-            for array, backup in backups:
-                array[...] = backup
+            for backup in backups.values():
+                backup.restore()
 
         def run_blocks(count: int, step: int, handler: faults.Handler, real: bool) -> None:
             watcher = observer if real else None
-            memory = self._memory(args, step, handler, watcher)
+            storages = {p: Storage(p, a, p in large, backups.get(p)) for p, a in arrays.items()}
+            unwritten = [storage for p, storage in storages.items() if p in outputs]
+            for storage in unwritten:
+                storage.unset = storage.table(bool, True)
+            memory = self._memory(storages, step, handler, watcher)
             machine = Machine(memory, grid, settings, handler, watcher, progress, prints=real)
             with suppress(Stopped):
                 self._run_chunks(machine, args, count, step)
+                for storage in unwritten if real else ():
+                    self._check_written(storage, handler)
 
         def in_rehearsal(found: faults.Found) -> None:
-            if found.error.code == Code.NO_PROGRESS or on_fault is faults.raise_it:
+            if found.error.code == Code.NO_PROGRESS or raises:
                 on_fault(found)
 
         try:
@@ -108,11 +127,19 @@ class Simulator:
         finally:
             progress.clear()
 
+    def _check_written(self, output: Storage, on_fault: faults.Handler) -> None:
+        assert output.unset is not None
+        count, first = untouched(output.unset, True)
+        if count:
+            span = self._first_write.get(output.array, self._program).span
+            on_fault(faults.unwritten(output, count, first, span))
+
     def _blocks_in_a_chunk(self) -> int:
         threads = CHUNK_THREADS
         if self._may_not_end or self._lanes_sync or self._releasing:
             threads = min(threads, _SMALL_CHUNK_THREADS)
-        shared = sum(math.prod(array.shared_shape or ()) for array in self._shared)
+        shared, local = (sum(a.size for a in arrays) for arrays in (self._shared, self._local))
+        threads = min(threads, _CHUNK_LOCAL_ELEMENTS // max(1, local))
         fitting = min(threads // self._program.threads, CHUNK_SHARED_ELEMENTS // max(1, shared))
         return max(1, fitting)
 
@@ -123,22 +150,20 @@ class Simulator:
         endless loop to the step limit far sooner than a whole chunk would.
         """
         if self._may_wait:
-            return min(blocks - 1, _REHEARSED_BLOCKS)
+            return max(0, min(blocks - 1, _REHEARSED_BLOCKS))
         return int(self._may_not_end and together * self._program.threads > _SLOW_ROUND_THREADS)
 
     def _memory(
-        self, args: Sequence[Any], blocks: int, on_fault: faults.Handler, observer: Observer | None
+        self,
+        storages: dict[Array, Storage],
+        blocks: int,
+        on_fault: faults.Handler,
+        observer: Observer | None,
     ) -> Memory:
         program = self._program
-        storages = {
-            p: Storage(p, a)
-            for p, a in zip(program.params, args, strict=True)
-            if isinstance(p, Array)
-        }
-        for array in self._shared:
-            storages[array] = Storage(
-                array, np.zeros((blocks, *(array.shared_shape or ())), array.dtype)
-            )
+        for arrays, rows in ((self._shared, blocks), (self._local, blocks * program.threads)):
+            storages |= {a: Storage(a, np.zeros((rows, *a.shape), a.dtype)) for a in arrays}
+        storages |= {a: Storage(a, np.ascontiguousarray(a.values)) for a in self._tables}
         return Memory(
             storages,
             self._recorded,
@@ -160,7 +185,7 @@ class Simulator:
             if not isinstance(param, Array)
         ]
         for first in range(0, blocks, step):
-            chunk = Chunk(first, min(step, blocks - first), program.threads, program.width)
+            chunk = Chunk(program, machine.grid, first, min(step, blocks - first))
             registers = plan.registers.copy()
             for slot, value in scalars:
                 registers[slot] = value

@@ -6,47 +6,97 @@ import math
 from typing import Any
 
 import numpy as np
+from numpy.typing import DTypeLike
 
-from ..._ir.nodes import Array
-from .chunk import Mask, Values
+from ..._core.scalars import BOOL
+from ..._ir.nodes import Array, Space
+from .backup import Backup
+from .chunk import Mask, Values, bits_of
 from .first_stores import FirstStores
 from .races import Shadow
+from .tables import Table, table
+
+_MIXER = np.uint64(0x9E3779B97F4A7C15)
 
 
 class Storage:
-    """Works on the caller's array itself. Shared memory has a row for each block of a chunk."""
+    """Works on the caller's array itself.
 
-    def __init__(self, array: Array, data: Values) -> None:
+    Shared memory has a row for each block of a chunk, and a local array one for each thread.
+    """
+
+    def __init__(
+        self, array: Array, data: Values, large: bool = False, backup: Backup | None = None
+    ) -> None:
         self.array = array
-        self.shared = array.shared_shape is not None
-        self.shape: tuple[int, ...] = array.shared_shape or data.shape
+        self.shared = array.space is Space.SHARED
+        self.local = array.space is Space.LOCAL
+        self.given = data
+        self.shape: tuple[int, ...] = data.shape if array.space is Space.GLOBAL else array.shape
         self.size = math.prod(self.shape)
         self.data = data.reshape(-1) if data.flags.c_contiguous else data
-        self._plain = self.data.flags.c_contiguous and self.data.flags.aligned
+        self._dense = self.data.flags.c_contiguous and self.data.flags.aligned
+        self._large, self._backup = large, backup
         self.shadow: Shadow | None = None
-        self.published: Values | None = None  # for each element, the release that it carries
-        self.unset: Values | None = None  # of shared memory; None once all of it is set
-        self.first_stores: FirstStores | None = None  # once an atomic store sets shared memory
+        self.published: Table | None = None  # for each element, the release that it carries
+        self.unset: Table | None = None  # where nothing was written yet; None if all is set
+        self.first_stores: FirstStores | None = None  # once an atomic store sets such an element
+        self._fingerprint: int | None = None
+
+    def table(self, dtype: DTypeLike, fill: int = 0) -> Table:
+        """A value for each element."""
+        return table(self.data.size, dtype, fill, paged=self._large)
 
     def pick(self, elements: Values, mask: Mask) -> Values:
-        """The element that each thread of the mask means, in its own block's row if shared."""
-        return mask.pick(elements) + mask.rows(self.size) if self.shared else mask.pick(elements)
+        """The element that each thread of the mask means, in its own row if there are rows."""
+        picked = mask.pick(elements)
+        if self.local:
+            return picked + mask.threads * self.size
+        return picked + mask.rows(self.size) if self.shared else picked
 
     def _index(self, elements: Values) -> Any:
         return elements if self.data.ndim == 1 else np.unravel_index(elements, self.shape)
 
     def read(self, elements: Values) -> Values:
-        values = self.data.take(elements) if self._plain else self.data[self._index(elements)]
-        if values.dtype.kind == "b":  # any nonzero byte is true
+        values = self.data.take(elements) if self._dense else self.data[self._index(elements)]
+        if values.dtype == BOOL:  # any nonzero byte is true
             values = values.view(np.uint8) != 0
         return values.astype(self.array.dtype, copy=False)
 
-    def write(self, elements: Values, values: Values) -> None:
-        self.data[self._index(elements)] = values
+    def write(self, elements: Values, values: Values, combine: np.ufunc | None = None) -> None:
+        """Of several values for one element the last stays, unless they are to be combined."""
+        if self._backup:
+            self._backup.save(elements)
+        before = None if self._fingerprint is None else self.read(elements)
+        if combine:
+            combine.at(self.data, self._index(elements), values)
+        else:
+            self.data[self._index(elements)] = values
+        if before is not None:
+            self._note_changes(elements, bits_of(before), bits_of(self.read(elements)))
 
-    def combine(self, ufunc: np.ufunc, elements: Values, values: Values) -> None:
-        ufunc.at(self.data, self._index(elements), values)
+    def fingerprint(self) -> int:
+        """A number that is the same at two calls if, and all but only if, the contents are."""
+        if self._fingerprint is None:
+            self._fingerprint = 0
+        return self._fingerprint
+
+    def _note_changes(self, elements: Values, before: Values, after: Values) -> None:
+        assert self._fingerprint is not None
+        at = (before != after).nonzero()[0]
+        if len(at) > 1:
+            at = at[np.unique(elements[at], return_index=True)[1]]
+        if len(at):
+            keys = _mixed(elements[at].astype(np.uint64))
+            both = np.stack((before[at], after[at])).astype(np.uint64)
+            self._fingerprint ^= int(np.bitwise_xor.reduce(_mixed(keys ^ both), axis=None)) >> 1
 
     def name_of(self, element: int) -> str:
         index = np.unravel_index(element % self.size, self.shape)
-        return f"{self.array.name}[{', '.join(map(str, index))}]"
+        return f"{self.array.name}[{', '.join(map(str, index)) or '()'}]"
+
+
+def _mixed(x: Values) -> Values:
+    x = x * _MIXER
+    mixed: Values = (x ^ x >> 29) * _MIXER
+    return mixed ^ mixed >> 32

@@ -8,7 +8,6 @@ from ..._ir.nodes import Assign, Op, Region, Statement, ops_in
 from ..._ir.operations import OPS, Kind
 from ..._passes.prune import essentials
 from .chunk import Mask, Values
-from .settings import DEFAULT_MAX_STEPS as DEFAULT_MAX_STEPS
 
 GRACE = 100  # times as many, for a loop that is seen to close on its bound
 FIRST_LOOK = 32  # the round; later looks come at twice the round before

@@ -1,0 +1,41 @@
+"""What an argument held before the launch, so that a fault can leave it as it was."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from .chunk import Values
+from .tables import DENSE_SHARE, table
+
+
+class Backup:
+    """A copy of the array or, while few elements of a large one are written, of those alone."""
+
+    def __init__(self, data: Values, large: bool) -> None:
+        self._data = data
+        self._whole = None if large else data.copy()
+        self._saved = table(data.size if large else 0, bool)
+        self._parts: list[tuple[Values, Values]] = []
+        self._count = 0
+
+    def save(self, elements: Values) -> None:
+        """These elements are about to be written."""
+        if self._whole is not None or not len(fresh := elements[~self._saved.take(elements)]):
+            return
+        self._parts.append((fresh, self._data[np.unravel_index(fresh, self._data.shape)]))
+        self._saved[fresh] = True
+        self._count += len(fresh)
+        if self._count * DENSE_SHARE > self._data.size:
+            self._whole = self._undone(self._data.copy())
+            self._parts = []
+
+    def _undone(self, data: Values) -> Values:
+        for elements, values in self._parts:
+            data[np.unravel_index(elements, data.shape)] = values
+        return data
+
+    def restore(self) -> None:
+        if self._whole is None:
+            self._undone(self._data)
+        else:
+            self._data[...] = self._whole
