@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any, NamedTuple
 
-from .._core.cupy import module_of
+from .._core.cupy import module_of, to_host
 from .._core.errors import Code, LaunchError
 from .._core.lanes import WIDTHS
 from .._core.scalars import DType
@@ -36,7 +36,7 @@ class Data(NamedTuple):
 
     def column(self, lane: int) -> Data:
         """One lane's value, as a value that the lanes agree on."""
-        if self.held is not None and not self.held[:, lane].all():
+        if self.held is not None and not to_host(self.held)[:, lane].all():
             raise compile_error(
                 Code.BAD_LANE,
                 f"lane {lane} does not hold this value: it was left out by `warp.only`",

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from .._core.cupy import module_of
+from .._core.cupy import device_made_current, module_of
 from .._core.errors import Code, KernelFault, LaunchError, caller_span
 from .._core.scalars import DType
 from .._core.scopes import GroupId
@@ -26,6 +26,7 @@ PRESENT: ContextVar[Data | None] = ContextVar("present", default=None)
 
 @contextmanager
 def only(condition: Data) -> Iterator[None]:
+    _device([condition, *filter(None, [PRESENT.get()])])
     token = PRESENT.set(
         condition._replace(array=_where_held([condition], condition.lanes()), held=None)
     )
@@ -44,9 +45,10 @@ def _where_held(operands: Sequence[Data], mask: Any = None) -> Any:
     if not masks:
         return None
     xp = next((module_of(m) for m in masks if module_of(m) is not np), np)
-    mask = xp.asarray(masks[0])
-    for other in masks[1:]:
-        mask = mask & xp.asarray(other)
+    with device_made_current(*masks):
+        mask = xp.asarray(masks[0])
+        for other in masks[1:]:
+            mask = mask & xp.asarray(other)
     return mask
 
 
@@ -94,10 +96,10 @@ def run(
     shape, device = _common_shape(involved, width), _device(involved)
     held = None if scalar or everywhere else _where_held(operands)
     if OPS[name].kind is Kind.COLLECTIVE and held is not None:
-        if (
-            held.size
-            and not (held == (module_of(held).asarray(present.array) if present else True)).all()
-        ):
+        with device_made_current(held):
+            wanted = module_of(held).asarray(present.array) if present else True
+            complete = not held.size or bool((held == wanted).all())
+        if not complete:
             raise compile_error(
                 Code.UNBOUND,
                 "some lanes have no such value: it was computed inside `with warp.only(...)`",
