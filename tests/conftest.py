@@ -3,12 +3,12 @@ import os
 import pytest
 from hypothesis import HealthCheck, settings
 
-import warptypes as wt
 from warptypes._backends.sim import simulator
 from warptypes._ir.verify import verify
 from warptypes._passes import pipeline
 
 pytest.register_assert_rewrite("support")
+pytest_plugins = ["support.mock_device.plugin"]
 
 settings.register_profile(
     "seeded",
@@ -19,11 +19,6 @@ settings.register_profile(
 )
 settings.load_profile("seeded")
 pipeline.inspectors.append(verify)
-
-
-def pytest_runtest_setup(item):
-    if item.get_closest_marker("gpu") and not wt.gpu_available():
-        pytest.skip("needs a GPU")
 
 
 @pytest.fixture(scope="session", autouse=True)

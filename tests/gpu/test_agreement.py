@@ -1,4 +1,4 @@
-"""A real GPU against the simulator. Other files have `gpu` tests of their own."""
+"""A GPU against the simulator. Other files have `gpu` tests of their own."""
 
 import random
 
@@ -11,11 +11,6 @@ from support.samples import sample
 from support.texts import arguments, kernel_from
 
 pytestmark = pytest.mark.gpu
-
-
-@pytest.fixture
-def cupy():
-    return pytest.importorskip("cupy")
 
 
 def agree(cupy, launch, *args, what=""):
@@ -34,7 +29,7 @@ def test_random_kernels(cupy, seed, width):
 
 
 @pytest.mark.parametrize("name", python.CASES)
-def test_python(cupy, name):
+def test_python_semantics(cupy, name):
     agree(cupy, kernel_from(python.CASES[name])[2, 128], *arguments())
 
 
@@ -68,6 +63,8 @@ def test_repeated_launches_on_a_stream(cupy):
 
 def test_torch_tensors_on_their_own_stream(cupy):
     torch = pytest.importorskip("torch")
+    if not torch.cuda.is_available():
+        pytest.skip("needs torch with a real GPU")
     with torch.cuda.stream(torch.cuda.Stream()):
         x = torch.ones(2**24, device="cuda").cumsum(0).clamp(max=1)
         y = torch.zeros(2**25, device="cuda")[::2]

@@ -13,6 +13,7 @@ import pytest
 
 from warptypes._backends.cuda.arguments import pack
 from warptypes._backends.cuda.library import prelude
+from warptypes._core.scalars import is_float
 from warptypes._ir.verify import verify
 from warptypes._runtime.executable import views_of
 
@@ -111,7 +112,7 @@ def assert_same_bits(got, want, what=""):
     """NaNs count as equal whatever their payloads, which the back ends do not share."""
     got, want = np.asarray(got), np.asarray(want)
     assert (got.dtype, got.shape) == (want.dtype, want.shape), what
-    if got.dtype.kind == "f":
+    if is_float(got.dtype):
         got, want = (
             np.where(np.isnan(a), a.dtype.type("nan"), a).view(f"u{a.itemsize}")
             for a in (got, want)
