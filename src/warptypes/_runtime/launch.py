@@ -8,7 +8,8 @@ from .._backends.cuda.cache import binary_file
 from .._backends.cuda.emit import EmittedKernel, Target
 from .._backends.cuda.resources import Resources, check_known, resources_of
 from .._backends.cuda.toolchain import target_of
-from .._backends.sim.report import Report, Reporter
+from .._backends.sim.costs import Reporter
+from .._backends.sim.report import Report
 from .._backends.sim.settings import Settings
 from .._core.errors import Code, LaunchError, user_facing
 from .._core.geometry import Dims, check_geometry
@@ -184,6 +185,8 @@ def simulate(launch: Launch[...], /, *args: Any, **kwargs: Any) -> Report:
 
     The arrays get the results. The Report lists the faults, and how each line used the hardware.
     """
-    launch, reporter = configured(launch, "wt.simulate"), Reporter()
-    launch._simulate(launch._bind(args, kwargs), on_fault=reporter.note_fault, observer=reporter)
+    launch = configured(launch, "wt.simulate")
+    binding = launch._bind(args, kwargs)
+    reporter = Reporter(launch._variant(binding).executable.program)
+    launch._simulate(binding, on_fault=reporter.note_fault, observer=reporter)
     return reporter.report()
