@@ -20,6 +20,7 @@ from .._lang.values import AnyValue, single_lane_misused
 from . import calls, refusals
 from .annotations import enforce
 from .bindings import Frame, KernelList, usable
+from .contracts import is_contract, lower_contract
 from .helpers import Closure
 from .merging import NUMBERS
 from .output import Text, parts_of
@@ -330,6 +331,8 @@ class Expressions:
         return self.call(node, self.value(node.func))
 
     def call(self, node: ast.Call, function: Any) -> Any:
+        if is_contract(function):
+            return lower_contract(self._state, node, function, self.value, self.test)
         args = self._spread(node.args)
         kwargs: dict[str, Any] = {}
         for keyword in node.keywords:
