@@ -16,7 +16,7 @@ from warptypes._ir.nodes import Program, ops_in
 
 
 class TextEnvironment(Environment):
-    recovers = True
+    recovery_depth = 1
 
     def __init__(self, text):
         text = textwrap.dedent(text)

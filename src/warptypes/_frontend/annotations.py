@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import inspect
+import sys
 import types
 import typing
 from collections.abc import Mapping
@@ -28,7 +30,7 @@ from .._lang.values import (
 )
 from .._lang.warp import Tile, Warp
 from .environment import Environment
-from .live import LiveEnvironment
+from .live import OUR_TYPE_NAMES, LiveEnvironment
 from .source import Source
 
 SCOPES = (Warp, Tile, Group, Block, Grid)
@@ -47,7 +49,7 @@ class Annotation(NamedTuple):
     """`kind` is one of our classes, `tuple`, `list`, a union, or None for any plain value."""
 
     kind: Any = None
-    element: Any = None  # a dtype, a TypeVar, a union of scalar types, a plain type, or None
+    element: Any = None  # a dtype, a TypeVar, a union of scalar types, a Python class, or None
     lane: int | None = None
     parts: tuple[Annotation, ...] = ()  # of a tuple or a union; one part stands for all of a list's
 
@@ -60,6 +62,8 @@ def annotation_of(
     local_names: Mapping[str, Any] | None = None,
 ) -> Annotation:
     """Postponed annotations are evaluated one by one, so that an error can name its place."""
+
+    enclosing: list[type] = []  # NamedTuples whose fields are being read
 
     def evaluated(hint: Any) -> Any:
         hint = getattr(hint, "__forward_arg__", hint)
@@ -90,6 +94,12 @@ def annotation_of(
                 if args
                 else Annotation()
             )
+        if isinstance(origin, type) and issubclass(origin, tuple) and origin not in enclosing:
+            fields = _field_hints(origin, args)
+            enclosing.append(origin)
+            parts = tuple(map(parse, fields))
+            enclosing.pop()
+            return Annotation(tuple, origin, parts=parts) if parts else Annotation()
         if any(origin is scope for scope in SCOPES):
             return Annotation(origin)
         if not any(origin is kind for kind in _TYPED):
@@ -99,6 +109,29 @@ def annotation_of(
         return Annotation(origin, _element(element, span), lanes[0] if len(lanes) == 1 else None)
 
     return parse(written)
+
+
+def _field_hints(kind: Any, args: tuple[Any, ...]) -> list[Any]:
+    """The types of a NamedTuple's fields, given those of its type parameters. Any if unreadable."""
+    module = vars(sys.modules[kind.__module__]) if kind.__module__ in sys.modules else {}
+    own = {parameter.__name__: parameter for parameter in getattr(kind, "__type_params__", ())}
+    given = dict(zip(getattr(kind, "__parameters__", ()), args, strict=False))
+    written: dict[str, Any] = {}
+    for base in reversed(kind.__mro__):
+        written |= inspect.get_annotations(base)
+
+    def hint_of(field: str) -> Any:
+        hint = written.get(field, Any)
+        try:
+            hint = getattr(hint, "__forward_arg__", hint)
+            hint = eval(hint, OUR_TYPE_NAMES | module | own) if isinstance(hint, str) else hint
+        except (NameError, AttributeError, TypeError, SyntaxError):
+            return Any
+        if typing.get_origin(hint) and (free := getattr(hint, "__parameters__", ())):
+            return hint[tuple(given.get(parameter, parameter) for parameter in free)]
+        return given.get(hint, hint) if isinstance(hint, TypeVar) else hint
+
+    return [hint_of(field) for field in getattr(kind, "_fields", ())] if written else []
 
 
 def _element(hint: Any, span: Span) -> Any:
@@ -164,7 +197,8 @@ def enforce(annotation: Annotation, value: Any, what: str, bound: TypeVars) -> A
         fitting.sort(key=lambda part: part.kind is Uniform)  # the weakest annotation decides
         typed = [part for part in annotation.parts if part.kind is not None]
         return enforce((fitting or typed or annotation.parts)[0], value, what, bound)
-    if kind is None:
+    # A NamedTuple's fields are not checked: `warp.reduce` fills the same class with SingleLanes.
+    if kind is None or (kind is tuple and annotation.element):
         return value
     if kind in (tuple, list):
         return _enforce_items(annotation, value, what, bound)
@@ -221,6 +255,3 @@ def _enforce_items(annotation: Annotation, value: Any, what: str, bound: TypeVar
     if isinstance(value, tuple):
         return rebuild(value, items)
     return value  # the very list, which a helper may fill
-
-
-Claim, claim_of = Annotation, annotation_of

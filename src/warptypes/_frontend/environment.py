@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
-from typing import Any, ClassVar
+from typing import Any
 
-from .._core.errors import CompileError
+from .._core.errors import CompileError, Span
 from .source import Source
 
 
@@ -17,8 +17,9 @@ class Environment(ABC):
     and on what these methods gave.
     """
 
-    # If true, a kernel's statement that fails goes to `report`, and lowering carries on after it.
-    recovers: ClassVar[bool] = False
+    # A statement that fails goes to `report`, and lowering carries on after it, if fewer calls
+    # than this are being inlined. So 1 recovers in the kernel alone.
+    recovery_depth = 0
 
     @abstractmethod
     def lookup(self, source: Source, name: str) -> Any:
@@ -38,6 +39,9 @@ class Environment(ABC):
 
         Raises NameError, AttributeError, TypeError or SyntaxError if it cannot be read.
         """
+
+    def visit(self, span: Span) -> None:  # noqa: B027
+        """Lowering has got to this piece of text."""
 
     def report(self, error: CompileError) -> None:
         """Take an error that lowering has recovered from."""

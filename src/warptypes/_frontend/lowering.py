@@ -71,7 +71,6 @@ class _Lowering:
         self.state = State(context, frame, environment, traced)
         self._paths = Paths(self.state)
         self._expressions = Expressions(self.state, self._paths)
-        self._calling: list[Helper | Closure] = []
         self._known: dict[ast.AST, tuple[frozenset[str], dict[str, Annotation]]] = {}
 
     def kernel(self, arguments: dict[str, Any]) -> None:
@@ -127,8 +126,8 @@ class _Lowering:
             local_names, annotations = self._inspect(node, source, None)
         name = f"`{getattr(node, 'name', 'lambda')}`"
         # A helper may be used again by a function that it was given, as in nested `for_each`s.
-        callbacks = [n for n, called in enumerate(self._calling) if isinstance(called, Closure)]
-        if function in self._calling[callbacks[-1] if callbacks else 0 :]:
+        callbacks = [n for n, called in enumerate(state.calling) if isinstance(called, Closure)]
+        if function in state.calling[callbacks[-1] if callbacks else 0 :]:
             raise compile_error(
                 Code.UNSUPPORTED,
                 f"{name} calls itself, but helpers are inlined",
@@ -137,14 +136,14 @@ class _Lowering:
         frame = Frame(source, call, local_names, parent, dict(parent.type_vars) if parent else {})
         arguments = self._arguments(signature, args, kwargs, annotations, frame, name)
         state.step()
-        self._calling.append(function)
+        state.calling.append(function)
         try:
             with state.nested(), state.entering(frame):
                 for parameter, value in arguments.items():
                     state.bind(parameter, value)
                 result = self._body(node, annotations.get("return", Annotation()))
         finally:
-            self._calling.pop()
+            state.calling.pop()
         state.b.span = call
         return result
 

@@ -31,6 +31,7 @@ class State:
         self.frame = frame
         self.frames = [frame]
         self.environment = environment
+        self.calling: list[object] = []  # the functions that are being inlined
         self.alive = True  # whether any lane can get here
         self.arm: object = None  # the innermost run-time branch's arm, or loop
         self._iterators: dict[int, tuple[Iterator[Any], object]] = {}  # with the arm that named it
@@ -42,6 +43,7 @@ class State:
 
     def at(self, node: ast.AST) -> Span:
         span = self.b.span = self.frame.source.span(node, self.frame.caller)
+        self.environment.visit(span)
         return span
 
     @contextmanager

@@ -57,8 +57,7 @@ class Statements:
                 return
             state.at(node)
             state.step()
-            # An error in a helper fails the kernel's statement that called it.
-            if state.environment.recovers and self._returns is None:
+            if len(state.calling) < state.environment.recovery_depth:
                 with recovering(state, self._paths, node):
                     self._statement(node)
             else:
