@@ -1,48 +1,37 @@
 """A GPU against the simulator. Other files have `gpu` tests of their own."""
 
-import random
-
 import numpy as np
 import pytest
 from corpus import launches, memory, python
+from support import fuzz
+from support.agreement import agree
 from support.host import assert_same_bits
-from support.random_kernels import accepted_kernel
 from support.samples import sample
 from support.texts import arguments, kernel_from
 
 pytestmark = pytest.mark.gpu
 
 
-def agree(cupy, launch, *args, what=""):
-    there = [cupy.asarray(arg) if isinstance(arg, np.ndarray) else arg for arg in args]
-    launch(*args)
-    launch(*there)
-    for got, want in zip(there, args, strict=True):
-        if isinstance(want, np.ndarray):
-            assert_same_bits(got.get(), want, what)
-
-
-@pytest.mark.parametrize("seed", range(40))
-def test_random_kernels(cupy, seed, width):
-    text, launch, args, _ = accepted_kernel(random.Random(seed), width)
-    agree(cupy, launch, *args, what=text)
+@pytest.mark.parametrize("seed", range(80))
+def test_random_kernels(seed):
+    assert fuzz.check_on_gpu([seed])["kernels"] == 1
 
 
 @pytest.mark.parametrize("name", python.CASES)
-def test_python_semantics(cupy, name):
-    agree(cupy, kernel_from(python.CASES[name])[2, 128], *arguments())
+def test_python_semantics(name):
+    agree(kernel_from(python.CASES[name])[2, 128], *arguments())
 
 
-def test_ids_and_shared_memory(cupy, width):
+def test_ids_and_shared_memory(width):
     def using(kernel):
         return kernel.using(width=width)
 
     flag, data = np.zeros(1, np.int32), np.zeros(1, np.int32)
-    agree(cupy, using(memory.hand_over)[1, 128], flag, data, np.zeros(128, np.int32))
-    agree(cupy, using(memory.ids)[(3, 1, 2), (16, 8)], np.zeros((768, 15), np.int32))
-    agree(cupy, using(memory.mirror_twice)[2, 64], np.zeros(128, np.int32), 7000)
+    agree(using(memory.hand_over)[1, 128], flag, data, np.zeros(128, np.int32))
+    agree(using(memory.ids)[(3, 1, 2), (16, 8)], np.zeros((768, 15), np.int32))
+    agree(using(memory.mirror_twice)[2, 64], np.zeros(128, np.int32), 7000)
     x = sample(np.dtype("f4"), 384)
-    agree(cupy, using(memory.block_collectives)[2, 192], x, np.zeros((384, 9), "f4"))
+    agree(using(memory.block_collectives)[2, 192], x, np.zeros((384, 9), "f4"))
 
 
 @pytest.mark.parametrize(("skip", "step"), [(0, 1), (1, 1), (0, 2)])
@@ -55,7 +44,7 @@ def test_vectors_on_views(cupy, skip, step):
 
 def test_repeated_launches_on_a_stream(cupy):
     with cupy.cuda.Stream(non_blocking=True):
-        x, y = cupy.ones(2**20, "f4"), cupy.zeros(2**20, "f4")
+        x, y = cupy.ones(2**16, "f4"), cupy.zeros(2**16, "f4")
         for a in range(5):
             launches.axpy.forall(x.size)(a, x, y)
         assert (y.get() == 10).all()

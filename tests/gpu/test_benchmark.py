@@ -12,7 +12,7 @@ from types import SimpleNamespace
 
 import numpy as np
 import pytest
-from support import stand_in
+from support import mock_device
 
 import warptypes as wt
 
@@ -40,20 +40,12 @@ def test_verdicts(gpu):
 
 
 @pytest.fixture
-def cupy(gpu, monkeypatch):
-    """The stand-in, with what the benchmark needs beside. Every timed round takes 2 ms."""
-
-    def raw_kernel(source, name):
-        return lambda grid, block, args: args[1].__setitem__(..., args[0] + args[0])
-
+def cupy(gpu, mock, monkeypatch):
+    """On the mock device, where every timed round takes 1 ms."""
     monkeypatch.setattr(gpu, "ROUNDS", 1)
     monkeypatch.setattr(gpu, "CALLS", 1)
     monkeypatch.setattr(gpu, "LAUNCHES", 2)
-    with stand_in.stand_in_gpu() as cupy:
-        cupy.__version__, cupy.RawKernel = "stand-in", raw_kernel
-        cupy.cuda.Event = lambda: SimpleNamespace(record=lambda: None, synchronize=lambda: None)
-        cupy.cuda.get_elapsed_time = lambda start, end: 2.0
-        yield cupy
+    return importlib.import_module("cupy")
 
 
 def test_whole_run_times_only_right_answers(gpu, cupy, capsys):
@@ -69,7 +61,7 @@ def test_whole_run_times_only_right_answers(gpu, cupy, capsys):
     lines = [line.split("|")[1:-1] for line in capsys.readouterr().out.splitlines() if "|" in line]
     rows = {job.strip(): [cell.strip() for cell in cells] for job, *cells in lines[2:]}
     assert len(rows) == 8
-    assert rows["scan, f32"][:5] == ["2000.0", "2000.0", "2000.0", "-", "2000.0"]
+    assert rows["scan, f32"][:5] == ["1000.0", "1000.0", "1000.0", "-", "1000.0"]
     assert rows["max, f32"][1] == "WRONG"
     assert rows["max, f32"][5] == rows["select x > 0, f32"][5] == "against CUB: not measured"
     assert sum("WRONG" in cells for cells in rows.values()) == 1
@@ -102,4 +94,6 @@ def test_cub_side_builds(gpu, tmp_path):
 
 @pytest.mark.gpu
 def test_on_a_gpu(gpu):
+    if mock_device.installed():
+        pytest.skip("CUB does not run on the mock device")
     assert gpu.main(["--mib", "4", "--no-nvcc"]) == 0

@@ -4,7 +4,7 @@ from contextlib import contextmanager
 
 import numpy as np
 import pytest
-from support import host, sass, stand_in
+from support import host, mock_device, sass
 from support.routines import TILE, check_all, values
 
 import warptypes as wt
@@ -62,22 +62,20 @@ def test_emitted_code_gives_the_simulators_bits():
     assert_same_on_host(launches)
 
 
-def test_gpu_arrays_stay_where_they_are():
+def test_gpu_arrays_stay_where_they_are(cupy, mock):
     x = values(i32, 1001)
-    with stand_in.stand_in_gpu() as cupy:
-        there = cupy.asarray(x)
+    there = cupy.asarray(x)
+    with mock.recording() as recorded:
         total = routines.reduce(there)
-        kept = routines.select(there, ">", routines.reduce(there[:0]))
-        assert (total.get().shape, total.get()) == ((), x.sum(dtype=i32))
-        np.testing.assert_array_equal(kept.get(), x[x > 0])
-        assert routines.scan(there[:0]).get().shape == (0,)
-        assert len(cupy.launches) == 2
-        for limit in (-(10**9), 10**9) * 3:  # a repeated launch must not keep its old scalar
-            assert routines.select(there, ">", limit).size == np.sum(x > limit)
-        with pytest.raises(
-            routines.RoutineError, match="`x` is on GPU 0, but `mask` is on the host"
-        ):
-            routines.compact(there, x > 0)
+        assert routines.scan(there[:0]).shape == (0,)
+    assert [work.kind for work in recorded.work] == ["launch"]
+    assert (total.get().shape, total.get()) == ((), x.sum(dtype=i32))
+    kept = routines.select(there, ">", routines.reduce(there[:0]))
+    np.testing.assert_array_equal(kept.get(), x[x > 0])
+    for limit in (-(10**9), 10**9) * 3:  # a repeated launch must not keep its old scalar
+        assert routines.select(there, ">", limit).size == np.sum(x > limit)
+    with pytest.raises(routines.RoutineError, match="`x` is on GPU 0, but `mask` is on the host"):
+        routines.compact(there, x > 0)
 
 
 FLOATS, OCTETS = values(f32, 100), values(u8, 100)
@@ -123,8 +121,9 @@ def test_on_a_gpu(dtype, width, monkeypatch):
 def test_float_results_repeat_on_a_gpu():
     import cupy
 
-    x = np.random.default_rng(0).standard_normal(1100 * TILE, f32)
+    tiles, repeats = (35, 1) if mock_device.installed() else (1100, 10)
+    x = np.random.default_rng(0).standard_normal(tiles * TILE, f32)
     there, total, sums = cupy.asarray(x), routines.reduce(x), routines.scan(x)
-    for _ in range(10):
+    for _ in range(repeats):
         host.assert_same_bits(routines.reduce(there).get(), total)
         host.assert_same_bits(routines.scan(there).get(), sums)

@@ -1,11 +1,13 @@
 """Holds random kernels to the convergence rule, and the back ends to each other.
 
-A long run, from the tests folder: `python -m support.fuzz FIRST_SEED COUNT`.
+A long run, from the tests folder: `python -m support.fuzz FIRST_SEED COUNT`. With `--gpu` the
+kernels run through CuPy, on a GPU or on the mock device, in place of g++.
 """
 
+import argparse
 import random
-import sys
 from collections import Counter
+from contextlib import nullcontext
 
 import numpy as np
 
@@ -15,10 +17,12 @@ from warptypes._backends.sim.simulator import Simulator
 from warptypes._core.scopes import BLOCK, WARP, GroupId
 from warptypes._ir.nodes import Exit, If, Op
 
-from . import host
+from . import host, mock_device
+from .agreement import agree
 from .random_kernels import accepted_kernel
 
 BATCH = 50
+ARCHITECTURES = ["sm_90", "sm_80", "sm_90", "sm_75", "sm_120"]
 BACK_ENDS = [("cuda", 32), ("cuda", 32), ("cuda", 64), ("hip", 64), ("cuda", 64), ("hip", 32)]
 
 
@@ -99,9 +103,33 @@ def check(seeds):
     return counts
 
 
-if __name__ == "__main__":
-    first, count = map(int, sys.argv[1:])
-    total = Counter()
-    for start in range(first, first + count, BATCH):
-        total += check(range(start, min(start + BATCH, first + count)))
+def check_on_gpu(seeds):
+    """The mock device takes turns among its architectures, as the emitted code differs by them."""
+    counts = Counter()
+    for seed in seeds:
+        width, arch = (32, 64)[seed % 2], ARCHITECTURES[seed % len(ARCHITECTURES)]
+        text, launch, args, _ = accepted_kernel(random.Random(seed), width)
+        try:
+            with mock_device.device(arch) if mock_device.installed() else nullcontext():
+                agree(launch, *args)
+        except Exception as error:
+            error.add_note(f"seed {seed}, at {width}:\n{text}")
+            raise
+        counts.update(kernels=1)
+    return counts
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("first", type=int)
+    parser.add_argument("count", type=int)
+    parser.add_argument("--gpu", action="store_true")
+    options, total = parser.parse_args(), Counter()
+    run, end = check_on_gpu if options.gpu else check, options.first + options.count
+    for start in range(options.first, end, BATCH):
+        total += run(range(start, min(start + BATCH, end)))
         print(dict(total), flush=True)
+
+
+if __name__ == "__main__":
+    main()

@@ -6,7 +6,6 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from support import stand_in
 
 import warptypes as wt
 from warptypes._lang.collectives import Scope
@@ -138,11 +137,10 @@ def test_recording_needs_a_gpu(tmp_path, capsys):
     assert not list(tmp_path.iterdir())
 
 
-def test_record_then_replay_through_the_stand_in(cases, tmp_path, capsys):
+def test_record_then_replay_on_a_device(cupy, cases, tmp_path, capsys):
     path = str(tmp_path / "new" / "r.wtrec")
     del cases[0]
-    with stand_in.stand_in_gpu():
-        assert main(["selftest", "--record", path]) == 0
+    assert main(["selftest", "--record", path]) == 0
     assert "GPU 64" in capsys.readouterr().out
     assert main(["selftest", "--replay", path]) == 0
     assert "2 of 2 checks passed" in capsys.readouterr().out
@@ -151,5 +149,5 @@ def test_record_then_replay_through_the_stand_in(cases, tmp_path, capsys):
 @pytest.mark.skipif(not RECORDINGS, reason="no GPU has made a recording yet")
 def test_the_simulator_matches_real_gpus():
     for path in RECORDINGS:
-        assert "stand-in" not in recording.decode(path.read_bytes()).device
+        assert "mock" not in recording.decode(path.read_bytes()).device
         assert main(["selftest", "--replay", str(path)]) == 0

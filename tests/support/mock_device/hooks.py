@@ -140,7 +140,7 @@ class OnImportOfCupy:
 def install(api):
     assert "cupy" not in sys.modules, "the mock device must be installed before CuPy is imported"
     # A cubin in the usual cache would have no PTX here. CUB and Thrust call the driver directly.
-    os.environ["CUPY_CACHE_DIR"] = str(CACHE / "cupy")
+    os.environ["CUPY_CACHE_DIR"] = str(CACHE / "cupy-kernels")
     os.environ["CUPY_ACCELERATORS"] = ""
     sys.meta_path.insert(0, OnImportOfCupy(api))
     watch_our_compiler()
