@@ -3,7 +3,8 @@
 from typing import TYPE_CHECKING
 
 from ._backends.cuda.resources import Resources
-from ._backends.sim.report import Fault, LineStats, Report
+from ._backends.sim.report import AccessStats, Fault, LineStats, Report, Totals
+from ._backends.sim.report_comparison import Comparison, compare
 from ._core.errors import CompileError, KernelFault, LaunchError, WarpError
 from ._core.lanes import LaneId, Role, WarpId
 from ._core.scalars import (
@@ -60,8 +61,10 @@ from ._runtime.launch import Launch, simulate
 from ._runtime.markers import like, output
 
 __all__ = [
+    "AccessStats",
     "Block",
     "Buffer",
+    "Comparison",
     "CompileError",
     "Fault",
     "Float",
@@ -82,6 +85,7 @@ __all__ = [
     "Scalar",
     "SingleLane",
     "Tile",
+    "Totals",
     "Trace",
     "Uniform",
     "Warp",
@@ -92,6 +96,7 @@ __all__ = [
     "bool_",
     "ceil",
     "ceil_div",
+    "compare",
     "cos",
     "device",
     "exp",

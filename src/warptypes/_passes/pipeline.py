@@ -20,6 +20,7 @@ from .owners import give_loads_to_owners
 from .pack_halves import pack_halves
 from .pair import pair_lanes
 from .prune import matters_in_simulator, matters_on_gpu, prune
+from .traps import add_traps
 from .widen import widen_narrow_floats
 
 Pass: TypeAlias = Callable[[Program], Program]
@@ -44,7 +45,7 @@ def analyze(program: Program) -> Program:
 
 def to_primitives(program: Program, traced: bool = False) -> Program:
     """An analyzed program, in the few operations that both back ends start from."""
-    return _run(program, [partial(expand, traced=traced)])
+    return _run(program, [add_traps, partial(expand, traced=traced)])
 
 
 def for_simulator(program: Program) -> Program:

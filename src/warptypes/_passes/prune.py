@@ -19,6 +19,7 @@ from .._ir.nodes import (
 )
 from .._ir.operations import OPS
 from .._ir.rewriter import Rewriter
+from .._ir.scaffolding import is_scaffolding
 
 
 def matters_on_gpu(op: Op) -> bool:
@@ -28,7 +29,9 @@ def matters_on_gpu(op: Op) -> bool:
 
 def matters_in_simulator(op: Op) -> bool:
     """A load that nothing uses can still be out of bounds, or race."""
-    return matters_on_gpu(op) or OPS[op.name].reads or op.name in ("check", "observe")
+    if op.name in ("check", "observe"):
+        return not is_scaffolding(op)
+    return matters_on_gpu(op) or OPS[op.name].reads or (op.name == "trap" and not op.results)
 
 
 def essentials(top: list[Statement], matters: Callable[[Op], bool]) -> set[Statement]:
