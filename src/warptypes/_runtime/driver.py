@@ -9,11 +9,13 @@ from functools import cache, lru_cache
 from types import SimpleNamespace
 from typing import TYPE_CHECKING, Any, NamedTuple
 
+from .._backends.cuda.arguments import pack
 from .._backends.cuda.cache import binary_file
 from .._backends.cuda.emit import EmittedKernel, Target
 from .._backends.cuda.toolchain import INSTALL, compiler_for, loadable_arch, target_of
 from .._core.errors import LaunchError
 from .._core.geometry import Dims
+from .._core.scalars import DType
 from .streams import LEGACY_STREAM
 
 if TYPE_CHECKING:
@@ -146,6 +148,10 @@ class Loaded:
                 kernel.max_dynamic_shared_size_bytes = limit
             self._function = kernel.kernel
 
+    def pack(self, views: Sequence[Any]) -> list[Any]:
+        """The C arguments, from a View or a scalar for each of the program's parameters."""
+        return pack(self.source.slots, views)
+
     def __call__(self, grid: Dims, packed: Sequence[Any], stream: int | None) -> None:
         """`stream` is a handle, or None for CuPy's current stream."""
         if self._current_device() == self.device:
@@ -154,6 +160,17 @@ class Loaded:
         else:
             with on_device(self.device):
                 self(grid, packed, stream)
+
+
+def zeros(size: int, dtype: DType) -> Any:
+    import cupy
+
+    return cupy.zeros(size, dtype)
+
+
+def on_stream(stream: int) -> AbstractContextManager[object]:
+    """Make it CuPy's current stream."""
+    return _cupy_stream(stream)
 
 
 def on_device(number: int) -> AbstractContextManager[object]:

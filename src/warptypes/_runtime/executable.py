@@ -10,7 +10,7 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from .._backends.cuda.accesses import COLLECTIVE_SHARED_BYTES
-from .._backends.cuda.arguments import Layout, pack
+from .._backends.cuda.arguments import Layout
 from .._backends.cuda.emit import EmittedKernel, Target, emit, for_hardware
 from .._backends.sim.settings import Settings
 from .._backends.sim.simulator import Simulator
@@ -21,6 +21,7 @@ from .._ir.operations import OPS
 from .._passes.checks import certain_failure
 from . import driver, tensors
 from .arrays import ArrayArg, check_written, tensors_to_write
+from .checked import Checker
 from .ordering import launch_stream
 from .streams import ChosenStream
 
@@ -46,6 +47,10 @@ class Executable:
     def _simulator(self) -> Simulator:
         return Simulator(self.program)
 
+    @cached_property
+    def _checker(self) -> Checker:
+        return Checker(self.program)
+
     def _written(self, args: Sequence[Arg]) -> list[ArrayArg]:
         return [arg for n in self.written if isinstance(arg := args[n], ArrayArg)]
 
@@ -56,9 +61,8 @@ class Executable:
 
     def simulate(self, grid: Dims, args: Sequence[Arg], settings: Settings, **hooks: Any) -> None:
         changed = tensors_to_write(self._written(args))
-        if math.prod(grid):
-            values = [a.data if isinstance(a, ArrayArg) else a for a in args]
-            self._simulator.run(grid, values, settings, **hooks)
+        values = [a.data if isinstance(a, ArrayArg) else a for a in args]
+        self._simulator.run(grid, values, settings, **hooks)
         tensors.mark_written(changed)
 
     def _layouts(self, args: Sequence[Arg]) -> dict[Array, Layout]:
@@ -110,4 +114,7 @@ class Executable:
         loaded = self.load(device, grid, args)
         arrays = [arg for arg in args if isinstance(arg, ArrayArg)]
         with launch_stream(arrays, device.number, chosen) as stream:
-            loaded(grid, pack(loaded.source.slots, views_of(args)), stream)
+            if self.program.checked:
+                self._checker.launch(loaded, grid, views_of(args), stream)
+            else:
+                loaded(grid, loaded.pack(views_of(args)), stream)

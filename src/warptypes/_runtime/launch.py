@@ -57,7 +57,7 @@ class Launch(Generic[P]):
     def _variant(
         self, binding: Binding, lanes: int = 32, traced: bool = False, arch: str | None = None
     ) -> Variant:
-        """`lanes` and `arch` are the device's, if there is one."""
+        """`lanes` and `arch` are the GPU's. With no `arch`, the variant is for the simulator."""
         options = self._kernel._options
         width = options.width or lanes
         check_geometry(self._grid, self._block, width)
@@ -67,7 +67,7 @@ class Launch(Generic[P]):
             options.fast_math,
             arch or options.arch,
             options.min_blocks,
-            options.traps,
+            options.traps and arch is None,
             options.checked,
             traced,
         )
@@ -90,7 +90,7 @@ class Launch(Generic[P]):
         self._require(variant, binding)
         stream = self._kernel._options.stream
         variant.executable.launch(device, self._grid, binding.args, stream)
-        if 0 not in self._grid:
+        if 0 not in self._grid and not self._kernel._options.checked:
             self._replays = self._replays or Replays(self._grid, stream)
             self._replays.remember(args, kwargs, binding, variant, device)
 
@@ -127,6 +127,7 @@ class Launch(Generic[P]):
         return Target(language, (self._kernel._options.width or 32) if language == "hip" else 32)
 
     def _source(self, target: Target, binding: Binding, arch: str | None = None) -> EmittedKernel:
+        arch = arch or self._kernel._options.arch
         executable = self._variant(binding, target.lanes, arch=arch).executable
         return executable.source(target, self._grid, binding.args)
 

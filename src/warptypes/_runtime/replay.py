@@ -13,7 +13,6 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .._backends.cuda.arguments import pack
 from .._core.aggregates import flatten, leaf_names
 from .._core.errors import LaunchError
 from .._core.geometry import Dims
@@ -198,7 +197,7 @@ class Replays:
         replay = _Replay(
             variant,
             loaded,
-            pack(slots, views),
+            loaded.pack(views),
             views,
             [(slot_of[place], n) for place, n in array_of.items() if place in slot_of],
             _pairs([place for _, place in arrays], views, written),

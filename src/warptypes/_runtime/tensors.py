@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import sys
 from collections.abc import Callable, Iterable
-from functools import cache, wraps
+from functools import wraps
 from typing import Any, TypeVar
 
 from .._backends.cuda.arguments import View
@@ -99,14 +99,16 @@ def untraced(*names: str) -> Callable[[_Class], _Class]:
 
     def decorate(cls: _Class) -> _Class:
         for name in names:
-            setattr(cls, name, _watching(getattr(cls, name)))
-            _WATCHED.append((cls, name))
+            method = getattr(cls, name)
+            entry = _watching(method)
+            setattr(cls, name, entry)
+            _WATCHED.append((cls, name, entry, method))
         return cls
 
     return decorate
 
 
-_WATCHED: list[tuple[type, str]] = []
+_WATCHED: list[tuple[type, str, object, Callable[..., Any]]] = []
 
 
 def _watching(method: Callable[..., Any]) -> Callable[..., Any]:
@@ -123,12 +125,7 @@ def _watching(method: Callable[..., Any]) -> Callable[..., Any]:
 
 
 def _mark_and_call(method: Callable[..., Any], args: Any, kwargs: Any) -> Any:
-    _mark_all()
+    for cls, name, entry, original in _WATCHED:
+        if getattr(cls, name) is entry:
+            setattr(cls, name, sys.modules["torch"].compiler.disable(user_facing(original)))
     return user_facing(method)(*args, **kwargs)
-
-
-@cache
-def _mark_all() -> None:
-    for cls, name in _WATCHED:
-        method = user_facing(getattr(cls, name).__wrapped__)
-        setattr(cls, name, sys.modules["torch"].compiler.disable(method))
