@@ -8,7 +8,7 @@ from __future__ import annotations
 import math
 from collections.abc import Callable
 from enum import Enum, auto
-from typing import TYPE_CHECKING, Any, NamedTuple, SupportsFloat, TypeAlias
+from typing import TYPE_CHECKING, Any, NamedTuple, Self, SupportsFloat, TypeAlias
 
 import ml_dtypes
 import numpy as np
@@ -31,7 +31,7 @@ f64: TypeAlias = np.float64
 if TYPE_CHECKING:  # ml_dtypes' types are Any to type checkers, which would turn every bound off
 
     class _NarrowFloat(np.generic):
-        def __new__(cls, value: SupportsFloat = 0, /) -> Any: ...
+        def __new__(cls, value: SupportsFloat = 0, /) -> Self: ...
         def __init__(self, value: SupportsFloat = 0, /) -> None: ...
         def __float__(self) -> float: ...
         def __int__(self) -> int: ...

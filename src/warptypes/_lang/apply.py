@@ -1,4 +1,4 @@
-"""The one door from the public classes to the IR, or to a run at the prompt."""
+"""The one door from the public classes to the IR, or to a run in eager mode."""
 
 from __future__ import annotations
 
@@ -8,7 +8,7 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from .._core.errors import Code
-from .._core.scalars import BOOL, DType, default_dtype, fit, name_of
+from .._core.scalars import BOOL, F32, DType, default_dtype, fit, is_float, is_fp8, name_of
 from .._ir.nodes import Const, If, Operand, Var
 from .._ir.operations import OPS
 from . import eager
@@ -27,7 +27,7 @@ def apply(
     everywhere: bool = False,
     **attrs: Any,
 ) -> Sequence[Payload]:
-    """`width` and `everywhere` are for the prompt: see `eager.run`."""
+    """`width` and `everywhere` are for eager mode: see `eager.run`."""
     context = CURRENT_KERNEL.get()
     if context is None:
         known = [arg for arg in args if not isinstance(arg, Var)]
@@ -59,12 +59,12 @@ def constant_of(number: Any, dtype: DType | None) -> Const:
     wanted = default_dtype(number) if dtype is None else dtype
     value = fit(number, wanted)
     if value is None:
-        if isinstance(number, float) and wanted.kind != "f":
+        if isinstance(number, float) and not is_float(wanted):
             fix = "convert the other side first, as in `x.astype(f32)`"
         else:
             fix = (
-                "give it a type that holds it, as in `u32(1)`, `u64(1)` or `f64(1)`, and convert "
-                "the other side by `.astype`"
+                "give it a type that holds it, as in `u64(1)`, `f64(1)` or `PerLane(1, i64)`, and "
+                "convert what it meets by `.astype`"
             )
         shown = repr(number) if abs(number) < 2**200 or isinstance(number, float) else "this number"
         raise compile_error(Code.TYPE, f"{shown} does not fit {name_of(wanted)}", fix)
@@ -75,6 +75,12 @@ def check_dtype(name: str, dtype: DType, what: str) -> None:
     takes = OPS[name].takes
     if dtype in takes.dtypes:
         return
+    if is_fp8(dtype) and F32 in takes.dtypes:
+        raise compile_error(
+            Code.TYPE,
+            f"{what} cannot compute on {name_of(dtype)}, which is a type for storage",
+            f"convert it by `.astype(f32)`, and the result back by `.astype({name_of(dtype)})`",
+        )
     if BOOL in takes.dtypes and len(takes.dtypes) == 1:
         fix = "compare it, as in `x != 0`"
     elif dtype == BOOL:

@@ -1,4 +1,4 @@
-"""What a value holds at the prompt."""
+"""What a value holds in eager mode."""
 
 from __future__ import annotations
 
@@ -18,6 +18,7 @@ class Data(NamedTuple):
     batched: bool = False
     held: Any = None  # bools: the lanes that have a value, if not all do
     portable: bool = False  # made of ids and constants alone, so it follows others to a GPU
+    is_mask: bool = False  # a set of lanes, such as a ballot, and shown as one
 
     @classmethod
     def of(cls, array: Any) -> Data:
@@ -30,7 +31,8 @@ class Data(NamedTuple):
             raise compile_error(
                 Code.RANGE,
                 f"an array of shape {shape} is not one element a lane",
-                "give it shape (width,) or (warps, width), where the width is 32 or 64",
+                "give it shape (width,) or (warps, width), where the width is "
+                f"{', '.join(map(str, WIDTHS[:-1]))} or {WIDTHS[-1]}",
             )
         return cls(array.reshape(-1, shape[-1]), dtype, shape[-1], len(shape) == 2)
 
@@ -44,6 +46,11 @@ class Data(NamedTuple):
             )
         array = self.array if self.array.shape[1] == 1 else self.array[:, lane : lane + 1]
         return self._replace(array=array, held=None)
+
+    def shaped(self, one: bool) -> Any:
+        """The array as the user sees it. `one`: the value has one element a warp."""
+        array = self.array[:, 0] if one else self.lanes()
+        return array if self.batched else array[0, ...]
 
     def lanes(self) -> Any:
         """The array, with one element a lane."""

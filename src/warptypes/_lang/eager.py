@@ -19,6 +19,8 @@ from .context import EagerRuntime, EagerStep, compile_error
 from .data import Data
 
 _ANY_GROUP = GroupId()
+_MAKE_MASKS = ("ballot", "match_any", "present", "partition")
+_KEEP_MASKS = ("and", "or", "xor", "invert")
 
 # Inside `with warp.only(...)`: which lanes are there.
 PRESENT: ContextVar[Data | None] = ContextVar("present", default=None)
@@ -57,7 +59,7 @@ def _common_shape(operands: Sequence[Data], width: int | None) -> tuple[int, int
     if len(widths) > 1:
         raise compile_error(
             Code.RANGE,
-            "values of 32 and 64 lanes meet here",
+            f"values of {' and '.join(map(str, sorted(widths)))} lanes meet here",
             "make the Warp and all its values one width",
         )
     batches = {len(d.array) for d in operands if d.batched}
@@ -120,7 +122,8 @@ def run(
         return [Const(result[0, 0]) for result in results]
     held = held if held is None else module_of(held).broadcast_to(held, shape)
     batched, portable = any(d.batched for d in involved), all(d.portable for d in involved)
+    is_mask = name in _MAKE_MASKS or (name in _KEEP_MASKS and any(d.is_mask for d in operands))
     return [
-        Data(r, dtype, shape[1], batched, held, portable)
+        Data(r, dtype, shape[1], batched, held, portable, is_mask)
         for r, dtype in zip(results, dtypes, strict=True)
     ]

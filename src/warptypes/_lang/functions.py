@@ -1,103 +1,315 @@
-"""Functions on values. Each keeps its arguments' category, and plain numbers give a plain one."""
+"""Functions on values. Each keeps its arguments' category, and numbers alone give a number.
+
+They are written out one by one, so that editors show each one's signature and docstring.
+"""
+
+# A Uniform is a PerLane and a number passes for either, so the overloads overlap on purpose.
+# mypy: disable-error-code="overload-overlap, no-any-return"
+# pyright: reportOverlappingOverload=false
 
 from __future__ import annotations
 
-from collections.abc import Callable
-from functools import wraps
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, overload
 
-import numpy as np
-
-from .._core.errors import WarpError, user_facing
-from .._core.scalars import U64, fit
-from .._ir.nodes import Const
-from .._ir.operand_types import FLOATS
-from .._ir.operations import OPS
-from .context import CURRENT_KERNEL
-from .values import AnyValue, Uniform, compute
+from .._core.errors import user_facing
+from .calling import call
 
 if TYPE_CHECKING:
-    from . import function_signatures as sig
+    from .._core.scalars import Integer, Scalar, bool_, f32, i32
+    from .signatures import (
+        Condition,
+        F,
+        FloatValue,
+        I,
+        IntOrFloat,
+        NumberValue,
+        PerLaneLike,
+        S,
+        SingleLike,
+        UniformLike,
+    )
+    from .values import AnyPerLane, AnyUniform, L, PerLane, SingleLane, Uniform
 
 
-def _widest(number: Any, floats: bool) -> Any:
-    """Python's numbers are wider than their default dtypes."""
-    if isinstance(number, float) or (floats and isinstance(number, int)):
-        return np.float64(number)
-    if type(number) is int and number >= 2**63:
-        return fit(number, U64) or number
-    return np.int64(number) if type(number) is int and number >= -(2**63) else number
+@overload
+def where(condition: Uniform[bool_], a: bool, b: bool) -> Uniform[bool_]: ...
+@overload
+def where(condition: Uniform[bool_], a: int, b: int) -> Uniform[i32]: ...
+@overload
+def where(condition: Uniform[bool_], a: float, b: float) -> Uniform[f32]: ...
+@overload
+def where(condition: Uniform[bool_], a: UniformLike[S], b: UniformLike[S]) -> Uniform[S]: ...
+@overload
+def where(condition: Condition, a: bool, b: bool) -> PerLane[bool_]: ...
+@overload
+def where(condition: Condition, a: int, b: int) -> PerLane[i32]: ...
+@overload
+def where(condition: Condition, a: float, b: float) -> PerLane[f32]: ...
+@overload
+def where(condition: Condition, a: PerLaneLike[S], b: PerLaneLike[S]) -> PerLane[S]: ...
+@overload
+def where(
+    condition: SingleLane[bool_, L] | Uniform[bool_] | bool,
+    a: SingleLike[S, L],
+    b: SingleLike[S, L],
+) -> SingleLane[S, L]: ...
+@user_facing
+def where(condition: Any, a: Any, b: Any) -> Any:
+    """`a` in the lanes where the condition holds, else `b`. Every lane computes both."""
+    return call("where", condition, a, b)
 
 
-def _on_plain(name: str, args: tuple[Any, ...]) -> Any:
-    typed = any(isinstance(arg, np.generic) for arg in args)
-    if not typed:
-        floats = name in _ON_FLOATS or any(isinstance(arg, float) for arg in args)
-        args = tuple(_widest(arg, floats) for arg in args)
-    context, token = CURRENT_KERNEL.get(), CURRENT_KERNEL.set(None)
-    try:
-        result: Uniform[Any] = compute(name, args)
-    except WarpError as error:
-        error._span = context.builder.span if context else error._span
-        raise
-    finally:
-        CURRENT_KERNEL.reset(token)
-    assert isinstance(result._payload, Const)
-    return result._payload.value if typed else result._payload.value.item()
+@overload
+def minimum(a: IntOrFloat, b: IntOrFloat) -> IntOrFloat: ...
+@overload
+def minimum(a: UniformLike[S], b: UniformLike[S]) -> Uniform[S]: ...
+@overload
+def minimum(a: PerLaneLike[S], b: PerLaneLike[S]) -> PerLane[S]: ...
+@overload
+def minimum(a: SingleLike[S, L], b: SingleLike[S, L]) -> SingleLane[S, L]: ...
+@user_facing
+def minimum(a: Any, b: Any) -> Any:
+    """The lesser. NaN wins, and -0.0 is below 0.0."""
+    return call("minimum", a, b)
 
 
-def _function(name: str, call: Callable[..., tuple[Any, ...]], doc: str) -> Any:
-    """`call` gives the function its parameters."""
-
-    @user_facing
-    @wraps(call)
-    def function(*args: Any, **kwargs: Any) -> Any:
-        operands = call(*args, **kwargs)
-        if any(isinstance(operand, AnyValue) for operand in operands):
-            return compute(name, operands)
-        if name == "where":
-            return operands[1] if operands[0] else operands[2]
-        return _on_plain(name, operands)
-
-    function.__name__ = function.__qualname__ = call.__qualname__ = name
-    function.__doc__ = doc
-    return function
+@overload
+def maximum(a: IntOrFloat, b: IntOrFloat) -> IntOrFloat: ...
+@overload
+def maximum(a: UniformLike[S], b: UniformLike[S]) -> Uniform[S]: ...
+@overload
+def maximum(a: PerLaneLike[S], b: PerLaneLike[S]) -> PerLane[S]: ...
+@overload
+def maximum(a: SingleLike[S, L], b: SingleLike[S, L]) -> SingleLane[S, L]: ...
+@user_facing
+def maximum(a: Any, b: Any) -> Any:
+    """The greater. NaN wins, and 0.0 is above -0.0."""
+    return call("maximum", a, b)
 
 
-def _unary(name: str, doc: str) -> Any:
-    return _function(name, lambda x: (x,), doc)
+@overload
+def fma(a: float, b: float, c: float) -> float: ...
+@overload
+def fma(a: UniformLike[F], b: UniformLike[F], c: UniformLike[F]) -> Uniform[F]: ...
+@overload
+def fma(a: PerLaneLike[F], b: PerLaneLike[F], c: PerLaneLike[F]) -> PerLane[F]: ...
+@overload
+def fma(a: SingleLike[F, L], b: SingleLike[F, L], c: SingleLike[F, L]) -> SingleLane[F, L]: ...
+@user_facing
+def fma(a: Any, b: Any, c: Any) -> Any:
+    """`a * b + c`, rounded once."""
+    return call("fma", a, b, c)
 
 
-def _binary(name: str, doc: str) -> Any:
-    return _function(name, lambda a, b: (a, b), doc)
+@overload
+def copysign(x: float, sign: float) -> float: ...
+@overload
+def copysign(x: UniformLike[F], sign: UniformLike[F]) -> Uniform[F]: ...
+@overload
+def copysign(x: PerLaneLike[F], sign: PerLaneLike[F]) -> PerLane[F]: ...
+@overload
+def copysign(x: SingleLike[F, L], sign: SingleLike[F, L]) -> SingleLane[F, L]: ...
+@user_facing
+def copysign(x: Any, sign: Any) -> Any:
+    """The magnitude of `x` with the sign of `sign`."""
+    return call("copysign", x, sign)
 
 
-_ON_FLOATS = {name for name, row in OPS.items() if row.takes is FLOATS}
+@overload
+def ceil_div(a: int, b: int) -> int: ...
+@overload
+def ceil_div(a: Uniform[I] | I | int, b: Uniform[I] | I | int) -> Uniform[I]: ...
+@overload
+def ceil_div(a: PerLane[I] | I | int, b: PerLane[I] | I | int) -> PerLane[I]: ...
+@overload
+def ceil_div(a: SingleLike[I, L], b: SingleLike[I, L]) -> SingleLane[I, L]: ...
+@user_facing
+def ceil_div(a: Any, b: Any) -> Any:
+    """The quotient of two integers, rounded up."""
+    return call("ceil_div", a, b)
 
-where: sig.Where = _function(
-    "where",
-    lambda condition, a, b: (condition, a, b),
-    "`a` in the lanes where the condition holds, else `b`. Every lane computes both.",
-)
-fma: sig.Fma = _function("fma", lambda a, b, c: (a, b, c), "`a * b + c`, rounded once.")
-minimum: sig.Extreme = _binary("minimum", "The lesser. NaN wins, and -0.0 is below 0.0.")
-maximum: sig.Extreme = _binary("maximum", "The greater. NaN wins, and 0.0 is above -0.0.")
-ceil_div: sig.CeilDiv = _binary("ceil_div", "The quotient of two integers, rounded up.")
-abs: sig.Abs = _unary("abs", "The magnitude. The least integer wraps to itself.")
-sqrt: sig.OnFloats = _unary("sqrt", "The square root, correctly rounded.")
-rsqrt: sig.OnFloats = _unary("rsqrt", "`1 / sqrt(x)`.")
-exp: sig.OnFloats = _unary("exp", "e to the power of `x`.")
-log: sig.OnFloats = _unary("log", "The natural logarithm.")
-sin: sig.OnFloats = _unary("sin", "The sine of an angle in radians.")
-cos: sig.OnFloats = _unary("cos", "The cosine of an angle in radians.")
-tanh: sig.OnFloats = _unary("tanh", "The hyperbolic tangent.")
-floor: sig.OnFloats = _unary("floor", "The nearest whole number at or below `x`, as a float.")
-ceil: sig.OnFloats = _unary("ceil", "The nearest whole number at or above `x`, as a float.")
-isnan: sig.IsNan = _unary("isnan", "Whether `x` is not a number.")
-popcount: sig.OnBits = _unary("popcount", "How many bits are set, as an i32.")
-first_set: sig.OnBits = _unary(
-    "first_set", "The place of the lowest set bit, or -1 if there is none."
-)
-last_set: sig.OnBits = _unary(
-    "last_set", "The place of the highest set bit, or -1 if there is none."
-)
+
+@user_facing
+def abs(x: NumberValue) -> NumberValue:
+    """The magnitude. The least value of a signed type wraps to itself."""
+    return call("abs", x)
+
+
+@user_facing
+def sqrt(x: FloatValue | int) -> FloatValue:
+    """The square root, correctly rounded."""
+    return call("sqrt", x)
+
+
+@user_facing
+def rsqrt(x: FloatValue | int, *, fast: bool = False) -> FloatValue:
+    """`1 / sqrt(x)`. `fast` takes the hardware's approximation."""
+    return call("rsqrt", x, fast=fast)
+
+
+@user_facing
+def exp(x: FloatValue | int, *, fast: bool = False) -> FloatValue:
+    """e to the power of `x`. `fast` takes the hardware's approximation."""
+    return call("exp", x, fast=fast)
+
+
+@user_facing
+def exp2(x: FloatValue | int, *, fast: bool = False) -> FloatValue:
+    """2 to the power of `x`. `fast` takes the hardware's approximation."""
+    return call("exp2", x, fast=fast)
+
+
+@user_facing
+def log(x: FloatValue | int, *, fast: bool = False) -> FloatValue:
+    """The natural logarithm. `fast` takes the hardware's approximation."""
+    return call("log", x, fast=fast)
+
+
+@user_facing
+def log2(x: FloatValue | int, *, fast: bool = False) -> FloatValue:
+    """The logarithm to base 2. `fast` takes the hardware's approximation."""
+    return call("log2", x, fast=fast)
+
+
+@user_facing
+def sin(x: FloatValue | int, *, fast: bool = False) -> FloatValue:
+    """The sine of an angle in radians. `fast` takes the hardware's approximation."""
+    return call("sin", x, fast=fast)
+
+
+@user_facing
+def cos(x: FloatValue | int, *, fast: bool = False) -> FloatValue:
+    """The cosine of an angle in radians. `fast` takes the hardware's approximation."""
+    return call("cos", x, fast=fast)
+
+
+@user_facing
+def tanh(x: FloatValue | int, *, fast: bool = False) -> FloatValue:
+    """The hyperbolic tangent. `fast` takes the hardware's approximation."""
+    return call("tanh", x, fast=fast)
+
+
+@user_facing
+def expm1(x: FloatValue | int, *, fast: bool = False) -> FloatValue:
+    """`exp(x) - 1`, accurate near 0. The hardware has no approximation for `fast` to take."""
+    return call("expm1", x, fast=fast)
+
+
+@user_facing
+def log1p(x: FloatValue | int, *, fast: bool = False) -> FloatValue:
+    """`log(1 + x)`, accurate near 0. The hardware has no approximation for `fast` to take."""
+    return call("log1p", x, fast=fast)
+
+
+@user_facing
+def erf(x: FloatValue | int, *, fast: bool = False) -> FloatValue:
+    """The error function. The hardware has no approximation for `fast` to take."""
+    return call("erf", x, fast=fast)
+
+
+@user_facing
+def floor(x: FloatValue | int) -> FloatValue:
+    """The nearest whole number at or below `x`, as a float."""
+    return call("floor", x)
+
+
+@user_facing
+def ceil(x: FloatValue | int) -> FloatValue:
+    """The nearest whole number at or above `x`, as a float."""
+    return call("ceil", x)
+
+
+@user_facing
+def trunc(x: FloatValue | int) -> FloatValue:
+    """`x` without its fraction, as a float."""
+    return call("trunc", x)
+
+
+@user_facing
+def rint(x: FloatValue | int) -> FloatValue:
+    """The nearest whole number, as a float. Halves go to the even one: 2.5 gives 2.0."""
+    return call("rint", x)
+
+
+@overload
+def isnan(x: AnyUniform[Scalar]) -> Uniform[bool_]: ...
+@overload
+def isnan(x: AnyPerLane[Scalar]) -> PerLane[bool_]: ...
+@overload
+def isnan(x: SingleLane[S, L]) -> SingleLane[bool_, L]: ...
+@overload
+def isnan(x: Scalar | float) -> bool: ...
+@user_facing
+def isnan(x: Any) -> Any:
+    """Whether `x` is not a number."""
+    return call("isnan", x)
+
+
+@overload
+def isinf(x: AnyUniform[Scalar]) -> Uniform[bool_]: ...
+@overload
+def isinf(x: AnyPerLane[Scalar]) -> PerLane[bool_]: ...
+@overload
+def isinf(x: SingleLane[S, L]) -> SingleLane[bool_, L]: ...
+@overload
+def isinf(x: Scalar | float) -> bool: ...
+@user_facing
+def isinf(x: Any) -> Any:
+    """Whether `x` is an infinity, of either sign."""
+    return call("isinf", x)
+
+
+@overload
+def isfinite(x: AnyUniform[Scalar]) -> Uniform[bool_]: ...
+@overload
+def isfinite(x: AnyPerLane[Scalar]) -> PerLane[bool_]: ...
+@overload
+def isfinite(x: SingleLane[S, L]) -> SingleLane[bool_, L]: ...
+@overload
+def isfinite(x: Scalar | float) -> bool: ...
+@user_facing
+def isfinite(x: Any) -> Any:
+    """Whether `x` is neither an infinity nor NaN."""
+    return call("isfinite", x)
+
+
+@overload
+def popcount(x: AnyUniform[Integer]) -> Uniform[i32]: ...
+@overload
+def popcount(x: AnyPerLane[Integer]) -> PerLane[i32]: ...
+@overload
+def popcount(x: SingleLane[I, L]) -> SingleLane[i32, L]: ...
+@overload
+def popcount(x: Integer | int) -> int: ...
+@user_facing
+def popcount(x: Any) -> Any:
+    """How many bits are set, as an i32."""
+    return call("popcount", x)
+
+
+@overload
+def first_set(x: AnyUniform[Integer]) -> Uniform[i32]: ...
+@overload
+def first_set(x: AnyPerLane[Integer]) -> PerLane[i32]: ...
+@overload
+def first_set(x: SingleLane[I, L]) -> SingleLane[i32, L]: ...
+@overload
+def first_set(x: Integer | int) -> int: ...
+@user_facing
+def first_set(x: Any) -> Any:
+    """The position of the lowest set bit, or -1 if there is none."""
+    return call("first_set", x)
+
+
+@overload
+def last_set(x: AnyUniform[Integer]) -> Uniform[i32]: ...
+@overload
+def last_set(x: AnyPerLane[Integer]) -> PerLane[i32]: ...
+@overload
+def last_set(x: SingleLane[I, L]) -> SingleLane[i32, L]: ...
+@overload
+def last_set(x: Integer | int) -> int: ...
+@user_facing
+def last_set(x: Any) -> Any:
+    """The position of the highest set bit, or -1 if there is none."""
+    return call("last_set", x)

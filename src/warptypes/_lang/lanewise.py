@@ -17,7 +17,7 @@ from .eager import PRESENT
 
 
 def check_lane(lane: int, beside: Payload | int | None, what: str) -> None:
-    """`beside` tells the width at the prompt: a value, or the width itself."""
+    """`beside` tells the width in eager mode: a value, or the width itself."""
     context = CURRENT_KERNEL.get()
     known = context.program if context else beside
     width = known if isinstance(known, int) else getattr(known, "width", max(WIDTHS))

@@ -1,4 +1,4 @@
-"""Brings what users pass, our values and plain numbers alike, to one dtype, or says why not."""
+"""Brings what users pass, our values and Python numbers alike, to one dtype, or says why not."""
 
 from __future__ import annotations
 
@@ -8,12 +8,27 @@ from typing import Any
 import numpy as np
 
 from .._core.errors import Code
-from .._core.lanes import LaneId
-from .._core.scalars import ALL_NAMES, BOOL, F32, I32, U64, DType, canonical, default_dtype, name_of
+from .._core.lanes import WIDTHS, LaneId
+from .._core.scalars import (
+    ALL_NAMES,
+    BOOL,
+    F32,
+    I32,
+    U64,
+    DType,
+    canonical,
+    default_dtype,
+    is_float,
+    is_fp8,
+    is_integer,
+    is_narrow_float,
+    name_of,
+)
 from .._ir.nodes import Var
 from . import lanewise
 from .apply import Payload, apply, constant_of
 from .context import CURRENT_KERNEL, Choice, compile_error
+from .data import Data
 
 
 class Typed:
@@ -28,7 +43,7 @@ def lane_number(lane: object) -> int:
         lanewise.check_lane(int(lane), None, "lane")
         return int(lane)
     raise compile_error(
-        Code.TYPE, f"a lane is named by a plain int or a LaneId, not by {describe(lane)}"
+        Code.TYPE, f"a lane is named by a Python int or a LaneId, not by {describe(lane)}"
     )
 
 
@@ -49,19 +64,36 @@ def dtype_from(dtype: object) -> DType:
     return found
 
 
+def _reach(dtype: DType) -> tuple[bool, int]:
+    """Of two dtypes, the advice is to convert to the one of greater reach."""
+    return is_float(dtype), dtype.itemsize
+
+
 def _how_to_convert(first: DType, second: DType, fixed: bool, operands: Sequence[Any]) -> str:
     """`fixed`: the first is not the user's to change, as with a Buffer's."""
     typed = {operand._payload.dtype for operand in operands if isinstance(operand, Typed)}
-    if first.kind == second.kind == "f" and not (second in typed and (fixed or first in typed)):
+    both_typed = second in typed and (fixed or first in typed)
+    if is_float(first) and is_float(second) and not both_typed:
         kept = second if second in typed else first
-        return f"a NumPy number keeps its own dtype: write `{name_of(kept)}(...)` round it"
-    if not fixed and (second.kind == "f", second.itemsize) > (first.kind == "f", first.itemsize):
+        return f"a NumPy number keeps its own dtype: wrap it in `{name_of(kept)}(...)`"
+    if not fixed and _reach(second) > _reach(first):
         first, second = second, first
+    if (
+        not fixed
+        and is_narrow_float(first)
+        and (is_fp8(first) or first.itemsize == second.itemsize)
+    ):
+        return "nothing is converted silently: write `.astype(f32)` on both sides"
+    if second == U64 and is_integer(first) and first.itemsize < U64.itemsize:
+        return (
+            f"make the {name_of(first)} side u64 too: a ballot or a match has a bit for each of up "
+            "to 64 lanes. Narrow by `.astype` only a number that is no mask of lanes"
+        )
     fix = (
         f"nothing is converted silently: write `.astype({name_of(first)})` on the "
         f"{name_of(second)} side"
     )
-    if first == U64 and second.kind != "f":
+    if first == U64 and not is_float(second):
         return f"{fix}. Build a lane mask in 64 bits from the start, as in `u64(1) << warp.lane`"
     return (
         f"{fix}, or start a sum as `PerLane(0.0)`"
@@ -118,6 +150,26 @@ def payload_as(operand: Any, dtype: DType) -> Payload:
     for number in choice.numbers:
         constant_of(number, dtype)  # refuses one that does not fit
     return apply("astype", [choice.exact], (dtype,))[0]
+
+
+def lanes_from(numbers: Sequence[Any], dtype: DType | None) -> Data:
+    """From a list with a number for each lane, or a list of such lists."""
+    batched = bool(numbers) and all(isinstance(row, list | tuple | range) for row in numbers)
+    rows = numbers if batched else [numbers]
+    if any(row[max(WIDTHS) :] or len(row) != len(rows[0]) for row in rows):
+        raise compile_error(
+            Code.RANGE,
+            "this list is not one number for each lane of a warp",
+            f"give every warp the same number of lanes, {max(WIDTHS)} at most",
+        )
+    flat = [number for row in rows for number in row]
+    if any(isinstance(number, Typed) for number in flat):
+        raise compile_error(
+            Code.TYPE, "a list of lanes holds numbers, not values", "read each by `.get()`"
+        )
+    dtype = common_dtype(flat, "a list of lanes", dtype)
+    array = np.array([constant_of(number, dtype).value for number in flat], dtype)
+    return Data.of(array.reshape(len(rows), -1) if batched else array)._replace(portable=True)
 
 
 def payloads(operands: Sequence[Any], what: str, dtype: DType | None = None) -> list[Payload]:

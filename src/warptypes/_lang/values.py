@@ -5,22 +5,24 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any, ClassVar, Generic, Literal, NoReturn, Self, TypeVar, overload
+import math
+from collections.abc import Iterator, Sequence
+from typing import TYPE_CHECKING, Any, ClassVar, Generic, Literal, Self, TypeVar, overload
 
 import numpy as np
 
 from .._core.errors import Code, user_facing
 from .._core.lanes import LaneId, WarpId
-from .._core.scalars import BOOL, I32, Float, Integer, Scalar, bool_, f32, i32, name_of
+from .._core.scalars import BOOL, I32, DType, Integer, Number, Scalar, bool_, f32, f64, i32, name_of
 from .._core.scopes import WARP
-from .._ir.nodes import Const
-from .._ir.operations import OPS
-from . import lanewise, reading
+from .._ir.elementwise import ELEMENTWISE
+from .._ir.nodes import Attrs, Const
+from . import lanewise
 from .apply import Payload, apply, check_dtype, constant_of
 from .context import CURRENT_KERNEL, compile_error
 from .data import Data
-from .operands import Typed, dtype_from, lane_number, payloads
+from .operands import choice_of, dtype_from, lane_number, lanes_from, payloads
+from .reading import Readable
 
 if TYPE_CHECKING:
     from numpy.typing import NDArray
@@ -39,7 +41,7 @@ L = TypeVar(
         48, 49, 50, 51, 52, 53, 54, 55, 56, 57, 58, 59, 60, 61, 62, 63,
     ],
 )  # fmt: skip
-_Numeric = TypeVar("_Numeric", bound="AnyValue[Integer | Float]")
+_Numeric = TypeVar("_Numeric", bound="AnyValue[Number]")
 _V = TypeVar("_V", bound="AnyValue[Any]")
 _Bits = TypeVar("_Bits", bound="AnyValue[Integer | bool_]")
 
@@ -52,25 +54,11 @@ def _operator(name: str, reflected: bool = False) -> Any:
     return method
 
 
-def _no_number(self: AnyValue[Any], *args: object, **kwargs: object) -> NoReturn:
-    if CURRENT_KERNEL.get() is None:
-        raise compile_error(
-            Code.UNSUPPORTED,
-            f"a {type(self).__name__} is no plain number or array",
-            "read it by `.get()`",
-        )
-    raise compile_error(
-        Code.UNSUPPORTED,
-        "this needs a plain number, known when compiling, but the value exists only at run time",
-        "use a plain number here; to convert a value, write `.astype(...)`",
-    )
-
-
-class AnyValue(Typed, Generic[T_co]):
+class AnyValue(Readable, Generic[T_co]):
     """What the three kinds share. It is covariant, so that a signature can ask for any integer."""
 
-    __slots__ = ("_names", "_owner")
-    _owner: int | None  # a SingleLane's lane
+    __slots__ = ("_names", "_unrounded")
+    _unrounded: Payload | None  # as f64, if it is a Python float that no dtype was chosen for
     _names: type | None  # LaneId or WarpId, if the value is such a number
 
     __array_ufunc__ = None  # so that `f32(2) * x` comes to us
@@ -79,39 +67,30 @@ class AnyValue(Typed, Generic[T_co]):
     @classmethod
     def _of(cls, payload: Payload, owner: int | None = None, names: type | None = None) -> Self:
         value = object.__new__(cls)
-        value._payload, value._owner, value._names = payload, owner, names
+        value._payload, value._owner, value._names, value._unrounded = payload, owner, names, None
         return value
+
+    def _start(self, value: Any, dtype: Any, role: str) -> None:
+        """What the constructors share. `astype` takes a Python float as it was written."""
+        self._payload = _made_from(value, None if dtype is None else dtype_from(dtype), role)
+        self._owner = self._names = self._unrounded = None
+        if dtype is None and _is_rounded(value):
+            self._unrounded = Const(f64(value))
+        elif dtype is None and isinstance(value, AnyValue):
+            choice = choice_of(value)
+            self._unrounded = choice.exact if choice else value._unrounded
 
     @property
     def dtype(self) -> np.dtype[T_co]:
         """The element type, which is known when compiling."""
         return self._payload.dtype
 
-    @property
-    @user_facing
-    def array(self) -> Any:
-        """The data, where it lives: NumPy's or CuPy's. Not inside kernels."""
-        return reading.array(self._payload, isinstance(self, AnyUniform) or self._owner is not None)
-
-    @user_facing
-    def get(self, lane: LaneId | int | None = None) -> Any:
-        """A NumPy copy: of every lane, of the one value that they share, or of one `lane`."""
-        one = isinstance(self, AnyUniform) or self._owner is not None
-        return reading.get(
-            self._payload, one, self._owner, None if lane is None else lane_number(lane)
-        )
-
     @user_facing
     def equals(self, other: object) -> bool:
         """Whether the two have the same dtype and the same value in every lane. NaN equals NaN."""
         if not isinstance(other, AnyValue):
             other = self._of(payloads([self, other], "`equals`")[1], self._owner)
-        return self._owner == other._owner and reading.equal(self._payload, other._payload)
-
-    def __repr__(self) -> str:
-        return reading.show(
-            type(self).__name__, self._payload, isinstance(self, AnyUniform), self._owner
-        )
+        return self._owner == other._owner and self._same_as(other)
 
     @user_facing
     def __bool__(self) -> bool:
@@ -120,7 +99,7 @@ class AnyValue(Typed, Generic[T_co]):
         if CURRENT_KERNEL.get():
             raise compile_error(
                 Code.UNSUPPORTED,
-                "plain Python code tests a value that exists only at run time",
+                "a function that runs at compile time tests a value that exists only at run time",
                 "put `@wt.device` on the function that does it, or use `wt.where`",
             )
         if isinstance(self, AnyUniform) and np.size(value := self.get()) == 1:
@@ -178,9 +157,6 @@ class AnyValue(Typed, Generic[T_co]):
     def __divmod__(self, other: Self | int) -> tuple[Self, Self]:
         return compute("floor_divide", (self, other)), compute("remainder", (self, other))
 
-    if not TYPE_CHECKING:  # so that type checkers refuse these uses too
-        __index__ = __int__ = __float__ = __round__ = __array__ = user_facing(_no_number)
-
 
 class AnyPerLane(AnyValue[T_co]):
     """A PerLane or Uniform of any of several dtypes."""
@@ -197,27 +173,47 @@ class AnyUniform(AnyPerLane[T_co]):
 class PerLane(AnyPerLane[T]):
     """A value that may differ between lanes.
 
-    `PerLane(0)` gives every lane the same start. At the prompt, `PerLane(array)` takes an array
-    of shape `(width,)` or `(warps, width)`, without copying it.
+    `PerLane(0)` gives every lane the same start, and `PerLane(0.1, x.dtype)` gives it a dtype. In
+    eager mode it also takes a list of numbers, or an array of shape `(width,)` or `(warps, width)`,
+    which it does not copy.
     """
 
     __slots__ = ()
 
     @overload
-    def __init__(self, value: PerLane[T] | NDArray[T] | T, /) -> None: ...
+    def __init__(self, value: PerLane[T] | NDArray[T] | T | list[T], /) -> None: ...
     @overload
-    def __init__(self: PerLane[bool_], value: bool, /) -> None: ...
+    def __init__(self: PerLane[bool_], value: sig.Lanes[bool], /) -> None: ...
     @overload
-    def __init__(self: PerLane[i32], value: int, /) -> None: ...
+    def __init__(self: PerLane[i32], value: sig.Lanes[int], /) -> None: ...
     @overload
-    def __init__(self: PerLane[f32], value: float, /) -> None: ...
+    def __init__(self: PerLane[f32], value: sig.Lanes[float], /) -> None: ...
+    @overload
+    def __init__(self, value: sig.Lanes[float], /, dtype: type[T] | np.dtype[T]) -> None: ...
     @user_facing
-    def __init__(self, value: Any, /) -> None:
-        self._payload, self._owner, self._names = _made_from(value, "a PerLane"), None, None
+    def __init__(self, value: Any, /, dtype: Any = None) -> None:
+        self._start(value, dtype, "a PerLane")
+
+    @user_facing
+    def __getitem__(self, lane: LaneId | int | slice) -> Any:
+        """In eager mode, one lane's value as a Python number."""
+        return self._lane(lane)
+
+    @user_facing
+    def __iter__(self) -> Iterator[Any]:
+        """In eager mode, each lane's value as a Python number."""
+        return iter(self._lanes())
+
+    @user_facing
+    def __len__(self) -> int:
+        return len(self._lanes())
 
     @user_facing
     def astype(self, dtype: type[U] | np.dtype[U]) -> PerLane[U]:
-        """Convert. Integers wrap; a float becomes the nearest integer towards zero that fits."""
+        """Convert. Integers wrap, and floats round to nearest even.
+
+        A float that becomes an integer is cut towards zero. An integer or fp8 type saturates.
+        """
         return _converted("astype", self, dtype)  # type: ignore[no-any-return]
 
     @user_facing
@@ -227,7 +223,7 @@ class PerLane(AnyPerLane[T]):
 
     @user_facing
     def assume_uniform(self) -> Uniform[T]:
-        """Promise that the whole warp has one value. The simulator and the prompt check it."""
+        """Promise that the whole warp has one value. The simulator and eager mode check it."""
         shared = lanewise.collective(
             "assume_uniform", WARP, None, [self._payload], "`assume_uniform`"
         )
@@ -250,15 +246,21 @@ class Uniform(PerLane[T], AnyUniform[T]):
 
     __slots__ = ()
 
+    _has_one_value = True
+
+    @overload
+    def __init__(self, value: Uniform[T] | T, /) -> None: ...
+    @overload
+    def __init__(self, value: float, /, dtype: type[T] | np.dtype[T]) -> None: ...
     @user_facing
-    def __init__(self, value: Uniform[T] | T, /) -> None:
-        if not isinstance(value, AnyValue) and np.ndim(value):
+    def __init__(self, value: Any, /, dtype: Any = None) -> None:
+        if isinstance(value, list | tuple | range) or getattr(value, "ndim", 0):
             raise compile_error(
                 Code.UNIFORM,
                 "a Uniform is made from one number, not an array",
                 "write `PerLane(array).assume_uniform()`",
             )
-        super().__init__(value)
+        self._start(value, dtype, "a Uniform")
         if isinstance(value, AnyValue):
             require_uniform(value, "the value of a Uniform")
 
@@ -282,10 +284,14 @@ class Uniform(PerLane[T], AnyUniform[T]):
 
     def broadcast(self) -> PerLane[T]:
         """The same value as a PerLane, for a variable that will come to vary."""
-        return PerLane._of(self._payload)
+        value: PerLane[T] = PerLane._of(self._payload)
+        value._unrounded = self._unrounded
+        return value
 
     if TYPE_CHECKING:
 
+        def __int__(self) -> int: ...
+        def __float__(self) -> float: ...
         def astype(self, dtype: type[U] | np.dtype[U]) -> Uniform[U]: ...
         def view(self, dtype: type[U] | np.dtype[U]) -> Uniform[U]: ...
 
@@ -294,6 +300,7 @@ class SingleLane(AnyValue[T], Generic[T, L]):
     """A value that exists in one lane alone, such as a warp's total or a leader's ticket."""
 
     __slots__ = ()
+    _has_one_value = True
 
     @overload
     def __init__(self, value: PerLane[T] | T, lane: L, /) -> None: ...
@@ -310,11 +317,13 @@ class SingleLane(AnyValue[T], Generic[T, L]):
     @user_facing
     def __init__(self, value: Any, lane: Any, /) -> None:
         owner = lane_number(lane)
-        same = isinstance(value, SingleLane) and value._owner == owner
-        payload = value._payload if same else _made_from(value, f"a SingleLane of lane {owner}")
-        lanewise.check_lane(owner, payload, "lane")
-        self._payload = payload.column(owner) if isinstance(payload, Data) else payload
-        self._owner, self._names = owner, None
+        if isinstance(value, SingleLane) and value._owner == owner:
+            value = PerLane._of(value._payload)
+        self._start(value, None, f"a SingleLane of lane {owner}")
+        lanewise.check_lane(owner, self._payload, "lane")
+        self._owner = owner
+        if isinstance(self._payload, Data):
+            self._payload, self._unrounded = self._payload.column(owner), None
 
     @property
     def lane(self) -> LaneId:
@@ -343,6 +352,11 @@ class SingleLane(AnyValue[T], Generic[T, L]):
         """The same bits, as another type of the same size."""
         return _converted("view", self, dtype)  # type: ignore[no-any-return]
 
+    if TYPE_CHECKING:
+
+        def __int__(self) -> int: ...
+        def __float__(self) -> float: ...
+
 
 def single_lane_misused(role: str) -> Exception:
     return compile_error(
@@ -352,22 +366,26 @@ def single_lane_misused(role: str) -> Exception:
     )
 
 
-def _made_from(value: Any, role: str) -> Payload:
+def _made_from(value: Any, dtype: DType | None, role: str) -> Payload:
     if isinstance(value, SingleLane):
         raise single_lane_misused(role)
     if isinstance(value, np.ndarray) and not value.ndim:
         value = value[()]
-    if isinstance(value, list | tuple) and CURRENT_KERNEL.get() is None:
-        raise compile_error(
-            Code.TYPE,
-            f"a {type(value).__name__} has no dtype",
-            "make it an array: `np.array(lanes, np.int32)`",
-        )
-    return Data.of(value) if hasattr(value, "__dlpack__") else payloads([value], role)[0]
+    if isinstance(value, list | tuple | range):
+        if CURRENT_KERNEL.get():
+            raise compile_error(
+                Code.TYPE,
+                f"in a kernel, {role} is made from one number, not a {type(value).__name__}",
+                "look the numbers up by lane, as in `wt.table(numbers, i32)[warp.lane]`",
+            )
+        return lanes_from(value, dtype)
+    if hasattr(value, "__dlpack__") or hasattr(value, "__cuda_array_interface__"):
+        value = PerLane._of(Data.of(value))
+    return payloads([value], role, dtype)[0]
 
 
 def require_uniform(value: AnyValue[Any], what: str, code: str = Code.UNIFORM) -> None:
-    """In a kernel the analysis decides, whatever the class; at the prompt the class does."""
+    """In a kernel the analysis decides, whatever the class; in eager mode the class does."""
     if CURRENT_KERNEL.get():
         apply("require_value", [value._payload], (), scope=WARP, what=what, code=code)
     elif not isinstance(value, Uniform):
@@ -426,10 +444,17 @@ def _converted(name: str, value: AnyValue[Any], dtype: object) -> Any:
             f"the bits of {name_of(source)} cannot be viewed as {name_of(target)}",
             "convert by `.astype`",
         )
-    everywhere = type(value) is not PerLane
-    return value._of(
-        apply(name, [value._payload], (target,), everywhere=everywhere)[0], value._owner
-    )
+    payload, choice = value._payload, choice_of(value)
+    if name == "astype":
+        payload = value._unrounded or (choice.exact if choice else payload)
+    if payload.dtype != target:
+        (payload,) = apply(name, [payload], (target,), everywhere=type(value) is not PerLane)
+    return value._of(payload, value._owner)
+
+
+def _is_rounded(operand: Any) -> bool:
+    """Whether it is a Python float that its default dtype, f32, does not hold."""
+    return type(operand) is float and math.isfinite(operand) and float(f32(operand)) != operand
 
 
 def _compared_id(operand: Any, other: Any) -> Any:
@@ -454,34 +479,39 @@ def _multiplied_out(value: Any, exponent: int) -> Any:
 
 
 @user_facing
-def compute(name: str, operands: Sequence[Any]) -> Any:
+def compute(name: str, operands: Sequence[Any], attrs: Attrs | None = None) -> Any:
     """One pure operation. The result is in the category of its operands."""
-    row = OPS[name]
-    what = f"`{row.symbol or 'wt.' + name}`"
+    declared = ELEMENTWISE[name]
+    what = f"`{declared.symbol or 'wt.' + name}`"
     if name == "power" and type(operands[1]) is int and 1 <= operands[1] <= 64:
+        check_dtype("multiply", operands[0].dtype, what)
         return _multiplied_out(*operands)  # exact, and so for integers too
-    if row.gives is BOOL and row.symbol:
+    if declared.gives is BOOL and declared.symbol:
         operands = _compared_id(*operands), _compared_id(*operands[::-1])
     owner = owner_among(operands, what)
+    args = _typed_operands(name, operands, what)
+    if owner is not None and declared.may_fault and CURRENT_KERNEL.get():
+        if not isinstance(args[1], Const):
+            args[1] = lanewise.harmless_outside(owner, args[1])
+    category = category_of(operands, owner)
+    dtype = declared.sharing(args)[0].dtype if declared.gives is None else declared.gives
+    (payload,) = apply(name, args, (dtype,), everywhere=category is not PerLane, **attrs or {})
+    result = category._of(payload, owner)
+    if name == "where" and all(type(choice) in (int, float) for choice in operands[1:]):
+        if any(map(_is_rounded, operands[1:])):
+            result._unrounded = compute(name, (operands[0], *map(f64, operands[1:])))._payload
+    return result
+
+
+def _typed_operands(name: str, operands: Sequence[Any], what: str) -> list[Payload]:
     if name == "where":
-        args = [*payloads(operands[:1], what), *payloads(operands[1:], what)]
-        check_dtype("any", args[0].dtype, "the condition of `wt.where`")
-    elif name.endswith("shift") and not isinstance(operands[0], int):
+        (condition,) = payloads(operands[:1], what)
+        check_dtype("any", condition.dtype, "the condition of `wt.where`")
+        return [condition, *payloads(operands[1:], what)]
+    if name.endswith("shift") and not isinstance(operands[0], int):  # the count has its own dtype
         args = [*payloads(operands[:1], what), *payloads(operands[1:], what)]
     else:
         args = payloads(operands, what)
-    for arg in args[name == "where" :]:
+    for arg in args:
         check_dtype(name, arg.dtype, what)
-    dtype = args[name == "where"].dtype
-    if (
-        owner is not None
-        and row.may_fault
-        and CURRENT_KERNEL.get()
-        and not isinstance(args[1], Const)
-    ):
-        args[1] = lanewise.harmless_outside(owner, args[1])
-    category = category_of(operands, owner)
-    result = apply(
-        name, args, (dtype if row.gives is None else row.gives,), everywhere=category is not PerLane
-    )
-    return category._of(result[0], owner)
+    return args

@@ -16,14 +16,13 @@ from ..._core.scalars import (
     U32,
     U64,
     DType,
-    compute_type,
     is_float,
     is_narrow_float,
     limits,
     unsigned,
 )
 from ..._ir.elementwise import ELEMENTWISE
-from ..._ir.nodes import Const, Op, Var
+from ..._ir.nodes import Const, Op
 from ..._ir.operations import COMBINERS
 
 _SUFFIXES = {I32: "", U32: "u", I64: "ll", U64: "ull"}
@@ -87,12 +86,7 @@ def pure(op: Op, args: list[str]) -> str:
     spelling = declared.spelling(dtype)
     if op.attrs.get("fast") and declared.fast and dtype == F32:
         spelling = declared.fast.cpp
-    if not spelling:
-        wide = Op(
-            op.name, tuple(Var(F32) for _ in args), (Var(compute_type(result)),), op.span, op.attrs
-        )
-        text = pure(wide, [f"wt::widen({arg})" for arg in args])
-        return f"wt::narrow<{ctype(result)}>({text})" if result == dtype else text
+    assert spelling, f"{op.name} was not widened"
     template = spelling if isinstance(spelling, str) else spelling(op)
     words = {"T": ctype(result), "f": "f" * (dtype == F32), "$": "$"}
 

@@ -31,7 +31,7 @@ template <class T> WT_FN f32 to_odd(T x) {
 template <class T> WT_FN f32 widen(T x) { return Narrow<T>::to_f32(x); }
 
 //: narrow
-template <class T = f16, class From> WT_FN T narrow(From x) { return Narrow<T>::from_f32(to_odd(x)); }
+template <class T, class From> WT_FN T narrow(From x) { return Narrow<T>::from_f32(to_odd(x)); }
 
 //: narrow_two
 template <class T, class From> WT_FN Pair<T> narrow_two(From low, From high) {
