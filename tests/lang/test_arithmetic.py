@@ -7,26 +7,26 @@ import numpy as np
 import pytest
 from corpus.arithmetic import arguments, everything, pairs
 from support.host import assert_same_bits, build, run_on_both, run_on_host, source_of
-from support.samples import DTYPES, FLOATS, INTEGERS, edges, sample
+from support.samples import ALL_DTYPES, FLOATS, INTEGERS, edges, sample
 
 import warptypes as wt
 from warptypes import PerLane, i32
 
 
 def test_back_ends_agree():
-    build([source_of(everything[8, 256], *arguments(dtype)) for dtype in DTYPES])
-    for dtype in DTYPES:
+    build([source_of(everything[8, 256], *arguments(dtype)) for dtype in ALL_DTYPES])
+    for dtype in ALL_DTYPES:
         run_on_both(everything[8, 256], *arguments(dtype))
 
 
-@pytest.mark.parametrize("dtype", DTYPES, ids=str)
+@pytest.mark.parametrize("dtype", ALL_DTYPES, ids=str)
 def test_nvrtc_takes_it_all(dtype):
     pytest.importorskip("cuda.pathfinder")
     assert everything[8, 256].compile(*arguments(dtype), arch="sm_80").startswith(b"\x7fELF")
 
 
 @pytest.mark.gpu
-@pytest.mark.parametrize("dtype", DTYPES, ids=str)
+@pytest.mark.parametrize("dtype", ALL_DTYPES, ids=str)
 def test_a_gpu_agrees(dtype):
     cupy, args = pytest.importorskip("cupy"), arguments(dtype)
     there = [cupy.asarray(arg) for arg in args]

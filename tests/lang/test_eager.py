@@ -2,12 +2,12 @@
 
 import traceback
 from contextlib import contextmanager
+from xml.etree import ElementTree
 
 import numpy as np
 import pytest
 from support.host import assert_same_bits
 from support.samples import DTYPES, sample
-from support.stand_in import stand_in_gpu
 
 import warptypes as wt
 from warptypes import LaneId, PerLane, Role, SingleLane, Uniform, Warp, WarpId, f32, i32, u64
@@ -40,7 +40,7 @@ def expectations(row):
         yield lambda s, x: s.sum(x), sums[[-1] * n]
         yield lambda s, x: s.inclusive_sum(x), sums
         yield lambda s, x: s.exclusive_sum(x), sums - row
-    if row.dtype.kind != "f":
+    if row.dtype.kind in "biu":
         yield lambda s, x: s.bit_and(x), np.bitwise_and.reduce(row).repeat(n)
         yield lambda s, x: s.bit_or(x), np.bitwise_or.reduce(row).repeat(n)
         yield lambda s, x: s.bit_xor(x), np.bitwise_xor.reduce(row).repeat(n)
@@ -63,9 +63,9 @@ def scope_of(kind, warp):
 
 
 @pytest.mark.parametrize("kind", ["warp", "tile", "only", "partition"])
-@pytest.mark.parametrize("dtype", DTYPES, ids=str)
+@pytest.mark.parametrize("dtype", [*DTYPES, np.dtype(wt.bf16)], ids=str)
 def test_collectives(dtype, kind, width):
-    data = np.random.default_rng(width).integers(0, 9, width).astype(dtype)
+    data = np.random.default_rng(width).integers(0, 7, width).astype(dtype)
     with scope_of(kind, Warp(width)) as (scope, teams):
         for cases in zip(*(expectations(data[lanes]) for lanes in teams), strict=True):
             got = np.asarray(PerLane(cases[0][0](scope, PerLane(data))).get())
@@ -126,7 +126,7 @@ def test_categories():
     assert (top // SingleLane(warp.lane, 3)).get() == 10
 
 
-def test_plain_numbers_give_plain_numbers():
+def test_python_numbers_give_python_numbers():
     assert (wt.ceil_div(2**40 + 1, 2), wt.popcount(2**64 - 1), wt.sqrt(2)) == (
         2**39 + 1,
         64,
@@ -162,6 +162,57 @@ def test_repr_shows_the_lanes():
     assert repr(warp.lane).startswith("PerLane[i32]([ 0  1  2")
     assert repr(warp.max(warp.lane)) == "Uniform[i32](31)"
     assert repr(SingleLane(1.5, 2)) == "SingleLane[f32, lane 2](1.5)"
+
+
+def test_lists_go_in_and_out():
+    x = PerLane([3, 1, 4, 1] * 8)
+    assert (x.dtype, len(x), x[2], x[-1], x[LaneId(0)], x[:3]) == (i32, 32, 4, 1, 3, [3, 1, 4])
+    assert list(x) == [3, 1, 4, 1] * 8 and type(x[0]) is int
+    assert [PerLane([n, 0] * 16).dtype for n in (0.5, u64(1))] == [f32, u64]
+    assert PerLane([True] * 32).dtype == wt.bool_
+    assert PerLane([0.1] * 32, wt.f64)[5] == 0.1
+    assert PerLane([range(32), range(32, 64)])[1] == [1, 33]
+    warp = Warp(32)
+    with warp.only(warp.lane > 0):
+        assert list(x * 2)[:3] == [None, 2, 8]
+
+
+def test_one_value_is_a_number():
+    warp = Warp(32)
+    total = warp.sum(warp.lane)
+    assert (int(total), float(total), "abc"[total % 3]) == (496, 496.0, "b")
+    assert round(warp.reduce_sum(warp.lane).astype(f32) / 3, 1) == 165.3
+
+
+def test_format_specs():
+    warp = Warp(32)
+    assert f"{warp.sum(warp.lane):#x} {SingleLane(0.25, 0):.1%}" == "0x1f0 25.0%"
+    assert f"{warp.lane.astype(wt.bf16) / 4:.2f}".startswith("[0.00 0.25 0.50")
+    assert f"{warp.lane}" == repr(warp.lane)
+
+
+def test_a_mask_prints_as_lanes():
+    warp = Warp(32)
+    votes = warp.ballot((warp.lane < 4) | (warp.lane == 9))
+    assert repr(votes) == "Uniform[u64](0x20f: lanes {0-3, 9})"
+    assert repr(votes & 0x203) == "Uniform[u64](0x203: lanes {0, 1, 9})"
+    assert repr(wt.popcount(votes)) == "Uniform[i32](5)"
+    assert repr(warp.match_any(warp.lane // 8)).startswith("PerLane[u64]([{0-7} {0-7}")
+
+
+def test_a_notebook_shows_a_table():
+    warp = Warp(32)
+
+    def rows(value):
+        table = ElementTree.fromstring(value._repr_html_())
+        return [[cell.text for cell in row][1:] for row in table.iter("tr")]
+
+    numbers = [str(n) for n in range(32)]
+    assert rows(warp.lane) == [numbers, numbers]
+    assert rows(warp.ballot(warp.lane == 1))[1] == ["0", "1"] + ["0"] * 30
+    assert rows(warp.sum(PerLane(np.ones((2, 32), f32)))) == [["32.0"], ["32.0"]]
+    assert len(rows(PerLane(np.zeros((1000, 32), i32)))) == 17
+    assert warp.sum(warp.lane)._repr_html_() is None
 
 
 def test_lanes_outside_a_group_hold_nothing():
@@ -206,7 +257,20 @@ MISUSES = [
     ("warp-type", lambda: X.astype(complex)),
     ("warp-type", lambda: PerLane("one")),
     ("warp-type", lambda: PerLane(np.zeros(32, complex))),
-    ("warp-type", lambda: PerLane(list(range(32)))),
+    ("warp-type", lambda: PerLane(["one"] * 32)),
+    ("warp-type", lambda: PerLane([0.5] * 32, i32)),
+    ("warp-type", lambda: PerLane([X] * 32)),
+    ("warp-type", lambda: PerLane(X, f32)),
+    ("warp-type", lambda: X["one"]),
+    ("warp-type", lambda: range(WARP.sum(X.astype(f32)))),
+    ("warp-range", lambda: X[32]),
+    ("warp-range", lambda: X[-33]),
+    ("warp-range", lambda: PerLane([])),
+    ("warp-range", lambda: PerLane([1, 2, 3])),
+    ("warp-range", lambda: PerLane(range(10**12))),
+    ("warp-range", lambda: PerLane([[0] * 32, [0] * 31])),
+    ("warp-unsupported", lambda: list(PerLane(0))),
+    ("warp-unsupported", lambda: np.asarray(X)),
     ("warp-type", lambda: WARP.ballot(X)),
     ("warp-type", lambda: WARP.shuffle(X, WarpId(1))),
     ("warp-type", lambda: WARP.lane == WarpId(1)),
@@ -278,11 +342,5 @@ def check_values_on_a_gpu(cupy, width):
         lanes + PerLane(np.arange(width, dtype=i32))
 
 
-def test_values_through_the_gpu_path_on_the_host():
-    with stand_in_gpu() as cupy:
-        check_values_on_a_gpu(cupy, 32)
-
-
-@pytest.mark.gpu
-def test_values_on_a_gpu(width):
-    check_values_on_a_gpu(pytest.importorskip("cupy"), width)
+def test_values_on_a_gpu(cupy, width):
+    check_values_on_a_gpu(cupy, width)

@@ -162,7 +162,8 @@ def limits(dtype: DType) -> tuple[int, int]:
 
 def float_info(dtype: DType) -> np.finfo[Any]:
     """`np.finfo`, for every float type."""
-    return ml_dtypes.finfo(dtype)
+    finfo: Callable[[DType], np.finfo[Any]] = ml_dtypes.finfo
+    return finfo(dtype)
 
 
 def default_dtype(number: float) -> DType:
@@ -184,5 +185,5 @@ def fit(number: float, dtype: DType) -> np.generic | None:
         return None
     with np.errstate(all="ignore"):
         value = scalar(f32_to_odd(np.array(wide))[()] if is_narrow_float(dtype) else wide)
-    rounded = float(value)  # type: ignore[arg-type]
+    rounded = float(value)
     return value if math.isfinite(rounded) or rounded == wide or math.isnan(wide) else None

@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from typing import Any, TypeAlias
+from typing import Any, TypeAlias, Unpack
 
 import numpy as np
 
 from .._core.errors import Code
 from .._core.scalars import BOOL, F32, DType, default_dtype, fit, is_float, is_fp8, name_of
-from .._ir.nodes import Const, If, Operand, Var
+from .._ir.nodes import Attrs, Const, If, Operand, Var
 from .._ir.operations import OPS
 from . import eager
 from .context import CURRENT_KERNEL, compile_error
@@ -22,10 +22,11 @@ def apply(
     name: str,
     args: Sequence[Payload],
     dtypes: tuple[DType, ...],
+    /,
     *,
     width: int | None = None,
     everywhere: bool = False,
-    **attrs: Any,
+    **attrs: Unpack[Attrs],
 ) -> Sequence[Payload]:
     """`width` and `everywhere` are for eager mode: see `eager.run`."""
     context = CURRENT_KERNEL.get()
@@ -63,7 +64,7 @@ def constant_of(number: Any, dtype: DType | None) -> Const:
             fix = "convert the other side first, as in `x.astype(f32)`"
         else:
             fix = (
-                "give it a type that holds it, as in `u64(1)`, `f64(1)` or `PerLane(1, i64)`, and "
+                "give it a type that holds it, as in `u32(1)`, `f64(1)` or `PerLane(1, i64)`, and "
                 "convert what it meets by `.astype`"
             )
         shown = repr(number) if abs(number) < 2**200 or isinstance(number, float) else "this number"

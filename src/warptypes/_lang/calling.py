@@ -1,4 +1,4 @@
-"""How a function treats its arguments: values run an operation, and numbers are computed at once."""
+"""Calls of the `wt.` functions: values run an operation, and numbers are computed at once."""
 
 from __future__ import annotations
 

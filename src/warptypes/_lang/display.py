@@ -58,7 +58,8 @@ def as_table(title: str, values: Any, width: int, one: bool, is_mask: bool) -> s
     more = f"<p>and {len(rows) - _MOST_ROWS:,} more warps</p>" if len(rows) > _MOST_ROWS else ""
     return (
         f'<div style="overflow-x:auto"><code>{escape(title)}</code>'
-        f'<table style="font-family:monospace;white-space:nowrap">{"".join(lines)}</table>{more}</div>'
+        f'<table style="font-family:monospace;white-space:nowrap">{"".join(lines)}</table>'
+        f"{more}</div>"
     )
 
 

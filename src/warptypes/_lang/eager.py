@@ -13,7 +13,7 @@ from .._core.cupy import device_made_current, module_of
 from .._core.errors import Code, KernelFault, LaunchError, caller_span
 from .._core.scalars import DType
 from .._core.scopes import GroupId
-from .._ir.nodes import Const
+from .._ir.nodes import Attrs, Const
 from .._ir.operations import OPS, Kind
 from .context import EagerRuntime, EagerStep, compile_error
 from .data import Data
@@ -86,7 +86,7 @@ def run(
     name: str,
     args: Sequence[Data | Const],
     dtypes: tuple[DType, ...],
-    attrs: dict[str, Any],
+    attrs: Attrs,
     width: int | None,
     everywhere: bool,
 ) -> list[Data | Const]:

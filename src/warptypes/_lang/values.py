@@ -254,7 +254,7 @@ class Uniform(PerLane[T], AnyUniform[T]):
     def __init__(self, value: float, /, dtype: type[T] | np.dtype[T]) -> None: ...
     @user_facing
     def __init__(self, value: Any, /, dtype: Any = None) -> None:
-        if isinstance(value, list | tuple | range) or getattr(value, "ndim", 0):
+        if isinstance(value, list | tuple | range) or getattr(value, "ndim", 0) > 0:
             raise compile_error(
                 Code.UNIFORM,
                 "a Uniform is made from one number, not an array",

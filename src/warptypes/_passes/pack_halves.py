@@ -28,10 +28,15 @@ def _runs(body: list[Statement]) -> Iterator[tuple[bool, list[Statement]]]:
         yield is_run, list(statements)
 
 
-def _neighbours(op: Op) -> Iterator[tuple[Operand, Operand]]:
-    if op.name in ("store_vector", "mma"):
-        values = [arg for arg in op.args if is_narrow_float(arg.dtype)]
-        yield from zip(values[::2], values[1::2], strict=False)
+def _neighbours(program: Program) -> Iterator[tuple[Operand, Operand]]:
+    viewed: dict[Operand, Operand] = {}
+    for op in ops_in(program.body):
+        if op.name == "view":
+            viewed[op.results[0]] = op.args[0]
+        elif op.name in ("store_vector", "mma"):
+            args = op.args if op.name == "mma" else op.args[op.array.rank :]
+            values = [viewed.get(arg, arg) for arg in args]
+            yield from zip(values[::2], values[1::2], strict=False)
 
 
 def _has_packed_form(op: Op) -> bool:
@@ -42,7 +47,7 @@ def _has_packed_form(op: Op) -> bool:
 
 
 def _choose_pairs(program: Program) -> dict[Op, Pair]:
-    waiting = [pair for op in ops_in(program.body) for pair in _neighbours(op)][::-1]
+    waiting = [(x, y) for x, y in _neighbours(program) if is_narrow_float(x.dtype)][::-1]
     if not waiting:
         return {}
     # For each result that may be paired: its operation, and what its twin must share with it.
@@ -51,7 +56,10 @@ def _choose_pairs(program: Program) -> dict[Op, Pair]:
         for _, run in _runs(body):
             for op in run:
                 if isinstance(op, Op) and _has_packed_form(op):
-                    makers[op.results[0]] = op, (run[0], op.name, op.args[0].dtype)
+                    makers[op.results[0]] = (
+                        op,
+                        (run[0], op.name, op.args[0].dtype, op.results[0].dtype),
+                    )
     pairs: dict[Op, Pair] = {}
     while waiting:
         x, y = waiting.pop()

@@ -29,7 +29,7 @@ from warptypes.wire._memory import allocating
 T = TypeVar("T", bound=np.generic)
 
 _BY_CODE = {row.wire_byte: row.dtype for row in TABLE.values()} | {12: np.dtype(np.complex128)}
-_CODES = {dtype.newbyteorder(order): code for code, dtype in _BY_CODE.items() for order in "<>"}
+_CODES = {d: code for code, dtype in _BY_CODE.items() for d in (dtype, dtype.newbyteorder())}
 _NAMES = f"{ALL_NAMES} complex128"
 _MAX_RANK = 64  # NumPy's own limit
 _NOT_A_BOOL = re.compile(rb"[^\x00\x01]")

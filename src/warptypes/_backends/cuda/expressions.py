@@ -66,7 +66,7 @@ def identity(op: Op, threads: int, flat_grid: bool) -> str:
     if not flat_grid:
         block = "(blockIdx.z * gridDim.y + blockIdx.y) * gridDim.x + blockIdx.x"
         blocks = "gridDim.x * gridDim.y * gridDim.z"
-    axis = "xyz"[op.attrs.get("axis", 0)]
+    axis = "xyz"[op.attrs.get("axis") or 0]
     return {
         "lane": "wt::lane()",
         "warp": "wt::warp()",

@@ -1,6 +1,6 @@
 // The floats that are narrower than f32. Each is a struct that holds its bits.
 
-//: pack low_half high_half
+//: Pair pack low_half high_half
 // Two values in one word, as packed instructions take them. The first is in the low bits.
 template <class T> using Pair = Bits<T[2]>;
 template <class T> WT_FN Pair<T> pack(T low, T high) {
@@ -21,7 +21,7 @@ template <class T> WT_FN f32 to_odd(T x) {
   } else {
     constexpr int exact = sizeof(T) == 8 ? 53 : 24, cut = 8 * sizeof(T) - exact;
     constexpr T rest = (T(1) << cut) - 1;
-    if ((x < T(0) ? ~x : x) >> exact) x = (x | ((x & rest) + rest)) & ~rest;
+    if ((x > T(0) ? x : ~x) >> exact) x = (x | ((x & rest) + rest)) & ~rest;
     if constexpr (sizeof(T) == 8) return to_odd(f64(x));
     else return f32(x);
   }
