@@ -25,6 +25,7 @@ from .report import AccessKind, AccessStats, Fault, LineStats, Report, Totals
 from .storage import Storage
 
 _FREE = ("copy", "view")
+_UNMODELLED = (Space.LOCAL, Space.CONSTANT)  # the compiler may keep these in registers
 _MMA_FLOPS_A_LANE = 2 * 16 * 8 * 16 // 32
 _BARRIERS_IN_FROM_WARP = 2
 
@@ -171,6 +172,12 @@ class Reporter(Observer):
                 line = self._lines[span.filename, span.lineno] = _Line(span.text.strip())
             line.active += lanes
             line.lanes += warps * mask.chunk.width
+            row = OPS[statement.name]
+            if row.kind is Kind.ACCESS and statement.array.space in _UNMODELLED:
+                self._access(
+                    span, statement.array, _kind_of(statement, row.writes)
+                ).requests += warps
+                self._instructions += warps
 
     def access(self, op: Op, storage: Storage, mask: Mask, elements: Values, run: int) -> None:
         row, chunk, space = OPS[op.name], mask.chunk, op.array.space
