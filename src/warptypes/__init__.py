@@ -28,8 +28,10 @@ from ._core.scalars import (
     u32,
     u64,
 )
+from ._lang.allocation import table
 from ._lang.block import Block, Grid
-from ._lang.buffer import Buffer
+from ._lang.buffer import Buffer, PerLaneBuffer
+from ._lang.contracts import assume, require
 from ._lang.functions import (
     abs,
     ceil,
@@ -79,6 +81,7 @@ __all__ = [
     "LineStats",
     "Number",
     "PerLane",
+    "PerLaneBuffer",
     "Report",
     "Resources",
     "Role",
@@ -92,6 +95,7 @@ __all__ = [
     "WarpError",
     "WarpId",
     "abs",
+    "assume",
     "bf16",
     "bool_",
     "ceil",
@@ -123,10 +127,12 @@ __all__ = [
     "output",
     "popcount",
     "range",
+    "require",
     "rsqrt",
     "simulate",
     "sin",
     "sqrt",
+    "table",
     "tanh",
     "trace",
     "u8",

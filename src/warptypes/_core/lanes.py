@@ -6,7 +6,8 @@ import operator
 from dataclasses import dataclass
 from typing import Protocol, SupportsIndex, TypeVar, overload
 
-WIDTHS = (32, 64)
+WIDTHS = (32, 64)  # of real warps
+SIMULATED_WIDTHS = (4, 8, 16, *WIDTHS)  # the small ones fit on a slide
 _MAX_LANES = max(WIDTHS)
 
 _Answer_co = TypeVar("_Answer_co", covariant=True)
@@ -25,7 +26,7 @@ def _within(n: SupportsIndex, low: int, high: int, what: str) -> int:
 
 
 def _all_lanes(width: int) -> int:
-    if width not in WIDTHS:
+    if width not in SIMULATED_WIDTHS:
         raise ValueError(f"a warp has 32 or 64 lanes, not {width!r}")
     return (1 << operator.index(width)) - 1
 

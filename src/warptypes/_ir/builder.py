@@ -31,6 +31,7 @@ class Builder:
     def __init__(self, body: list[Statement], span: Span) -> None:
         self.body = body
         self.span = span
+        self.enclosing: list[list[Statement]] = []  # the bodies that `inside` will go back to
 
     def emit(
         self, name: str, args: tuple[Operand, ...], dtypes: tuple[DType, ...], attrs: Attrs
@@ -66,11 +67,12 @@ class Builder:
 
     @contextmanager
     def inside(self, body: list[Statement]) -> Iterator[None]:
-        outer, self.body = self.body, body
+        self.enclosing.append(self.body)
+        self.body = body
         try:
             yield
         finally:
-            self.body = outer
+            self.body = self.enclosing.pop()
 
     @contextmanager
     def when(self, condition: Operand, uniform: bool = False) -> Iterator[None]:

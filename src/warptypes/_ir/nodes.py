@@ -13,6 +13,7 @@ import numpy as np
 from .._core.errors import Span
 from .._core.scalars import DType
 from .._core.scopes import GroupId, ScopeId
+from .requirements import Requirement
 
 
 @dataclass(slots=True, eq=False)
@@ -101,6 +102,7 @@ class Attrs(TypedDict, total=False):
     code: str
     cause: str  # the check's values fill its `{}`
     fix: str
+    assumed: bool  # a check that `wt.assume` made, which a proof may rely on
     texts: Sequence[str]  # around the values of a `print`
     formats: Sequence[str]  # as printf's
     op: Op  # the collective that `observe` shows
@@ -192,6 +194,7 @@ class Program:
     traps: bool = False
     checked: bool = False  # the GPU runs the checks too
     padding: int = 0  # threads added to fill the last warp, which leave at once
+    requirements: list[Requirement] = field(default_factory=list)
 
     @property
     def threads(self) -> int:

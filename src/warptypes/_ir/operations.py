@@ -154,6 +154,8 @@ OPS: dict[str, Operation] = {
     **{f"atomic_{name}": _atomic(INTEGER_WORDS) for name in ("and", "or", "xor")},
     "atomic_load": _atomic(WORDS, writes=False),
     "atomic_store": _atomic(WORDS, reads=False),
+    # attrs: array, axis. A launch is refused if the extents from there on multiply past an i32.
+    "must_fit": Operation(Kind.NOTE),
     "require_flow": Operation(Kind.NOTE),  # attrs: scope, what
     "require_value": Operation(Kind.NOTE),  # attrs: scope, what, code
     # (ok, *values), with attrs code, cause, fix. The values fill the cause's `{}`.

@@ -8,22 +8,19 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from .._core.errors import Code
 from .._core.lanes import WarpId
 from .._core.scalars import I32, i32
 from .._core.scopes import BLOCK, WARP
-from .._ir.nodes import Array, Space
-from .apply import Payload, apply
+from . import allocation, custom
+from .apply import Payload, apply, constant_of
 from .buffer import Buffer
 from .collectives import UniformScope
-from .context import compile_error, in_kernel
-from .operands import describe, dtype_from
+from .context import in_kernel
+from .functions import minimum
 from .values import PerLane, Uniform
 
 if TYPE_CHECKING:
     from .signatures import T
-
-MAX_SHARED_BYTES = 226 * 1024
 
 
 def identity(name: str, scope: int = BLOCK, **attrs: Any) -> Payload:
@@ -61,8 +58,8 @@ class Block(UniformScope):
 
     @property
     def warps(self) -> int:
-        """How many warps a block has."""
-        return self.threads // self._warp_width
+        """How many warps a block has. The last may be partial."""
+        return -(-self.threads // self._warp_width)
 
     @property
     def index(self) -> Uniform[i32]:
@@ -94,38 +91,39 @@ class Block(UniformScope):
 
     def shared(self, dtype: type[T] | np.dtype[T], shape: int | tuple[int, ...]) -> Buffer[T]:
         """Memory that this block's threads share. It holds garbage until it is written."""
-        context = in_kernel("shared memory")
-        extents = shape if isinstance(shape, tuple | list) else (shape,)
-        if isinstance(dtype, int | tuple):
-            raise compile_error(
-                Code.TYPE, "`shared` takes the dtype first", "write `shared(f32, shape)`"
-            )
-        for extent in extents:
-            if not isinstance(extent, int | np.integer):
-                raise compile_error(
-                    Code.TYPE,
-                    "the shape of shared memory must be known when compiling, but has "
-                    f"{describe(extent)}",
-                    "use plain ints, such as `warp.block.threads` or a parameter annotated `int`",
-                )
-            if extent < 1:
-                raise compile_error(
-                    Code.RANGE,
-                    f"shared memory cannot have an extent of {extent}",
-                    "make it at least 1",
-                )
-        array = Array(
-            "shared", dtype_from(dtype), len(extents), Space.SHARED, tuple(map(int, extents))
+        return allocation.shared(dtype, shape)
+
+    def _reduce(self, running: custom.Operands, what: str) -> None:
+        """First within each warp, and then across the warps' results in the first warp."""
+        thread, width = self.thread, self._warp_width
+        running.fold(
+            WARP,
+            width,
+            min(width, self.threads),
+            thread,
+            self.threads if self.threads % width else None,
         )
-        context.shared_bytes += array.nbytes
-        if context.shared_bytes > MAX_SHARED_BYTES:
-            raise compile_error(
-                Code.RANGE,
-                f"this makes {context.shared_bytes} bytes of shared memory; the most is "
-                f"{MAX_SHARED_BYTES}",
-                "make it smaller, or allocate it once outside helpers and unrolled loops",
-            )
-        return Buffer._of(array)
+        totals, warps = running.values, self.warps
+        combined: list[PerLane[Any]] = []
+        for first in range(0, warps if warps > 1 else 0, width):
+            count = min(width, warps - first)
+            source = (minimum(thread, count - 1) + first)._payload
+            running.values = [
+                PerLane._of(
+                    apply(
+                        "from_warp",
+                        [v._payload, constant_of(0, I32), source],
+                        (v.dtype,),
+                        scope=BLOCK,
+                        what=what,
+                    )[0]
+                )
+                for v in totals
+            ]
+            running.fold(WARP, width, count, thread, count)
+            if combined:
+                running.combine(thread == 0, combined, running.values)
+            combined = running.values
 
     def __repr__(self) -> str:
         return f"<Block of {self.threads} threads>"
@@ -146,6 +144,26 @@ class Grid:
     def threads(self) -> Uniform[i32]:
         """How many threads the launch has."""
         return self.blocks * self._block.threads
+
+    @property
+    def thread_xyz(self) -> tuple[PerLane[i32], PerLane[i32], PerLane[i32]]:
+        """This thread's place along each axis of the launch."""
+        block = self._block
+        x, y, z = (
+            index * extent + thread
+            for index, extent, thread in zip(
+                block.index_xyz, block.threads_xyz, block.thread_xyz, strict=True
+            )
+        )
+        return x, y, z
+
+    @property
+    def threads_xyz(self) -> tuple[Uniform[i32], Uniform[i32], Uniform[i32]]:
+        """How many threads the launch has along each axis."""
+        x, y, z = (
+            n * extent for n, extent in zip(self.blocks_xyz, self._block.threads_xyz, strict=True)
+        )
+        return x, y, z
 
     @property
     def warp(self) -> Uniform[i32]:

@@ -1,166 +1,173 @@
 """Arrays inside a kernel."""
 
 # mypy: disable-error-code="overload-overlap"
-# Plain numbers fit every overload, and the first is the one meant.
+# Python numbers fit every overload, and the first is the one meant.
 
 from __future__ import annotations
 
 import math
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any, Generic, Literal, NoReturn, TypeAlias, overload
+from typing import TYPE_CHECKING, Any, NoReturn, overload
 
 import numpy as np
 
 from .._core.errors import Code, user_facing
-from .._core.lanes import LaneId
-from .._core.scalars import I32, I64, i32, is_integer
+from .._core.scalars import BOOL, I32, I64, DType, i32, i64, name_of
 from .._core.scopes import BLOCK
-from .._ir.nodes import Array, Const
-from .._ir.operations import ACQUIRING, OPS, ORDERS, RELEASING
+from .._ir.nodes import Const, Space, Var
+from . import matrices
 from .apply import Payload, apply, check_dtype, constant_of, guarded
-from .context import compile_error
-from .operands import describe, payloads
-from .values import AnyValue, L, PerLane, SingleLane, T, Uniform, owner_among, single_lane_misused
+from .atomics import Atomics
+from .context import compile_error, in_kernel
+from .indexing import index_payload
+from .operands import describe, dtype_from, payloads
+from .values import PerLane, SingleLane, T, U, Uniform, owner_among, single_lane_misused
 
 if TYPE_CHECKING:
-    from .signatures import Condition, PerLaneInt, PerLaneLike, SingleLike, UniformInt, UniformLike
-
-    UniformIndex: TypeAlias = UniformInt | LaneId | tuple[UniformInt | LaneId, ...]
-    Index: TypeAlias = PerLaneInt | LaneId | tuple[PerLaneInt | LaneId, ...]
-
-Order: TypeAlias = Literal["relaxed", "acquire", "release", "acq_rel"]
+    from .._core.lanes import LaneId
+    from .indexing import Index, UniformIndex
+    from .signatures import Condition, PerLaneInt, PerLaneLike, UniformInt, UniformLike
 
 MAX_VECTOR = 64
 
 
-def _update(name: str, doc: str) -> Any:
-    def method(self: Buffer[Any], index: Any, value: Any, order: Order = "relaxed") -> Any:
-        return self._atomic(name, index, [value], order)
+def _condition(where: Any) -> Payload | None:
+    """None if it always holds."""
+    if isinstance(where, SingleLane):
+        raise single_lane_misused("a condition")
+    (condition,) = payloads([where], "`where=`")
+    check_dtype("any", condition.dtype, "`where=`")
+    return None if isinstance(condition, Const) and condition.value else condition
 
-    method.__name__, method.__qualname__, method.__doc__ = name, f"Buffer.{name}", doc
-    return method
 
-
-class Buffer(Generic[T]):
-    """An array argument of any strides, or shared memory from `warp.block.shared`.
+class Buffer(Atomics[T]):
+    """An array in a kernel: an argument of any strides, shared or local memory, or a table.
 
     An access takes one index a dimension, of any integer type. A negative one is out of bounds.
     """
 
-    __slots__ = ("_array",)
-    _array: Array
+    __slots__ = ()
 
     def __init__(self) -> None:
         raise compile_error(
             Code.UNSUPPORTED,
             "a Buffer cannot be made",
-            "pass an array to the kernel, or call `warp.block.shared`",
+            "pass an array to the kernel, or call `warp.block.shared`, `warp.local` or `wt.table`",
         )
-
-    @classmethod
-    def _of(cls, array: Array) -> Buffer[Any]:
-        buffer = object.__new__(cls)
-        buffer._array = array
-        return buffer
 
     @property
     def dtype(self) -> np.dtype[T]:
         """The element type, which is known when compiling."""
-        return self._array.dtype
+        return self._dtype
 
     @property
     def ndim(self) -> int:
         """The number of dimensions, which is known when compiling."""
-        return self._array.rank
+        return self._rank
 
     @property
     def size(self) -> Uniform[i32]:
-        """The number of elements."""
-        return self._extent(None)
+        """The number of elements. A launch in which it is 2**31 or more is refused."""
+        return self._extent(None, I32)
+
+    @property
+    def size64(self) -> Uniform[i64]:
+        """The number of elements, for an array that may hold 2**31 or more."""
+        return self._extent(None, I64)
 
     @property
     def shape(self) -> tuple[Uniform[i32], ...]:
-        """The extent of each dimension."""
-        return tuple(self._extent(axis) for axis in range(self.ndim))
+        """The extent of each dimension. A launch is refused if one that is used does not fit."""
+        return tuple(self._extent(axis, I32) for axis in range(self.ndim))
 
-    def _extent(self, axis: int | None) -> Uniform[i32]:
-        shape = self._array.shared_shape
-        if shape is not None:
-            return Uniform._of(constant_of(math.prod(shape) if axis is None else shape[axis], I32))
-        return Uniform._of(
-            apply("extent", (), (I32,), scope=BLOCK, array=self._array, axis=axis)[0]
-        )
+    @property
+    def shape64(self) -> tuple[Uniform[i64], ...]:
+        """The extent of each dimension, for an array in which one may be 2**31 or more."""
+        return tuple(self._extent(axis, I64) for axis in range(self.ndim))
 
-    def _parts(self, index: Any) -> tuple[Any, ...]:
-        parts, name = index if isinstance(index, tuple) else (index,), self._array.name
-        if any(isinstance(part, slice) or part is ... for part in parts):
-            raise compile_error(
-                Code.UNSUPPORTED,
-                "a Buffer cannot be sliced",
-                "index one element, or use `load_vector`",
+    def _extent(self, axis: int | None, dtype: DType) -> Uniform[Any]:
+        array, first = self._array, len(self._fixed)
+        axes = range(first, array.rank) if axis is None else range(first + axis, first + axis + 1)
+        if array.space is not Space.GLOBAL or not axes:
+            return Uniform._of(constant_of(math.prod(array.shape[k] for k in axes), dtype))
+        if axis is None and not first:
+            return Uniform._of(
+                apply("extent", (), (dtype,), scope=BLOCK, array=array, axis=None)[0]
             )
-        if len(parts) != self.ndim:
+        first_extent, *others = (
+            Uniform[Any]._of(apply("extent", (), (dtype,), scope=BLOCK, array=array, axis=k)[0])
+            for k in axes
+        )
+        size: Uniform[Any] = math.prod(others, start=first_extent)
+        if others and dtype == I32:
+            apply("must_fit", (), (), array=array, axis=first)
+        return size
+
+    @overload
+    def row(self, i: UniformInt | LaneId) -> Buffer[T]: ...
+    @overload
+    def row(self, i: PerLaneInt) -> PerLaneBuffer[T]: ...
+    def row(self, i: Any) -> Buffer[T]:
+        """This Buffer with its first index fixed: `x.row(i)[j]` is `x[i, j]`."""
+        if not self.ndim:
             raise compile_error(
                 Code.TYPE,
-                f"`{name}` has {self.ndim} dimension(s), but is given {len(parts)} index(es)",
-                "give one index a dimension, as in "
-                f"`{name}[{', '.join('ijklmnop'[: self.ndim]) or '()'}]`, or reshape the array",
+                f"`{self._name}` has no dimensions, so it has no rows",
+                "read it by `[()]`",
             )
-        return parts
+        payload = index_payload(i)
+        if isinstance(payload, Var) and payload.mutable:  # the row keeps the value of this moment
+            (payload,) = apply("copy", [payload], (payload.dtype,))
+        varies = type(i) is PerLane
+        fixed = *self._fixed, (PerLane if varies else Uniform)._of(payload)
+        return (PerLaneBuffer if varies else type(self))._of(self._array, fixed, self._dtype)
 
-    def _index(self, parts: Sequence[Any]) -> list[Payload]:
-        found = []
-        for part in parts:
-            if isinstance(part, SingleLane):
-                raise single_lane_misused("an index")
-            if isinstance(part, LaneId) or type(part) is int:
-                part = constant_of(int(part), I32 if abs(int(part)) < 2**31 else I64).value
-            (payload,) = payloads([part], "an index")
-            if not is_integer(payload.dtype):
-                raise compile_error(
-                    Code.TYPE,
-                    f"an index is an integer, not {describe(part)}",
-                    "convert it by `.astype(i32)`",
-                )
-            found.append(payload)
-        return found
-
-    def _values(self, values: Sequence[Any], what: str) -> list[Payload]:
-        return payloads(values, f"{what} `{self._array.name}`", self.dtype)
-
-    def _read(self, name: str, index: Any, count: int) -> list[PerLane[T]]:
-        parts = self._parts(index)
-        loaded = apply(name, self._index(parts), (self.dtype,) * count, array=self._array)
-        return [
-            (PerLane if PerLane in map(type, parts) else Uniform)._of(payload) for payload in loaded
-        ]
-
-    def _write(self, name: str, index: Any, values: Sequence[Any], **attrs: Any) -> Any:
-        parts, row = self._parts(index), OPS[name]
-        args = [
-            *self._index(parts),
-            *self._values(values, f"`{name}` on" if row.atomic else "a store to"),
-        ]
-        owner = owner_among([*parts, *values], "a store or an atomic")
-        if owner is not None:
-            attrs["owner"] = owner
-        old = apply(name, args, (self.dtype,) * row.reads, array=self._array, **attrs)
-        category: type[AnyValue[Any]] = PerLane if owner is None else SingleLane
-        return category._of(old[0], owner) if old else None
+    def view(self, dtype: type[U] | np.dtype[U]) -> Buffer[U]:
+        """The same memory, with each element's bits read as another type of the same size."""
+        target = dtype_from(dtype)
+        if target.itemsize != self._dtype.itemsize or target == BOOL != self._array.dtype:
+            raise compile_error(
+                Code.TYPE,
+                f"the {name_of(self._dtype)} elements of `{self._name}` cannot be viewed "
+                f"as {name_of(target)}",
+                "compare what you load with 0"
+                if target == BOOL
+                else "view it as a type of the same size; or view the array before the launch",
+            )
+        view: Buffer[Any] = self._of(self._array, self._fixed, target)
+        return view
 
     @overload
     def __getitem__(self, index: UniformIndex) -> Uniform[T]: ...
     @overload
     def __getitem__(self, index: Index) -> PerLane[T]: ...
+    @user_facing
     def __getitem__(self, index: Any) -> PerLane[T]:
-        return self._read("load", index, 1)[0]
+        return self._category(index)._of(self._read("load", index, 1)[0])
 
     @overload
     def __setitem__(self, index: Index, value: PerLaneLike[T]) -> None: ...
     @overload
     def __setitem__(self, index: UniformIndex, value: SingleLane[T, Any]) -> None: ...
+    @user_facing
     def __setitem__(self, index: Any, value: Any) -> None:
         self._write("store", index, [value])
+
+    def _load(self, name: str, index: Any, where: Any, others: Sequence[Any]) -> list[PerLane[T]]:
+        if any(isinstance(other, SingleLane) for other in others):
+            raise single_lane_misused("a part of a load")
+        condition, count = _condition(where), len(others)
+        if condition is None:
+            return [self._category(index)._of(p) for p in self._read(name, index, count)]
+        if any(other is None for other in others):
+            raise compile_error(
+                Code.TYPE,
+                "a load with `where=` must say what the other lanes get",
+                "add `other=0`, or what suits",
+            )
+        otherwise = self._values(others, "`other=` for")
+        loaded = guarded(condition, lambda: self._read(name, index, count), otherwise)
+        return [self._category(index, where, *others)._of(payload) for payload in loaded]
 
     @overload
     def load(
@@ -172,42 +179,81 @@ class Buffer(Generic[T]):
     ) -> PerLane[T]: ...
     def load(self, index: Any, *, where: Any = True, other: Any = None) -> PerLane[T]:
         """Read an element where the condition holds. Other lanes read nothing, and get `other`."""
-        if isinstance(where, SingleLane) or isinstance(other, SingleLane):
-            raise single_lane_misused("a part of a load")
-        (condition,) = payloads([where], "`where=`")
-        check_dtype("any", condition.dtype, "`where=`")
-        if isinstance(condition, Const) and condition.value:
-            return self._read("load", index, 1)[0]
-        if other is None:
+        return self._load("load", index, where, [other])[0]
+
+    @overload
+    def load_vector(
+        self,
+        index: UniformIndex,
+        n: int,
+        *,
+        where: Uniform[np.bool_] = ...,
+        other: UniformLike[T] = ...,
+    ) -> tuple[Uniform[T], ...]: ...
+    @overload
+    def load_vector(
+        self,
+        index: Index,
+        n: int,
+        *,
+        where: Condition = ...,
+        other: PerLaneLike[T] | Sequence[PerLaneLike[T]] = ...,
+    ) -> tuple[PerLane[T], ...]: ...
+    def load_vector(
+        self, index: Any, n: int, *, where: Any = True, other: Any = None
+    ) -> tuple[PerLane[T], ...]:
+        """Read `n` neighbours in the last dimension, in 16-byte accesses where the address allows.
+
+        Lanes that fail `where` read nothing, and get `other`: one value for all `n`, or `n` values.
+        """
+        n = self._vector_length(n)
+        others = other if isinstance(other, tuple | list) else [other] * n
+        if len(others) != n:
             raise compile_error(
                 Code.TYPE,
-                "a load with `where=` must say what the other lanes get",
-                "add `other=0`, or what suits",
+                f"`other=` has {len(others)} values, but the vector has {n}",
+                f"give one value, or {n}",
             )
-        otherwise = self._values([other], "`other=` for")
-        (loaded,) = guarded(
-            condition, lambda: [self._read("load", index, 1)[0]._payload], otherwise
-        )
-        return (
-            PerLane if PerLane in map(type, (*self._parts(index), where, other)) else Uniform
-        )._of(loaded)
+        return tuple(self._load("load_vector", index, where, others))
+
+    def _store(self, name: str, index: Any, values: Sequence[Any], where: Any) -> None:
+        condition = _condition(where)
+        owner_among([*values, where], "a store")
+
+        def store() -> list[Payload]:
+            self._write(name, index, values)
+            return []
+
+        if condition is None:
+            store()
+        else:
+            self._check_writable()
+            guarded(condition, store, [])
 
     @overload
-    def load_vector(self, index: UniformIndex, n: int) -> tuple[Uniform[T], ...]: ...
+    def store(self, index: Index, value: PerLaneLike[T], *, where: Condition = ...) -> None: ...
     @overload
-    def load_vector(self, index: Index, n: int) -> tuple[PerLane[T], ...]: ...
-    def load_vector(self, index: Any, n: int) -> tuple[PerLane[T], ...]:
-        """`n` neighbours in the last dimension, in 16-byte accesses where the address allows."""
-        return tuple(self._read("load_vector", index, self._vector_length(n)))
+    def store(
+        self,
+        index: UniformIndex,
+        value: SingleLane[T, Any],
+        *,
+        where: Uniform[np.bool_] | bool = ...,
+    ) -> None: ...
+    def store(self, index: Any, value: Any, *, where: Any = True) -> None:
+        """Write an element in the lanes where the condition holds."""
+        self._store("store", index, [value], where)
 
-    def store_vector(self, index: Index, values: Sequence[PerLaneLike[T]]) -> None:
+    def store_vector(
+        self, index: Index, values: Sequence[PerLaneLike[T]], *, where: Condition = True
+    ) -> None:
         """Write neighbours in the last dimension, in 16-byte accesses where the address allows."""
         if not isinstance(values, tuple | list):
             raise compile_error(
                 Code.TYPE, f"`store_vector` takes a tuple or list, not {describe(values)}"
             )
         self._vector_length(len(values))
-        self._write("store_vector", index, values)
+        self._store("store_vector", index, values, where)
 
     def _vector_length(self, n: object) -> int:
         if not isinstance(n, int | np.integer) or not 1 <= n <= MAX_VECTOR or not self.ndim:
@@ -215,81 +261,31 @@ class Buffer(Generic[T]):
                 Code.RANGE,
                 f"a vector has 1 to {MAX_VECTOR} elements along an array's last dimension, known "
                 "when compiling",
-                "give a plain int, such as `16 // x.dtype.itemsize`",
+                "give a compile-time int, such as `16 // x.dtype.itemsize`",
             )
         return int(n)
 
-    def _atomic(self, name: str, index: Any, values: Sequence[Any], order: str) -> Any:
-        check_dtype(name, self.dtype, f"`{name}`")
-        if not isinstance(order, str) or order not in ORDERS:
-            raise compile_error(
-                Code.TYPE,
-                f"{order!r} is no memory order",
-                f"use one of {', '.join(map(repr, ORDERS))}",
-            )
-        row = OPS[name]  # only a read can acquire, and only a write can release
-        order = ORDERS[(row.reads and order in ACQUIRING) + 2 * (row.writes and order in RELEASING)]
-        return self._write(name, index, values, order=order)
-
-    if TYPE_CHECKING:
-
-        @overload
-        def atomic_add(
-            self, index: Index, value: PerLaneLike[T], order: Order = ...
-        ) -> PerLane[T]: ...
-        @overload
-        def atomic_add(
-            self, index: UniformIndex, value: SingleLane[T, L], order: Order = ...
-        ) -> SingleLane[T, L]: ...
-        def atomic_add(self, index: Any, value: Any, order: Order = ...) -> Any: ...
-
-        atomic_min = atomic_max = atomic_exchange = atomic_and = atomic_or = atomic_xor = atomic_add
-    else:
-        atomic_add = _update("atomic_add", "Add, and give the old value.")
-        atomic_min = _update("atomic_min", "Keep the lesser, and give the old value.")
-        atomic_max = _update("atomic_max", "Keep the greater, and give the old value.")
-        atomic_exchange = _update("atomic_exchange", "Store, and give the old value.")
-        atomic_and = _update(
-            "atomic_and", "Clear the bits that `value` lacks, and give the old value."
-        )
-        atomic_or = _update("atomic_or", "Set the bits of `value`, and give the old value.")
-        atomic_xor = _update("atomic_xor", "Flip the bits of `value`, and give the old value.")
-
-    @overload
-    def atomic_cas(
-        self, index: Index, expected: PerLaneLike[T], value: PerLaneLike[T], order: Order = ...
-    ) -> PerLane[T]: ...
-    @overload
-    def atomic_cas(
+    def copy_async(
         self,
-        index: UniformIndex,
-        expected: SingleLike[T, L],
-        value: SingleLike[T, L],
-        order: Order = ...,
-    ) -> SingleLane[T, L]: ...
-    def atomic_cas(self, index: Any, expected: Any, value: Any, order: Order = "relaxed") -> Any:
-        """Store `value` if the element has the bits of `expected`. Gives the old value."""
-        return self._atomic("atomic_cas", index, [expected, value], order)
+        index: Index,
+        source: Buffer[T],
+        source_index: Index,
+        n: int,
+        *,
+        where: Condition = True,
+    ) -> None:
+        """Start a copy of `n` elements (4, 8 or 16 bytes) from an argument to this shared array.
 
-    def atomic_load(self, index: Index, order: Order = "relaxed") -> PerLane[T]:
-        """Read an element that other threads change. Each lane may see a different moment."""
-        loaded: PerLane[T] = self._atomic("atomic_load", index, [], order)
-        return loaded
-
-    @overload
-    def atomic_store(self, index: Index, value: PerLaneLike[T], order: Order = ...) -> None: ...
-    @overload
-    def atomic_store(
-        self, index: UniformIndex, value: SingleLane[T, Any], order: Order = ...
-    ) -> None: ...
-    def atomic_store(self, index: Any, value: Any, order: Order = "relaxed") -> None:
-        """Write an element that other threads use at the same time."""
-        self._atomic("atomic_store", index, [value], order)
+        Lanes that fail `where` read nothing, and store zeros. Both addresses are multiples of the
+        copy's size. No thread may touch the destination until this one's `warp.wait_copies`.
+        """
+        in_kernel("`copy_async`")
+        matrices.copy_async(self, index, source, source_index, n, _condition(where))
 
     if not TYPE_CHECKING:
 
         def __iter__(self) -> NoReturn:
-            length = f"{self._array.name}.{'size' if self.ndim == 1 else 'shape[0]'}"
+            length = f"{self._name}.{'size' if self.ndim == 1 else 'shape[0]'}"
             raise compile_error(
                 Code.UNSUPPORTED,
                 "a Buffer's length is not known when compiling",
@@ -310,4 +306,30 @@ class Buffer(Generic[T]):
             return super().__class_getitem__(element)
 
     def __repr__(self) -> str:
-        return f"<Buffer {self._array.name}>"
+        return f"<Buffer {self._name}>"
+
+
+class PerLaneBuffer(Buffer[T]):
+    """A Buffer that differs between lanes, so that no load from it is Uniform.
+
+    `warp.local` gives one, and so does `x.row(i)` for a PerLane `i`.
+    """
+
+    __slots__ = ()
+
+    if TYPE_CHECKING:
+
+        def __getitem__(self, index: Index) -> PerLane[T]: ...  # type: ignore[override]
+        def row(self, i: PerLaneInt | LaneId) -> PerLaneBuffer[T]: ...
+        def view(self, dtype: type[U] | np.dtype[U]) -> PerLaneBuffer[U]: ...
+        def load(  # type: ignore[override]
+            self, index: Index, *, where: Condition = ..., other: PerLaneLike[T] = ...
+        ) -> PerLane[T]: ...
+        def load_vector(  # type: ignore[override]
+            self,
+            index: Index,
+            n: int,
+            *,
+            where: Condition = ...,
+            other: PerLaneLike[T] | Sequence[PerLaneLike[T]] = ...,
+        ) -> tuple[PerLane[T], ...]: ...

@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias, TypeVar, overload
 
 import numpy as np
 
 from .._analysis.rules import OWN_SOURCES
+from .._core.aggregates import map_leaves
 from .._core.errors import Code, KernelFault, user_facing
 from .._core.lanes import LaneId
 from .._core.scalars import I32, U64, bool_, i32, is_integer, u64
@@ -18,13 +19,17 @@ from . import custom, lanewise
 from .apply import Payload, check_dtype, constant_of
 from .context import CURRENT_KERNEL, compile_error
 from .operands import describe, payloads
-from .values import AnyValue, PerLane, SingleLane, Uniform, compute, single_lane_misused
+from .values import AnyValue, PerLane, SingleLane, U, Uniform, compute, single_lane_misused
 
 if TYPE_CHECKING:
     from .signatures import B, Condition, N, PerLaneInt, PerLaneLike, S, T
 
+    Pair: TypeAlias = tuple[PerLane[T], PerLane[U]]
+
 # One value, or a tuple of them.
 Values = TypeVar("Values", bound="PerLane[Any] | tuple[PerLane[Any], ...]")
+Many = TypeVar("Many", bound="tuple[PerLane[Any] | tuple[Any, ...], ...]")
+_Named = TypeVar("_Named", bound=NamedTuple)
 
 
 class Scope:
@@ -70,6 +75,10 @@ class Scope:
             )
         shared = row.result is Result.SHARED and self._shares_uniforms
         return (Uniform if shared else PerLane)._of(self._run(name, args, what)[0])
+
+    def _move(self, name: str, x: Any, n: Any) -> Any:
+        """A shuffle or broadcast of one value, or of each item of a tuple."""
+        return map_leaves(lambda item: self._collect(name, item, n), x)
 
     def _lane_operand(self, n: Any, what: str, agreed: bool) -> Payload:
         if isinstance(n, LaneId | int | np.integer):
@@ -125,12 +134,19 @@ class Scope:
         """In how many members `p` holds."""
         return self._collect("count", p)
 
-    def broadcast(self, x: PerLaneLike[S], lane: PerLaneInt | LaneId) -> PerLane[S]:
-        """The value of one member, whom all must agree on, in every member."""
-        return self._collect("broadcast", x, lane)
+    @overload
+    def broadcast(self, x: Many, lane: PerLaneInt | LaneId) -> Many: ...
+    @overload
+    def broadcast(self, x: PerLaneLike[S], lane: PerLaneInt | LaneId) -> PerLane[S]: ...
+    def broadcast(self, x: Any, lane: Any) -> Any:
+        """Every member gets the value of member `lane`, which all must agree on.
+
+        `x` may be a tuple.
+        """
+        return self._move("broadcast", x, lane)
 
     def assume_uniform(self, x: PerLaneLike[S]) -> PerLane[S]:
-        """Promise that the members have one value. The simulator and the prompt check it."""
+        """Promise that the members have one value. The simulator and eager mode check it."""
         return self._collect("assume_uniform", x)
 
     def inclusive_sum(self, x: PerLaneLike[N]) -> PerLane[N]:
@@ -180,21 +196,37 @@ class LaneScope(Scope):
         """A mask of the members that have the same bits as this one."""
         return self._collect("match_any", x)
 
-    def shuffle(self, x: PerLaneLike[S], lane: PerLaneInt | LaneId) -> PerLane[S]:
-        """The value of the member that this one names."""
-        return self._collect("shuffle", x, lane)
+    @overload
+    def shuffle(self, x: Many, lane: PerLaneInt | LaneId) -> Many: ...
+    @overload
+    def shuffle(self, x: PerLaneLike[S], lane: PerLaneInt | LaneId) -> PerLane[S]: ...
+    def shuffle(self, x: Any, lane: Any) -> Any:
+        """Each member gets the value of the member that it names. `x` may be a tuple."""
+        return self._move("shuffle", x, lane)
 
-    def shuffle_up(self, x: PerLaneLike[S], distance: PerLaneInt) -> PerLane[S]:
-        """The value `distance` members below; past the edge, this member's own."""
-        return self._collect("shuffle_up", x, distance)
+    @overload
+    def shuffle_up(self, x: Many, distance: PerLaneInt) -> Many: ...
+    @overload
+    def shuffle_up(self, x: PerLaneLike[S], distance: PerLaneInt) -> PerLane[S]: ...
+    def shuffle_up(self, x: Any, distance: Any) -> Any:
+        """Lane i gets the value of lane i - distance. The first `distance` lanes keep their own."""
+        return self._move("shuffle_up", x, distance)
 
-    def shuffle_down(self, x: PerLaneLike[S], distance: PerLaneInt) -> PerLane[S]:
-        """The value `distance` members above; past the edge, this member's own."""
-        return self._collect("shuffle_down", x, distance)
+    @overload
+    def shuffle_down(self, x: Many, distance: PerLaneInt) -> Many: ...
+    @overload
+    def shuffle_down(self, x: PerLaneLike[S], distance: PerLaneInt) -> PerLane[S]: ...
+    def shuffle_down(self, x: Any, distance: Any) -> Any:
+        """Lane i gets the value of lane i + distance. The last `distance` lanes keep their own."""
+        return self._move("shuffle_down", x, distance)
 
-    def shuffle_xor(self, x: PerLaneLike[S], mask: PerLaneInt) -> PerLane[S]:
-        """The value of the member whose number is this one's, xor `mask`."""
-        return self._collect("shuffle_xor", x, mask)
+    @overload
+    def shuffle_xor(self, x: Many, mask: PerLaneInt) -> Many: ...
+    @overload
+    def shuffle_xor(self, x: PerLaneLike[S], mask: PerLaneInt) -> PerLane[S]: ...
+    def shuffle_xor(self, x: Any, mask: Any) -> Any:
+        """Lane i gets the value of lane i ^ mask. `x` may be a tuple, as in every shuffle."""
+        return self._move("shuffle_xor", x, mask)
 
     @user_facing
     def scan(self, x: Values, op: Callable[[Values, Values], Values]) -> Values:
@@ -223,7 +255,32 @@ class LaneScope(Scope):
         return rank
 
 
-class SortingScope(LaneScope):
+class ReducingScope(Scope):
+    """A Warp, Tile or Block."""
+
+    __slots__ = ()
+
+    def _reduce(self, running: custom.Operands, what: str) -> None:
+        """Leave the combination of all members' values in the first member."""
+        raise NotImplementedError
+
+    @user_facing
+    def all_reduce(self, x: Values, op: Callable[[Values, Values], Values]) -> Values:
+        """All members' values combined, in every member. `x` may be a tuple.
+
+        `op(a, b)` is pure and associative, and gets the lower members as `a`.
+        """
+        what = f"`{self._noun}.all_reduce`"
+        self._require_flow(what)
+        running = custom.Operands(x, op, what)
+        self._reduce(running, what)
+        result: Values = running.packed(
+            [self._collect("broadcast", v, 0, spelled="all_reduce") for v in running.values]
+        )
+        return result
+
+
+class SortingScope(LaneScope, ReducingScope):
     """A Warp or Tile."""
 
     __slots__ = ()
@@ -242,7 +299,7 @@ class SortingScope(LaneScope):
         return PerLane._of(moved[0]), PerLane._of(moved[1])
 
 
-class UniformScope(Scope):
+class UniformScope(ReducingScope):
     """A Warp or Block, where a result that all members share is a Uniform."""
 
     __slots__ = ()
@@ -256,5 +313,32 @@ class UniformScope(Scope):
         def any(self, p: Condition) -> Uniform[bool_]: ...
         def all(self, p: Condition) -> Uniform[bool_]: ...
         def count(self, p: Condition) -> Uniform[i32]: ...
+        @overload  # type: ignore[override]
+        def broadcast(self, x: _Named, lane: PerLaneInt | LaneId) -> _Named: ...
+        @overload
+        def broadcast(
+            self, x: tuple[PerLane[T], PerLane[U]], lane: PerLaneInt | LaneId
+        ) -> tuple[Uniform[T], Uniform[U]]: ...
+        @overload
+        def broadcast(self, x: Many, lane: PerLaneInt | LaneId) -> Many: ...
+        @overload
         def broadcast(self, x: PerLaneLike[S], lane: PerLaneInt | LaneId) -> Uniform[S]: ...
+        def broadcast(self, x: Any, lane: Any) -> Any:
+            """Every member gets the value of member `lane`, which all must agree on."""
+
+        @overload  # type: ignore[override]
+        def all_reduce(
+            self, x: PerLane[T], op: Callable[[PerLane[T], PerLane[T]], PerLane[T]]
+        ) -> Uniform[T]: ...
+        @overload
+        def all_reduce(self, x: _Named, op: Callable[[_Named, _Named], _Named]) -> _Named: ...
+        @overload
+        def all_reduce(
+            self, x: Pair[T, U], op: Callable[[Pair[T, U], Pair[T, U]], Pair[T, U]]
+        ) -> tuple[Uniform[T], Uniform[U]]: ...
+        @overload
+        def all_reduce(self, x: Many, op: Callable[[Many, Many], Many]) -> Many: ...
+        def all_reduce(self, x: Any, op: Any) -> Any:
+            """All members' values combined by `op`, in every member. `x` may be a tuple."""
+
         def assume_uniform(self, x: PerLaneLike[S]) -> Uniform[S]: ...

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
+from collections import Counter
 from collections.abc import Callable
 from contextvars import ContextVar
 from dataclasses import dataclass, field
@@ -12,7 +13,7 @@ from .._core.errors import Code, CompileError
 from .._core.scalars import DType
 from .._core.scopes import GroupId
 from .._ir.builder import Builder
-from .._ir.nodes import Program, Var
+from .._ir.nodes import Program, Space, Var
 
 
 class Choice(NamedTuple):
@@ -30,7 +31,7 @@ class KernelContext:
     groups: list[GroupId] = field(default_factory=list)  # of the open `with` statements
     choices: dict[object, Choice] = field(default_factory=dict)  # by the Var of default dtype
     operations: int = 0
-    shared_bytes: int = 0
+    allocated: Counter[Space] = field(default_factory=Counter)  # in bytes
 
 
 CURRENT_KERNEL: ContextVar[KernelContext | None] = ContextVar("recording", default=None)

@@ -5,10 +5,14 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from typing import Any
 
+from .._core.aggregates import flatten, unflatten
 from .._core.errors import Code
+from .._core.scalars import I32
+from .._core.scopes import ScopeId
 from .._ir.nodes import ops_in
 from .._ir.operations import OPS, Kind
-from .apply import Payload, guarded
+from . import lanewise
+from .apply import Payload, constant_of, guarded
 from .context import CURRENT_KERNEL, compile_error
 from .functions import maximum, minimum
 from .operands import payloads
@@ -17,9 +21,9 @@ from .values import PerLane, SingleLane, single_lane_misused
 
 class Operands:
     def __init__(self, x: Any, op: Callable[[Any, Any], Any], what: str) -> None:
-        self._original, self._what = x, what
+        self._what = what
         self._op = minimum if op is min else maximum if op is max else op
-        items = x if isinstance(x, tuple) else (x,)
+        items, self._structure = flatten(x)
         if any(isinstance(item, SingleLane) for item in items):
             raise single_lane_misused(f"given to {what}, which reads every lane")
         if not callable(op):
@@ -32,9 +36,29 @@ class Operands:
 
     def packed(self, values: Sequence[Any]) -> Any:
         """In the shape that the user gave: one value, a tuple or a named tuple."""
-        if not isinstance(self._original, tuple):
-            return values[0]
-        return getattr(self._original, "_make", tuple)(values)
+        return unflatten(self._structure, values)
+
+    def fold(
+        self, scope: ScopeId, width: int, count: int, position: PerLane[Any], end: int | None
+    ) -> None:
+        """Combine the first `count` lanes of each scope, in order, into its first lane.
+
+        `position` counts up over the scope. If there is an `end`, positions stop there.
+        """
+        for step in range((count - 1).bit_length()):
+            distance = constant_of(1 << step, I32)
+            upper = [
+                PerLane[Any]._of(
+                    lanewise.collective(
+                        "shuffle_down", scope, width, [v._payload, distance], self._what
+                    )[0]
+                )
+                for v in self.values
+            ]
+            takes = position % (2 << step) == 0
+            if end is not None:
+                takes &= position < end - (1 << step)
+            self.combine(takes, self.values, upper)
 
     def combine(self, where: PerLane[Any], lower: Sequence[Any], upper: Sequence[Any]) -> None:
         """Lanes whose result is not needed skip the operator, so that it cannot fault in them."""
@@ -53,7 +77,7 @@ class Operands:
                     f"{what} must be pure, but line {op.span.lineno} has `{op.name}`",
                     "move that out of the operator",
                 )
-        items = result if isinstance(result, tuple) else (result,)
+        items, _ = flatten(result)
         if len(items) != len(self.values) or any(isinstance(item, SingleLane) for item in items):
             raise compile_error(
                 Code.TYPE,

@@ -2,17 +2,17 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, Literal, TypeAlias, TypeVar, overload
 
 import numpy as np
 
 from .._core.errors import Code, CompileError, user_facing
-from .._core.lanes import WIDTHS, LaneId, Role, WarpId
-from .._core.scalars import I32, Scalar, bool_, i32, u64
+from .._core.lanes import SIMULATED_WIDTHS, LaneId, Role, WarpId
+from .._core.scalars import I32, Scalar, bf16, bool_, f16, f32, i32, u64
 from .._core.scopes import WARP, tile_level
-from . import custom, lanewise
+from . import allocation, custom, matrices
 from .block import Block, Grid, identity
 from .collectives import SortingScope, UniformScope
 from .context import CURRENT_KERNEL, compile_error, in_kernel
@@ -22,11 +22,14 @@ from .operands import describe
 from .values import PerLane, SingleLane, Uniform, single_lane_misused
 
 if TYPE_CHECKING:
+    from .buffer import Buffer, PerLaneBuffer
+    from .indexing import Index
     from .signatures import B, Condition, N, PerLaneLike, S
 
 _A = TypeVar("_A", bound=Scalar)
 _B = TypeVar("_B", bound=Scalar)
 _C = TypeVar("_C", bound=Scalar)
+_Half = TypeVar("_Half", bound=f16 | bf16)
 _First: TypeAlias = SingleLane[_A, Literal[0]]
 _Two: TypeAlias = tuple[PerLane[_A], PerLane[_B]]
 _Three: TypeAlias = tuple[PerLane[_A], PerLane[_B], PerLane[_C]]
@@ -70,6 +73,14 @@ class _Tiled(SortingScope):
             )
         return []
 
+    def _reduce(self, running: custom.Operands, what: str) -> None:
+        context = CURRENT_KERNEL.get()
+        if context and context.program.threads % self._size:
+            thread, end = PerLane[i32]._of(identity("thread")), context.program.threads
+            running.fold(self._scope, self._warp_width, self._size, thread, end)
+        else:
+            running.fold(self._scope, self._warp_width, self._size, _lane(self._warp_width), None)
+
     @property
     def width(self) -> int:
         """How many lanes it has, which is known when compiling."""
@@ -91,7 +102,7 @@ class _Tiled(SortingScope):
         if not isinstance(n, int | np.integer):
             raise compile_error(
                 Code.TYPE,
-                f"a tile's size must be a plain int, not {describe(n)}",
+                f"a tile's size must be a compile-time int, not {describe(n)}",
                 "use a constant, or a parameter annotated `int`",
             )
         if not 1 <= n <= self._size or n & n - 1:
@@ -120,26 +131,30 @@ class Tile(_Tiled):
 
     @property
     def grid_index(self) -> PerLane[i32]:
-        """This tile's number in the launch."""
-        return PerLane[i32]._of(identity("grid_thread")) // self._size
+        """This tile's number in the launch. A block's last, partial tile counts as one."""
+        threads = in_kernel("a tile's place in the grid").program.threads
+        if threads % self._size == 0:
+            return PerLane[i32]._of(identity("grid_thread")) // self._size
+        block, thread = Uniform[i32]._of(identity("block")), PerLane[i32]._of(identity("thread"))
+        return block * -(-threads // self._size) + thread // self._size
 
     def __repr__(self) -> str:
         return f"<Tile of {self._size} lanes>"
 
 
 class Warp(UniformScope, _Tiled):
-    """The lanes that run together: a kernel's first parameter, or `Warp(32)` at the prompt."""
+    """The lanes that run together: a kernel's first parameter, or `Warp(32)` in eager mode."""
 
     __slots__ = ("_size", "_warp_width")
     _noun = "warp"
     _scope = WARP
 
     def __init__(self, width: int = 32) -> None:
-        if width not in WIDTHS:
+        if width not in SIMULATED_WIDTHS:
             raise BadWidth(
                 Code.RANGE,
                 f"a warp has 32 or 64 lanes, not {width!r}",
-                "for fewer lanes, take `warp.tile(n)`",
+                "for a small example, 4, 8 and 16 work too",
             )
         self._size = self._warp_width = int(width)
 
@@ -181,6 +196,60 @@ class Warp(UniformScope, _Tiled):
             self.width, self.lane, key=self._operand("partition", key, "`warp.partition`")
         )
 
+    def local(
+        self, dtype: type[_A] | np.dtype[_A], shape: int | tuple[int, ...]
+    ) -> PerLaneBuffer[_A]:
+        """An array that each lane has for itself. It holds garbage until it is written.
+
+        Unlike a list, it takes run-time indices. If all its indices are constants, it stays in
+        registers.
+        """
+        return allocation.local(dtype, shape)
+
+    @user_facing
+    def mma(
+        self,
+        a: Sequence[PerLane[_Half] | _Half | float],
+        b: Sequence[PerLane[_Half] | _Half | float],
+        c: Sequence[PerLaneLike[f32]],
+        shape: tuple[int, int, int] = matrices.MMA_SHAPE,
+    ) -> tuple[PerLane[f32], ...]:
+        """`a @ b + c` on tensor cores, for a 16 by 16 `a` and a 16 by 8 `b` and `c`.
+
+        With `r, k = lane // 4, lane % 4 * 2`, a lane holds these pairs of elements:
+
+        - of `a`: [r, k:k+2], [r+8, k:k+2], [r, k+8:k+10] and [r+8, k+8:k+10], all f16 or all bf16;
+        - of `b`: [k:k+2, r] and [k+8:k+10, r], of the same type;
+        - of `c` and the result: [r, k:k+2] and [r+8, k:k+2], in f32.
+        """
+        self._extra_operands("`warp.mma`")
+        return matrices.mma(a, b, c, shape)
+
+    @user_facing
+    def load_matrix(
+        self, shared: Buffer[_A], index: Index, n: int, transpose: bool = False
+    ) -> tuple[PerLane[_A], ...]:
+        """Load `n` matrices of 8 by 8 from shared memory, laid out as `mma` wants them.
+
+        The index of lane 8m + r is where row r of matrix m starts, at a multiple of 16 bytes. Of
+        each matrix, or of its transpose, a lane gets [lane // 4, k:k+2], where k is lane % 4 * 2.
+        """
+        self._extra_operands("`warp.load_matrix`")
+        return matrices.load_matrix(shared, index, n, transpose)
+
+    @user_facing
+    def commit_copies(self) -> None:
+        """Close this thread's open batch of `copy_async` copies, even if it is empty."""
+        matrices.commit_copies()
+
+    @user_facing
+    def wait_copies(self, pending: int = 0) -> None:
+        """Wait for all of this thread's closed batches but the newest `pending`.
+
+        `pending=0` first closes the open batch. Other threads also need a sync to read the copies.
+        """
+        matrices.wait_copies(pending)
+
     def _first(self, name: str, x: Any) -> SingleLane[Any, Any]:
         return SingleLane._of(self._collect(name, x, spelled=f"reduce_{name}")._payload, 0)
 
@@ -218,14 +287,10 @@ class Warp(UniformScope, _Tiled):
 
         `op(a, b)` is pure and associative, and gets the lower lanes as `a`.
         """
-        lanewise.require_flow(WARP, "`warp.reduce`")
-        running, lane = custom.Operands(x, op, "`warp.reduce`"), self.lane
-        for step in range(self.width.bit_length() - 1):
-            upper = [
-                self._collect("shuffle_down", v, 1 << step, spelled="reduce")
-                for v in running.values
-            ]
-            running.combine(lane % (2 << step) == 0, running.values, upper)
+        what = "`warp.reduce`"
+        self._require_flow(what)
+        running = custom.Operands(x, op, what)
+        self._reduce(running, what)
         return running.packed([SingleLane(value, 0) for value in running.values])
 
     def __repr__(self) -> str:

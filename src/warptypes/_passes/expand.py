@@ -48,7 +48,7 @@ class _Expansion(Rewriter):
 
     def op(self, op: Op) -> None:
         row = OPS[op.name]
-        if op.name in ("require_flow", "require_value"):
+        if op.name in ("require_flow", "require_value", "must_fit"):
             return
         if op.uniform:
             self._uniform.update(op.results)
