@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 from .._core.errors import CompileError, Note
 from .._core.scalars import is_integer
-from .._core.scopes import BLOCK, LANE, WARP, level_dividing
+from .._core.scopes import BLOCK, LANE, WARP, level_dividing, tile_level
 from .._ir.nodes import (
     Assign,
     Const,
@@ -16,6 +16,7 @@ from .._ir.nodes import (
     Operand,
     Program,
     Region,
+    Space,
     Statement,
     Var,
     Within,
@@ -62,6 +63,7 @@ class _Translation:
     def __init__(self, program: Program) -> None:
         self._program = program
         self._regions: dict[Region, skeleton.Region] = {}
+        self._thread_ids: set[Operand] = set()
         self.twins: list[tuple[Op | If | Exit, skeleton.Statement]] = []
 
     def _constant(self, n: int) -> Constant:
@@ -119,18 +121,54 @@ class _Translation:
             skeleton.If(statement, self.body(statement.then), self.body(statement.otherwise), span),
         ]
 
+    def _is_block_number(self, op: Op) -> bool:
+        """A thread's id divided by a multiple of the block's size, whole warps or not."""
+        if op.name in ("thread", "grid_thread"):
+            self._thread_ids.update(op.results)
+        if op.name not in ("floor_divide", "astype") or op.args[0] not in self._thread_ids:
+            return False
+        if op.name == "astype" and rules.keeps_ids(op.args[0].dtype, op.results[0].dtype):
+            self._thread_ids.update(op.results)
+        by = op.args[-1].value.item() if isinstance(op.args[-1], Const) else 0
+        return by > 0 and by % self._program.threads == 0
+
+    def _masking(self, op: Op, operands: list[skeleton.Operand]) -> list[skeleton.Statement]:
+        """`x & 31` is a remainder. `x & ~31` and `x | 31` depend on `x // 32` alone."""
+        (result,), span = op.results, op.span
+        masks = [arg.value.item() for arg in op.args if isinstance(arg, Const)]
+        if len(masks) != 1 or not is_integer(result.dtype):
+            return []
+        x = operands[isinstance(op.args[0], Const)]
+        kept = masks[0] if op.name == "and" else ~masks[0]
+        if op.name == "and" and kept > 0 and kept & kept + 1 == 0:
+            return [rules.result("remainder", result, [x, self._constant(kept + 1)], BLOCK, span)]
+        unit = self._constant(kept & -kept)
+        if op.name == "or":
+            return [rules.result("floor_divide", result, [x, unit], BLOCK, span)]
+        return [
+            rules.result("floor_divide", (op, "high bits"), [x, unit], BLOCK, span),
+            rules.result("multiply", result, [(op, "high bits"), unit], BLOCK, span),
+        ]
+
     def _op(self, op: Op) -> list[skeleton.Statement]:
-        operands = [self._operand(arg) for arg in op.args]
+        operands, program = [self._operand(arg) for arg in op.args], self._program
         name, what, scope = op.name, op.attrs.get("what", ""), op.attrs.get("scope", BLOCK)
         if name == "require_flow":
             return [skeleton.RequireFlow(scope, what, op.span)]
         if name == "require_value":
             return [skeleton.RequireValue(operands[0], scope, what, op.span, op.attrs["code"])]
-        if "owner" in op.attrs:  # one lane does it, so nothing is added twice
+        # An access by one lane adds nothing twice, and each lane has its own local array.
+        if "owner" in op.attrs or ("array" in op.attrs and op.array.space is Space.LOCAL):
             return [skeleton.Assign(r, [], op.span, cap=LANE, temporary=True) for r in op.results]
+        if self._is_block_number(op):
+            return [skeleton.Assign(op.results[0], [], op.span, temporary=True)]
         if name == "right_shift" and isinstance(count := op.args[1], Const):
             name, operands[1] = "floor_divide", self._constant(1 << (count.value.item() & 63))
         if name == "astype" and rules.keeps_ids(op.args[0].dtype, op.results[0].dtype):
             name, operands = "add", [operands[0], self._constant(0)]
+        if name in ("and", "or") and (found := self._masking(op, operands)):
+            return found
+        if name == "grid_thread" and program.threads % program.width:
+            scope = tile_level(program.threads & -program.threads, program.width)
         found = rules.demands(name, operands, scope, what, op.span)
         return found + [rules.result(name, r, operands, scope, op.span) for r in op.results]

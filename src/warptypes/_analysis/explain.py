@@ -91,7 +91,7 @@ def divergent(rule: RequireFlow, flow: Node) -> Finding:
         notes.append((f"some {members}s leave by this `{leave.word}`", leave.place))
     if branch:
         ragged = leave and not leave.word
-        split = "run this loop for different numbers of rounds" if ragged else "split here"
+        split = "run this loop for different numbers of iterations" if ragged else "split here"
         notes.append((f"the {members}s {split}", branch.place))
     notes += _trail(path[control:], rule.scope)
     cause = f"{rule.what} needs every {members} of the {scope}, but only some may get here"

@@ -27,7 +27,7 @@ class Node:
         self.users: list[Node] = []
         self.chooser: Node | None = None
         self.floor: ScopeId = LANE
-        # At the head of a loop: the groups that outlive a round. Other groups are made afresh.
+        # At the head of a loop: the groups that outlive an iteration. Other groups are made afresh.
         self.alive: frozenset[GroupId] | None = None
         self.fact = _EVERYTHING
 

@@ -23,7 +23,7 @@ class Lifetime:
 
     @property
     def set_afresh(self) -> bool:
-        """Whether no thread has a live value when `setter` runs, as no loop brings one round."""
+        """True if the variable is not loop-carried, so no thread has a live value at `setter`."""
         below = self.setter_path[self.depth :]
         return not any(isinstance(s, Region) and s.loop for s, _ in below)
 

@@ -1,7 +1,4 @@
-"""What a row of the table means to the convergence analysis.
-
-The compiler and the mypy plugin both describe operations through here.
-"""
+"""What a row of the table means to the convergence analysis."""
 
 from __future__ import annotations
 

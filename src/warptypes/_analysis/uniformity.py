@@ -31,7 +31,7 @@ _Leaving = dict[Region, Node]
 @dataclass
 class _OpenRegion:
     depth: int
-    # Lanes that come from a loop by the same exit may still have left it in different rounds.
+    # Lanes that come from a loop by the same exit may still have left it in different iterations.
     left_from_loop: bool = False
     exits: list[_Variables] = field(default_factory=list)
 
@@ -157,7 +157,7 @@ class Analysis:
         del self._regions[region]
         chooser = leaving.pop(region, self._whole)
         self._rejoin(region, before, opened.exits, chooser, region.loop or opened.left_from_loop)
-        if region.loop:  # later rounds hold only the lanes that stayed
+        if region.loop:  # later iterations hold only the lanes that stayed
             for outer, node in leaving.items():
                 self._regions[outer].left_from_loop = True
                 leaving[outer] = self._thin(node, chooser)

@@ -42,18 +42,17 @@ def dims(value: Any, what: str) -> Dims:
 
 def check_geometry(grid: Dims, block: Dims, width: int) -> None:
     threads = math.prod(block)
-    if threads == 0 or threads % width:
-        whole = max(width, -(-threads // width) * width)
+    if threads == 0:
         raise LaunchError(
-            f"threads={threads} is not a whole number of {width}-lane warps",
-            f"use {whole} threads a block, and guard the extra ones with `if i < n:`",
+            "threads=0, but a block needs at least one thread",
+            "for no work, launch no blocks: the order is `kernel[blocks, threads]`",
         )
     if threads > MAX_BLOCK_THREADS:
         raise LaunchError(
             f"threads={threads} is more than the {MAX_BLOCK_THREADS} that a block can have",
             "use more blocks instead: the order is `kernel[blocks, threads]`",
         )
-    if math.prod(grid) * threads > MAX_COUNT:
+    if math.prod(grid) * -(-threads // width) * width > MAX_COUNT:
         raise LaunchError(
             f"blocks={math.prod(grid)} of {threads} threads make 2**31 threads or more",
             "launch fewer, and let each loop: `for i in wt.range(warp.grid.thread, n, "

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from dataclasses import dataclass
 from typing import NamedTuple, TypeAlias
 
@@ -35,7 +36,8 @@ def tile_level(size: int, width: int) -> int:
 
 def level_dividing(n: int, width: int, threads: int) -> int:
     """The greatest level whose size divides the positive number `n`."""
-    return BLOCK if n % threads == 0 else tile_level(n & -n, width)
+    # A multiple of a level is one of all lower levels, which a partial warp would make false.
+    return BLOCK if n % math.lcm(threads, width) == 0 else tile_level(n & -n, width)
 
 
 def scope_name(scope: ScopeId) -> str:

@@ -36,6 +36,7 @@ class Kind(Enum):
     COLLECTIVE = auto()
     ACCESS = auto()
     LOOP = auto()
+    ADDRESS = auto()
     NOTE = auto()  # gives no value: a demand on the analysis, a run-time check, or output
 
 
@@ -107,6 +108,8 @@ OPS: dict[str, Operation] = {
     **dict.fromkeys(
         ("stride", "address_bits"), Operation(Kind.ID, gives=I32, result=Result.SHARED)
     ),
+    # (index, stride, ...): the sum of their products, which is in bounds and so cannot wrap.
+    "offset": Operation(Kind.ADDRESS, INTEGERS),
     "sum": replace(_SHARED, takes=NUMBERS, form=Form.REDUCTION),
     **dict.fromkeys(("min", "max"), replace(_SHARED, takes=NOT_FP8)),
     **dict.fromkeys(("bit_and", "bit_or", "bit_xor"), _collective(BITS, Result.SHARED)),

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import re
 
-from .._core.scalars import is_float
 from .nodes import Op
 from .operations import OPS
 
@@ -28,8 +27,7 @@ def least_sm(op: Op) -> int:
     if op.name in TENSOR_CORE_OPS:
         return _TENSOR_CORE_SM
     ordered = OPS[op.name].atomic and op.attrs["order"] != "relaxed"
-    retries = op.name in ("atomic_min", "atomic_max") and is_float(op.args[-1].dtype)
     is_half = op.name == "atomic_add" and op.args[-1].dtype.itemsize == 2
-    if ordered or retries or is_half or op.name in ("atomic_load", "atomic_store", "match_any"):
+    if ordered or is_half or op.name in ("atomic_load", "atomic_store", "match_any"):
         return _INDEPENDENT_THREADS_SM
     return 0

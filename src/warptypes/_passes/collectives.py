@@ -76,6 +76,8 @@ class Steps(ABC):
             if 0 <= n.value.item() < limit.value.item():
                 return constant(n.value.item())
         fix = f"keep the {name} in range in every member, even in those that ignore the result"
+        if not isinstance(limit, Const) and self.noun != "group":
+            fix += f". The block's last {self.noun} is partial; `shuffle_down` is safe in it"
         if self.noun == "group":
             fix += ". A Group counts by `g.rank`, not by the warp's lanes, so its first member is 0"
         b.note(
@@ -148,7 +150,8 @@ class TileSteps(LaneSteps):
     def ballot(self, p: Operand) -> Operand:
         return self.primitive("ballot", p)
 
-    votes = ballot
+    def votes(self, p: Operand) -> Operand:
+        return self.ballot(p)
 
     def match_any(self, x: Operand) -> Operand:
         return self.primitive("match_any", self.bits(x))
@@ -158,7 +161,7 @@ class TileSteps(LaneSteps):
             return self.primitive("inclusive_sum", x) if self.size > 1 else x
         # By halves, so that a thread that holds two lanes gets the same bits cheaply.
         b, halves = self.b, self.narrowed(32).inclusive_sum(x)
-        carried = b("add", self.broadcast(halves, constant(31)), halves)
+        carried = b("add", self.primitive("shuffle", halves, constant(31)), halves)
         return b("where", b("lt", b("lane"), 32), halves, carried)
 
     def exclusive_sum(self, x: Operand) -> Operand:
@@ -170,7 +173,8 @@ class TileSteps(LaneSteps):
     def shuffle(self, x: Operand, lane: Operand) -> Operand:
         return self._move("shuffle", x, lane, "lane")
 
-    broadcast = shuffle
+    def broadcast(self, x: Operand, lane: Operand) -> Operand:
+        return self.shuffle(x, lane)
 
     def shuffle_up(self, x: Operand, distance: Operand) -> Operand:
         return self._move("shuffle_up", x, distance, "distance")
@@ -209,15 +213,85 @@ class TileSteps(LaneSteps):
                         "or", theirs_first, b("and", tie, b("lt", other_origin, origin))
                     )
                 swap = b("eq", theirs_first, b("eq", b("and", rank, 1 << step), 0))
+                swap = self._if_partner_exists(swap, partner)
                 key = b("where", swap, other, key)
                 origin = origin and b("where", swap, other_origin, origin)
         return key, origin
+
+    def _if_partner_exists(self, swap: Operand, mask: Operand) -> Operand:
+        return swap
 
     def _less(self, x: Operand, y: Operand) -> Operand:
         b = self.b
         if not is_float(x.dtype):
             return b("lt", x, y)
         return b("and", b("eq", x, x), b("invert", b("ge", x, y)))  # NaN sorts last
+
+
+class PartialTileSteps(TileSteps):
+    """Tiles of a block whose last tile lacks its upper lanes. What comes from those is dropped."""
+
+    def __init__(
+        self, builder: Builder, size: int, width: int, converged: bool, threads: int
+    ) -> None:
+        super().__init__(builder, size, width, converged)
+        self._threads = threads
+
+    def _members(self) -> Operand:
+        """How many lanes this tile has."""
+        b = self.b
+        return b(
+            "minimum", b("subtract", self._threads, b("and", b("thread"), -self.size)), self.size
+        )
+
+    def _existing(self, mask: Operand) -> Operand:
+        b = self.b
+        absent = b("subtract", 64, self._members())
+        return b("and", mask, b("right_shift", constant(2**64 - 1, U64), absent))
+
+    def _has_source_above(self, distance: Operand) -> Operand:
+        return self.b("lt", self.b("add", self.rank(), distance), self._members())
+
+    def reduce(self, name: str, x: Operand) -> Operand:
+        """The butterfly's tree, but toward lane 0, as an absent lane cannot pass a value on."""
+        b = self.b
+        for step in reversed(range(self.size.bit_length() - 1)):
+            distance = constant(1 << step)
+            combined = b(COMBINERS[name], x, self.primitive("shuffle_down", x, distance))
+            x = b("where", self._has_source_above(distance), combined, x)
+        return self.primitive("shuffle", x, constant(0))
+
+    def ballot(self, p: Operand) -> Operand:
+        return self._existing(super().ballot(p))
+
+    def match_any(self, x: Operand) -> Operand:
+        return self._existing(super().match_any(x))
+
+    def shuffle(self, x: Operand, lane: Operand) -> Operand:
+        if isinstance(lane, Const) and 0 <= lane.value.item() < self._threads % self.size:
+            return super().shuffle(x, lane)
+        return self.primitive("shuffle", x, self.checked(lane, self._members(), "lane"))
+
+    def shuffle_down(self, x: Operand, distance: Operand) -> Operand:
+        moved = super().shuffle_down(x, distance)
+        return self.b("where", self._has_source_above(self.b.cast(distance, I32)), moved, x)
+
+    def shuffle_xor(self, x: Operand, mask: Operand) -> Operand:
+        moved = super().shuffle_xor(x, mask)
+        source = self.b("xor", self.rank(), self.b.cast(mask, I32))
+        self.checked(source, self._members(), "source lane")
+        return moved
+
+    def _if_partner_exists(self, swap: Operand, mask: Operand) -> Operand:
+        """An absent lane counts as the greatest key, which an ascending network never moves."""
+        b = self.b
+        return b("and", swap, b("lt", b("xor", self.rank(), mask), self._members()))
+
+
+def tile_steps(builder: Builder, size: int, width: int, converged: bool, threads: int) -> TileSteps:
+    if threads % size:
+        return PartialTileSteps(builder, size, width, converged, threads)
+    return TileSteps(builder, size, width, converged)
 
 
 class GroupSteps(LaneSteps):
@@ -298,65 +372,3 @@ class GroupSteps(LaneSteps):
 
     def sync(self) -> None:
         self.b.note("sync", self.mask, size=self.width, in_group=True)
-
-
-class BlockSteps(Steps):
-    """First within each warp; then every warp repeats the step across the warps' results."""
-
-    noun = "block"
-
-    def __init__(self, builder: Builder, warp: TileSteps, threads: int) -> None:
-        super().__init__(builder)
-        self.warp, self.threads, self.warps = warp, threads, threads // warp.width
-        self.across = warp.narrowed(1 << (self.warps - 1).bit_length())
-
-    def _gather(self, x: Operand, lane: int, filler: Const) -> Operand:
-        """In lane n of `across`, what `lane` of warp n has."""
-        b, n = self.b, self.across.rank()
-        if self.across.size == self.warps:
-            return b("from_warp", x, constant(lane), n)
-        gathered = b("from_warp", x, constant(lane), b("minimum", n, self.warps - 1))
-        return b("where", b("lt", n, self.warps), gathered, filler)
-
-    def _reduce_across(self, name: str, partial: Operand) -> Operand:
-        if self.warps == 1:
-            return partial
-        return self.across.reduce(name, self._gather(partial, 0, identity(name, partial.dtype)))
-
-    def reduce(self, name: str, x: Operand) -> Operand:
-        return self._reduce_across(name, self.warp.reduce(name, x))
-
-    def count(self, p: Operand) -> Operand:
-        return self._reduce_across("sum", self.warp.count(p))
-
-    def broadcast(self, x: Operand, lane: Operand) -> Operand:
-        b, width = self.b, self.warp.width
-        thread = self.checked(lane, constant(self.threads), "thread")
-        warp = b("right_shift", thread, width.bit_length() - 1)
-        return b("from_warp", x, b("and", thread, width - 1), warp)
-
-    def _earlier_warps(self, inclusive: Operand) -> Operand:
-        """The sum of the warps before this one."""
-        b, zero = self.b, identity("sum", inclusive.dtype)
-        if self.warps == 1:
-            return zero
-        totals = self.across.inclusive_sum(self._gather(inclusive, self.warp.width - 1, zero))
-        previous = b("maximum", b("subtract", b("warp"), 1), 0)
-        return b(
-            "where", b("eq", b("warp"), 0), zero, self.across.primitive("shuffle", totals, previous)
-        )
-
-    def inclusive_sum(self, x: Operand) -> Operand:
-        inclusive = self.warp.inclusive_sum(x)
-        return self.b("add", self._earlier_warps(inclusive), inclusive)
-
-    def exclusive_sum(self, x: Operand) -> Operand:
-        b, inclusive = self.b, self.warp.inclusive_sum(x)
-        if not is_float(x.dtype):
-            return b("add", self._earlier_warps(inclusive), b("subtract", inclusive, x))
-        before = self.warp.shuffle_up(inclusive, constant(1))
-        within = b("where", b("eq", b("lane"), 0), 0, before)
-        return b("add", self._earlier_warps(inclusive), within)
-
-    def sync(self) -> None:
-        self.b.note("sync", block=True)

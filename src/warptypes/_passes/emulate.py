@@ -2,16 +2,38 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+
 from .._core.scalars import U16, U32
 from .._ir.accesses import MATRIX_ROW, accesses_of
-from .._ir.builder import constant
-from .._ir.nodes import Attrs, Const, Op, Operand, Program
+from .._ir.builder import Builder, constant
+from .._ir.nodes import Attrs, Const, Op, Operand, Program, Statement
 from .._ir.rewriter import Rewriter
 
 
 def emulate(program: Program, asynchronous: bool) -> Program:
     """If `asynchronous`, the two halves of a copy say that they last until their wait."""
     return _Emulation(program, asynchronous).run()
+
+
+def split_copy(op: Op, asynchronous: bool) -> list[Statement]:
+    """A `copy_async` as a load and a store."""
+    b, (source, destination) = Builder([], op.span), accesses_of(op)
+    mark: Attrs = {"asynchronous": True} if asynchronous else {}
+    dtypes, stored = (source.array.dtype,) * source.length, destination.array.dtype
+
+    def load() -> Sequence[Operand]:
+        return b.emit("load_vector", source.index, dtypes, {**mark, "array": source.array})
+
+    assert source.guard
+    if isinstance(source.guard, Const) and source.guard.value:
+        values = load()
+    else:
+        zeros = [constant(0, dtype) for dtype in dtypes]
+        values = b.guarded(source.guard, load, zeros)
+    values = [v if v.dtype == stored else b("view", v, to=stored) for v in values]
+    b.emit("store_vector", (*destination.index, *values), (), {**mark, "array": op.array})
+    return b.body
 
 
 class _Emulation(Rewriter):
@@ -22,26 +44,11 @@ class _Emulation(Rewriter):
     def op(self, op: Op) -> None:
         op = self.with_new_operands(op)
         if op.name == "copy_async":
-            self._copy(op)
+            self.b.body += split_copy(op, self._asynchronous)
         elif op.name == "load_matrix":
             self.rename(op, self._matrices(op))
         elif self._asynchronous or op.name not in ("commit_copies", "wait_copies"):
             self.b.body.append(op)
-
-    def _copy(self, op: Op) -> None:
-        b, (source, destination) = self.b, accesses_of(op)
-        mark: Attrs = {"asynchronous": True} if self._asynchronous else {}
-        dtypes = (op.array.dtype,) * source.length
-
-        def load() -> tuple[Operand, ...]:
-            return b.emit("load_vector", source.index, dtypes, {**mark, "array": source.array})
-
-        assert source.guard
-        if isinstance(source.guard, Const) and source.guard.value:
-            values = load()
-        else:
-            values = (*b.guarded(source.guard, load, [constant(0, d) for d in dtypes]),)
-        b.emit("store_vector", (*destination.index, *values), (), {**mark, "array": op.array})
 
     def _shuffle(self, x: Operand, lane: Operand) -> Operand:
         return x if isinstance(x, Const) else self.b("shuffle", x, lane, size=32, whole=True)

@@ -15,8 +15,9 @@ from .._ir.builder import constant
 from .._ir.nodes import Const, Op, Operand, Program, Region, Within
 from .._ir.operations import OPS, Kind
 from .._ir.rewriter import Rewriter
+from .block_collectives import BlockSteps
 from .bounds import check_alignment
-from .collectives import BlockSteps, GroupSteps, Steps, TileSteps
+from .collectives import GroupSteps, Steps, tile_steps
 from .counted_loops import Counter
 
 
@@ -57,7 +58,7 @@ class _Expansion(Rewriter):
         if op.name in ("copy_async", "load_matrix", "mma"):
             self._matrix_op(op)
         elif row.kind is Kind.COLLECTIVE:
-            free = already_shared and op.scope == WARP and isinstance(op.args[1], Const)
+            free = already_shared and op.scope == WARP and self._is_in_every_warp(op.args[1])
             results = op.args[:1] if free else self._collective(op)
             self.rename(op, results)
             if self._traced:
@@ -69,6 +70,10 @@ class _Expansion(Rewriter):
                 self._check_arithmetic(op)
             self.b.body.append(op)
 
+    def _is_in_every_warp(self, lane: Operand) -> bool:
+        last = (self.program.threads - 1) % self.program.width
+        return isinstance(lane, Const) and lane.value.item() <= last
+
     def _matrix_op(self, op: Op) -> None:
         """These stay whole, as the hardware has an instruction for each."""
         for access in accesses_of(op):
@@ -79,7 +84,7 @@ class _Expansion(Rewriter):
 
     def _collective(self, op: Op) -> tuple[Operand, ...]:
         b, program, scope, args = self.b, self.program, op.scope, op.args
-        warp = TileSteps(b, program.width, program.width, op.converged)
+        warp = tile_steps(b, program.width, program.width, op.converged, program.threads)
         if op.name in ("present", "partition"):
             present = b("present")
             if op.name == "present":
@@ -91,7 +96,7 @@ class _Expansion(Rewriter):
         elif scope == BLOCK:
             steps = BlockSteps(b, warp, program.threads)
         elif scope != WARP:
-            steps = TileSteps(b, scope, program.width, op.converged)
+            steps = tile_steps(b, scope, program.width, op.converged, program.threads)
         return steps.run(op.name, args, op.attrs["what"])
 
     def _by_owner(self, op: Op) -> None:

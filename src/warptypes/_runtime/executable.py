@@ -9,13 +9,14 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from .._backends.cuda.accesses import COLLECTIVE_SHARED_BYTES
-from .._backends.cuda.arguments import Layout
 from .._backends.cuda.emit import EmittedKernel, Target, emit, for_hardware
+from .._backends.cuda.parameters import COLLECTIVE_SHARED_BYTES
 from .._backends.sim.settings import Settings
 from .._backends.sim.simulator import Simulator
 from .._core.errors import KernelFault, LaunchError
 from .._core.geometry import Dims
+from .._ir.accesses import accesses_of
+from .._ir.layouts import Layout
 from .._ir.nodes import Array, Program, ops_in
 from .._ir.operations import OPS
 from .._passes.checks import certain_failure
@@ -39,7 +40,9 @@ class Executable:
         accesses = [op for op in ops_in(program.body) if "array" in op.attrs]
         written = {op.array for op in accesses if OPS[op.name].writes}
         self.written = [n for n, param in enumerate(program.params) if param in written]
-        self._vectored = {op.array for op in accesses if op.name.endswith("_vector")}
+        self._vectored = {
+            a.array for op in accesses for a in accesses_of(op) if a.length > 1 or a.alignment
+        }
         self._lowered: dict[Target, Program] = {}
         self._loaded: dict[object, driver.Loaded] = {}
 
@@ -69,10 +72,7 @@ class Executable:
         layouts = {}
         for param, arg in zip(self.program.params, args, strict=True):
             if isinstance(param, Array) and isinstance(arg, ArrayArg):
-                layout = Layout.of(arg.view)
-                layouts[param] = (
-                    layout if param in self._vectored else layout._replace(aligned=True)
-                )
+                layouts[param] = Layout.of(arg.view, param in self._vectored)
         return layouts
 
     def source(self, target: Target, grid: Dims, args: Sequence[Arg]) -> EmittedKernel:

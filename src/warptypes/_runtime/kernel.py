@@ -28,7 +28,8 @@ from .variants import Variants
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 _Extents: TypeAlias = int | tuple[int, ...]
 
-FORALL_THREADS = 256
+# By the grid's rank. A warp runs along x, so that its accesses to a row are coalesced.
+_FORALL_BLOCKS = (256,), (32, 8), (32, 4, 2)
 _MAX_KEPT_LAUNCHES = 256
 _MAX_KEPT_RELATIVES = 64  # kernels made by `using`; their compiled code is kept elsewhere
 
@@ -71,11 +72,21 @@ class Kernel(Decorated, Generic[P]):
             self._launches[shape] = launch
         return launch
 
-    def forall(self, n: int, threads: int = FORALL_THREADS) -> Launch[P]:
-        """Enough whole blocks for `n` threads. The kernel must guard the surplus ones."""
-        return self[
-            -(-count(n, "the threads of `forall`") // max(1, count(threads, "threads"))), threads
-        ]
+    def forall(self, n: _Extents, threads: _Extents | None = None) -> Launch[P]:
+        """Enough blocks for `n` threads, or for a grid of `(nx, ny)` or `(nx, ny, nz)` threads.
+
+        A block has 256 threads unless `threads` says otherwise. The kernel must guard the surplus.
+        """
+        is_grid = isinstance(n, tuple)
+        extents = (
+            dims(n, "the threads of `forall`")
+            if is_grid
+            else (count(n, "the threads of `forall`"), 1, 1)
+        )
+        if threads is None:
+            threads = _FORALL_BLOCKS[len(n) - 1 if isinstance(n, tuple) else 0]
+        block = dims(threads, "threads")
+        return self[tuple(-(-e // max(1, b)) for e, b in zip(extents, block, strict=True)), block]
 
     def using(
         self,

@@ -13,7 +13,7 @@ from .._backends.cuda.toolchain import target_of
 from .._backends.sim.settings import DEFAULT_MAX_STEPS
 from .._core.errors import LaunchError
 from .._core.geometry import count
-from .._core.lanes import WIDTHS
+from .._core.lanes import SIMULATED_WIDTHS
 from .streams import ChosenStream, chosen_stream
 
 DEFAULT_ARCH = "sm_90"
@@ -39,8 +39,11 @@ class Options(NamedTuple):
 
 
 def _width(value: Any, name: str) -> int:
-    if not isinstance(value, int | float | np.number) or value not in WIDTHS:
-        raise LaunchError(f"{name}={reprlib.repr(value)} is no warp's width", "use 32 or 64")
+    if not isinstance(value, int | float | np.number) or value not in SIMULATED_WIDTHS:
+        raise LaunchError(
+            f"{name}={reprlib.repr(value)} is no warp's width",
+            "use 32 or 64; the simulator also takes 4, 8 and 16",
+        )
     return int(value)
 
 

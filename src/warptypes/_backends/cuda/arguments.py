@@ -1,38 +1,16 @@
-"""How arrays reach a kernel: what its code may assume of them, and its C parameters."""
+"""How arguments become a kernel's C parameters."""
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
+from ..._ir.layouts import View as View
 
-class View(NamedTuple):
-    """Where an array's elements are. Strides count bytes."""
-
-    pointer: int
-    shape: tuple[int, ...]
-    strides: tuple[int, ...]
-    itemsize: int
-
-
-class Layout(NamedTuple):
-    """What emitted code assumes of an array. Each other layout gets code of its own."""
-
-    dense: bool = True  # neighbours in the last dimension are neighbours in memory
-    aligned: bool = True  # it starts at a multiple of 16 bytes
-    needs_64bit_offsets: bool = False  # offsets, in elements, do not fit an i32
-
-    @classmethod
-    def of(cls, view: View) -> Layout:
-        pointer, shape, strides, itemsize = view
-        dense = not shape or shape[-1] <= 1 or strides[-1] == itemsize
-        reach = sum(abs(stride) * max(n - 1, 1) for n, stride in zip(shape, strides, strict=True))
-        return cls(dense, pointer % 16 == 0, reach // itemsize >= 2**31)
-
-
-Part = Literal["value", "pointer", "extent", "stride", "64-bit stride"]
+Part = Literal["value", "pointer", "size", "extent", "stride"]
 
 
 class Slot(NamedTuple):
@@ -41,6 +19,7 @@ class Slot(NamedTuple):
     param: int
     part: Part
     axis: int = 0
+    wide: bool = False  # a size, extent or stride is an i64, not an i32
 
 
 def pack(slots: Sequence[Slot], args: Sequence[Any]) -> list[np.generic]:
@@ -49,15 +28,14 @@ def pack(slots: Sequence[Slot], args: Sequence[Any]) -> list[np.generic]:
     Each is a NumPy scalar of its parameter's exact size, as CuPy checks nothing.
     """
     packed: list[np.generic] = []
-    for param, part, axis in slots:
-        arg = args[param]
+    for param, part, axis, wide in slots:
+        arg, integer = args[param], np.int64 if wide else np.int32
         if part == "value":
             packed.append(arg)
         elif part == "pointer":
             packed.append(np.uint64(arg.pointer))
-        elif part == "extent":
-            packed.append(np.int32(arg.shape[axis]))
+        elif part == "size":
+            packed.append(integer(math.prod(arg.shape)))
         else:
-            stride = arg.strides[axis] // arg.itemsize
-            packed.append(np.int32(stride) if part == "stride" else np.int64(stride))
+            packed.append(integer(arg.shape[axis] if part == "extent" else arg.stride(axis)))
     return packed

@@ -20,7 +20,7 @@ struct f8e4m3 { u8 bits; };  struct f8e5m2 { u8 bits; };
 def _sections(language: str) -> dict[str, str]:
     """The text that defines each name."""
     sections = {}
-    for name in ("scalars", "narrow", "memory", "collectives", language):
+    for name in ("scalars", "narrow", "memory", "matrices", "collectives", language):
         text = Path(__file__).with_name("prelude").joinpath(f"{name}.cuh").read_text("ascii")
         for names, section in re.findall(r"^//: ([^\n]*)\n(.*?)(?=^//: |\Z)", text, re.M | re.S):
             sections.update(dict.fromkeys(names.split(), section.strip()))

@@ -52,13 +52,18 @@ template <int Size, class T> WT_FN T inclusive_sum(T x, u32 mask = ~0u) {
   for (int d = 1; d < Size; d *= 2) {
 #ifdef __CUDA_ARCH__
     // The shuffle itself tells whether its source was in range.
+    T sum;
     if constexpr (sizeof(T) == 4 && is_float<T>) {
-      asm volatile("{.reg .f32 o; .reg .pred p; shfl.sync.up.b32 o|p, %0, %1, %2, %3; @p add.rn.f32 %0, %0, o;}"
-                   : "+f"(x) : "r"(d), "n"((32 - Size) << 8), "r"(mask));
-      continue;
+      asm volatile("{.reg .f32 o, s; .reg .pred p; mov.f32 s, %1; shfl.sync.up.b32 o|p, s, %2, %3, %4; "
+                   "@p add.rn.f32 s, s, o; mov.f32 %0, s;}"
+                   : "=f"(sum) : "f"(x), "r"(d), "n"((32 - Size) << 8), "r"(mask));
     } else if constexpr (sizeof(T) == 4) {
-      asm volatile("{.reg .s32 o; .reg .pred p; shfl.sync.up.b32 o|p, %0, %1, %2, %3; @p add.s32 %0, %0, o;}"
-                   : "+r"(x) : "r"(d), "n"((32 - Size) << 8), "r"(mask));
+      asm volatile("{.reg .s32 o, s; .reg .pred p; mov.s32 s, %1; shfl.sync.up.b32 o|p, s, %2, %3, %4; "
+                   "@p add.s32 s, s, o; mov.s32 %0, s;}"
+                   : "=r"(sum) : "r"(x), "r"(d), "n"((32 - Size) << 8), "r"(mask));
+    }
+    if constexpr (sizeof(T) == 4) {
+      x = sum;
       continue;
     }
 #endif

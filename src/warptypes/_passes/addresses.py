@@ -1,0 +1,109 @@
+"""Turns the indices of each access into one offset, in elements, for the arrays' layouts.
+
+Afterwards an access starts with its offset, whatever the array's rank. A vector's is followed by
+whether its address is aligned, and a `copy_async` has (offset, source offset, where).
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+
+from .._core.scalars import I32, I64, DType
+from .._ir.accesses import Access, accesses_of
+from .._ir.builder import constant
+from .._ir.layouts import VECTOR_BYTES, Layout
+from .._ir.nodes import Array, Const, Op, Operand, Program, Space
+from .._ir.rewriter import Rewriter
+from .emulate import split_copy
+
+
+def to_offsets(program: Program, layouts: Mapping[Array, Layout]) -> Program:
+    return _Addressing(program, layouts).run()
+
+
+class _Addressing(Rewriter):
+    def __init__(self, program: Program, layouts: Mapping[Array, Layout]) -> None:
+        super().__init__(program)
+        self._layouts = layouts
+
+    def _layout(self, array: Array) -> Layout:
+        if array.space is Space.GLOBAL:
+            return self._layouts[array]
+        row_bytes = array.shape[-1] * array.dtype.itemsize if array.rank > 1 else 0
+        return Layout(row_alignment=math.gcd(VECTOR_BYTES, row_bytes))
+
+    def op(self, op: Op) -> None:
+        op = self.with_new_operands(op)
+        accesses = accesses_of(op)
+        if not accesses:
+            self.b.body.append(op)
+        elif op.name == "copy_async":
+            self._copy(op, *accesses)
+        elif op.name.endswith("_vector"):
+            self._vector(op, *accesses)
+        else:
+            (access,) = accesses
+            args = self._offset(access.array, access.index), *op.args[access.array.rank :]
+            self.b.body.append(replace(op, args=args))
+
+    def _offset_type(self, array: Array) -> DType:
+        return I64 if self._layout(array).needs_64bit_offsets else I32
+
+    def _offset(self, array: Array, index: Sequence[Operand]) -> Operand:
+        b, dense, dtype = self.b, self._layout(array).dense, self._offset_type(array)
+        if array.rank == 1 and dense:
+            return index[0]
+        terms: list[Operand] = []
+        for axis, i in enumerate(index):
+            stride: Operand
+            if axis == array.rank - 1 and dense:
+                stride = constant(1, dtype)
+            elif array.space is Space.GLOBAL:
+                stride = b("stride", to=dtype, array=array, axis=axis)
+            else:
+                stride = constant(math.prod(array.shape[axis + 1 :]))
+            terms += b.cast(i, dtype), stride
+        return b("offset", *terms, to=dtype)
+
+    def _vector(self, op: Op, access: Access) -> None:
+        b, array, layout = self.b, access.array, self._layout(access.array)
+        values, size = op.args[array.rank :], array.dtype.itemsize
+        piece = math.gcd(VECTOR_BYTES, access.length * size)
+        # A local array stays in registers only if nothing takes its address.
+        if piece == size or not layout.dense or array.space is Space.LOCAL:
+            return self._element_by_element(op, access)
+        offset = self._offset(array, access.index)
+        # With aligned rows the test needs only the last index, so the compiler can often settle it.
+        place = access.index[-1] if layout.aligned and layout.row_alignment >= piece else offset
+        if layout.aligned:
+            past = b("and", place, piece // size - 1)
+        else:
+            address = b("multiply", b.cast(offset, I32), size)
+            past = b("and", b("add", b("address_bits", array=array), address), piece - 1)
+        b.body.append(replace(op, args=(offset, b("eq", past, 0), *values)))
+
+    def _element_by_element(self, op: Op, access: Access) -> None:
+        b, array, (*outer, first) = self.b, access.array, access.index
+        first = b.cast(first, self._offset_type(array))
+        for k in range(access.length):
+            offset = self._offset(array, [*outer, b("add", first, k) if k else first])
+            args = offset, *op.args[array.rank + k : array.rank + k + 1]
+            name = op.name.removesuffix("_vector")
+            b.body.append(replace(op, name=name, args=args, results=op.results[k : k + 1]))
+
+    def _copy(self, op: Op, source: Access, destination: Access) -> None:
+        b, layout, (*outer, last) = self.b, self._layout(source.array), source.index
+        if not (layout.dense and layout.aligned and layout.row_alignment >= source.alignment):
+            return self.body(split_copy(op, asynchronous=False))
+        guard = source.guard
+        assert guard
+        if not isinstance(guard, Const):  # an address that is not read must still be aligned
+            low_bits = b("and", last, source.length - 1)
+            last = b("subtract", last, b("where", guard, constant(0, last.dtype), low_bits))
+        offsets = (
+            self._offset(op.array, destination.index),
+            self._offset(source.array, [*outer, last]),
+        )
+        b.body.append(replace(op, args=(*offsets, guard)))
