@@ -1,23 +1,25 @@
-r"""The order of the passes. Start reading here.
+"""The order of the passes. Start reading here.
 
-front end -> analyze -> to_primitives -> for_simulator
-                |                    \-> for_gpu
-                \-> the prover
+The front end's program goes through `analyze`, where the prover takes it, and `to_primitives`.
+From there it goes through `for_simulator`, or through `for_gpu` and then `for_layouts`.
 """
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from functools import partial
 from typing import TypeAlias
 
 from .._analysis.convergence import check_convergence
-from .._ir.nodes import Program
+from .._ir.layouts import Layout
+from .._ir.nodes import Array, Program
+from .addresses import to_offsets
 from .emulate import emulate
 from .expand import expand
 from .lockstep import involves_others, lockstep, serves_a_group
 from .owners import give_loads_to_owners
 from .pack_halves import pack_halves
+from .padding import pad_last_warp
 from .pair import pair_lanes
 from .prune import matters_in_simulator, matters_on_gpu, prune
 from .traps import add_traps
@@ -45,7 +47,7 @@ def analyze(program: Program) -> Program:
 
 def to_primitives(program: Program, traced: bool = False) -> Program:
     """An analyzed program, in the few operations that both back ends start from."""
-    return _run(program, [add_traps, partial(expand, traced=traced)])
+    return _run(program, [add_traps, partial(expand, traced=traced), pad_last_warp])
 
 
 def for_simulator(program: Program) -> Program:
@@ -61,4 +63,13 @@ def for_gpu(program: Program, lanes: int, independent_threads: bool) -> Program:
     if program.width <= lanes:
         rule = serves_a_group if independent_threads else involves_others
         converge = partial(lockstep, is_convergent=rule)
-    return _run(program, [drop_unused, converge, widen_narrow_floats, pack_halves, drop_unused])
+    # A thread that held two lanes would close each batch of copies twice.
+    keeps_copies = independent_threads and program.width == lanes
+    plain_copies = [] if keeps_copies else [partial(emulate, asynchronous=False)]
+    passes = [*plain_copies, drop_unused, converge, widen_narrow_floats, pack_halves, drop_unused]
+    return _run(program, passes)
+
+
+def for_layouts(program: Program, layouts: Mapping[Array, Layout]) -> Program:
+    """The last step before C++, taken once for each set of the arguments' layouts."""
+    return _run(program, [partial(to_offsets, layouts=layouts)])

@@ -28,8 +28,9 @@ from .variants import Variants
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 _Extents: TypeAlias = int | tuple[int, ...]
 
+FORALL_THREADS = 256
 # By the grid's rank. A warp runs along x, so that its accesses to a row are coalesced.
-_FORALL_BLOCKS = (256,), (32, 8), (32, 4, 2)
+_FORALL_BLOCKS = (FORALL_THREADS,), (32, 8), (32, 4, 2)
 _MAX_KEPT_LAUNCHES = 256
 _MAX_KEPT_RELATIVES = 64  # kernels made by `using`; their compiled code is kept elsewhere
 
@@ -77,15 +78,12 @@ class Kernel(Decorated, Generic[P]):
 
         A block has 256 threads unless `threads` says otherwise. The kernel must guard the surplus.
         """
-        is_grid = isinstance(n, tuple)
-        extents = (
-            dims(n, "the threads of `forall`")
-            if is_grid
-            else (count(n, "the threads of `forall`"), 1, 1)
-        )
-        if threads is None:
-            threads = _FORALL_BLOCKS[len(n) - 1 if isinstance(n, tuple) else 0]
-        block = dims(threads, "threads")
+        what = "the threads of `forall`"
+        if not isinstance(n, tuple) and not isinstance(threads, tuple):
+            size = FORALL_THREADS if threads is None else count(threads, "threads")
+            return self[-(-count(n, what) // max(1, size)), size]
+        extents, rank = dims(n, what), len(n) if isinstance(n, tuple) else 1
+        block = dims(_FORALL_BLOCKS[rank - 1] if threads is None else threads, "threads")
         return self[tuple(-(-e // max(1, b)) for e, b in zip(extents, block, strict=True)), block]
 
     def using(

@@ -29,6 +29,7 @@ from .chunk import Mask, Values, union
 from .loops import repeating
 from .machine import Machine, Step
 from .memory import Memory
+from .tensor_cores import mma
 
 _Method = Callable[[Machine, Op, list[Values], Mask], list[Values]]
 
@@ -204,6 +205,8 @@ def _method_of(op: Op) -> _Method | None:
     row = OPS[op.name]
     if row.kind is Kind.ID:
         return Machine.identify
+    if op.name == "mma":
+        return lambda machine, op, args, mask: mma(machine.settings.arch, args)
     if op.name == "observe":
         return lambda *_: []
     if op.name in ("present", "check", "print"):
