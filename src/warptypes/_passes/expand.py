@@ -97,7 +97,11 @@ class _Expansion(Rewriter):
             steps = BlockSteps(b, warp, program.threads)
         elif scope != WARP:
             steps = tile_steps(b, scope, program.width, op.converged, program.threads)
-        return steps.run(op.name, args, op.attrs["what"])
+        results = steps.run(op.name, args, op.attrs["what"])
+        if op.name == "assume_uniform" and program.checked:
+            # A GPU goes on after the fault, and must not diverge around later collectives.
+            return steps.run("broadcast", (*results, constant(0)), op.attrs["what"])
+        return results
 
     def _by_owner(self, op: Op) -> None:
         """A SingleLane's load, store or atomic."""

@@ -13,7 +13,9 @@ from typing import TypeAlias
 from .._analysis.convergence import check_convergence
 from .._ir.layouts import Layout
 from .._ir.nodes import Array, Program
+from .._ir.targets import refuse_nvidia_only
 from .addresses import to_offsets
+from .checked import insert_checks
 from .emulate import emulate
 from .expand import expand
 from .lockstep import involves_others, lockstep, serves_a_group
@@ -56,17 +58,18 @@ def for_simulator(program: Program) -> Program:
     )
 
 
-def for_gpu(program: Program, lanes: int, independent_threads: bool) -> Program:
-    """Without its checks, and shaped for hardware whose warp has `lanes` lanes."""
+def for_gpu(program: Program, lanes: int, nvidia: bool) -> Program:
+    """Shaped for hardware whose warp has `lanes` lanes. Only a checked one keeps its checks."""
     drop_unused = partial(prune, matters=matters_on_gpu)
+    passes: list[Pass] = [insert_checks]
+    if not nvidia:
+        refuse_nvidia_only(program)
+    if not nvidia or program.width > lanes:  # a thread with two lanes would close each batch twice
+        passes.append(partial(emulate, asynchronous=False))
     converge: Pass = pair_lanes
     if program.width <= lanes:
-        rule = serves_a_group if independent_threads else involves_others
-        converge = partial(lockstep, is_convergent=rule)
-    # A thread that held two lanes would close each batch of copies twice.
-    keeps_copies = independent_threads and program.width == lanes
-    plain_copies = [] if keeps_copies else [partial(emulate, asynchronous=False)]
-    passes = [*plain_copies, drop_unused, converge, widen_narrow_floats, pack_halves, drop_unused]
+        converge = partial(lockstep, is_convergent=serves_a_group if nvidia else involves_others)
+    passes += [drop_unused, converge, widen_narrow_floats, pack_halves, drop_unused]
     return _run(program, passes)
 
 

@@ -8,11 +8,11 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
 
-from ..._core.errors import Code, CompileError, LaunchError, Span
+from ..._core.errors import LaunchError, Span
 from ..._core.lanes import WIDTHS
 from ..._ir.layouts import Layout
 from ..._ir.nodes import Array, Program, ops_in
-from ..._ir.targets import TENSOR_CORE_OPS, least_sm
+from ..._ir.targets import least_sm
 from ..._passes.pipeline import for_gpu, for_layouts
 from .arguments import Slot
 from .library import prelude
@@ -53,12 +53,7 @@ def for_hardware(program: Program, target: Target) -> Program:
             f"no GPU has warps of {program.width} lanes",
             "use NumPy arrays to simulate this width, or take `warp.tile(n)` in a warp of 32",
         )
-    for op in ops_in(program.body) if target.language != "cuda" else ():
-        if op.name in TENSOR_CORE_OPS:
-            cause = f"{op.attrs['what']} needs an NVIDIA GPU, so it has no HIP code"
-            fix = "on AMD, multiply with `wt.fma` and load with `load_vector`"
-            raise CompileError(Code.UNSUPPORTED, cause, fix, op.span)
-    return for_gpu(program, target.lanes, independent_threads=target.language == "cuda")
+    return for_gpu(program, target.lanes, nvidia=target.language == "cuda")
 
 
 def _options(language: str, fast_math: bool) -> tuple[str, ...]:
