@@ -1,4 +1,4 @@
-"""Many atomics at once. Those on one element take effect in the order of their threads."""
+"""Many atomics at once. Those on one element take effect in the order given."""
 
 from __future__ import annotations
 
@@ -34,9 +34,14 @@ class Queues:
         self.elements = lined_up[self.starts]
 
     def unsort(self, lined_up: Values) -> Values:
-        values = np.empty_like(lined_up)
-        values[self.order] = lined_up
-        return values
+        return unsort(lined_up, self.order)
+
+
+def unsort(arranged: Values, order: Values) -> Values:
+    """The reverse of `values[order]`."""
+    values = np.empty_like(arranged)
+    values[order] = arranged
+    return values
 
 
 def blind_update(name: str, values: Values) -> np.ufunc | None:

@@ -131,15 +131,28 @@ class Mask:
                 return self
         return Mask(self.chunk, condition) if count else None
 
+    def without(self, condition: Values) -> Mask:
+        """The rest, where `where` gave some of these threads but not all."""
+        return Mask(self.chunk, ~condition if self.lanes is None else ~condition & self.lanes)
+
+    @property
+    def count(self) -> int:
+        size = self.chunk.size
+        return size if self.lanes is None else self._count * (size // self.lanes.size)
+
+    def broadcast(self) -> Values:
+        """Whether each thread of the chunk is one of these, by block, warp and lane."""
+        full = np.empty(self.chunk.shape, bool)
+        full[...] = True if self.lanes is None else self.lanes
+        return full
+
     @cached_property
     def _count(self) -> int:
         return 0 if self.lanes is None else int(np.count_nonzero(self.lanes))
 
 
-def union(a: Mask | None, b: Mask | None) -> Mask | None:
+def union(a: Mask, b: Mask) -> Mask:
     """Of two masks that share no thread."""
-    if a is None or b is None:
-        return a or b
     assert a.lanes is not None and b.lanes is not None
     lanes = a.lanes | b.lanes
     return a.chunk.everyone if lanes.all() else Mask(a.chunk, lanes)

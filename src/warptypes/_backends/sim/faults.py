@@ -11,7 +11,7 @@ from ..._core.formatting import show_number
 from ..._core.geometry import Dims
 from ..._ir.nodes import Array, Op, Program, Region, Space
 from ..._ir.operations import OPS
-from .chunk import Chunk, thread_name
+from .chunk import Chunk, Mask, thread_name
 from .races import Use
 from .storage import Storage
 
@@ -188,18 +188,60 @@ def race(earlier: Party, later: Party, element: str, chunk: Chunk, count: int) -
     )
 
 
-def stuck(loop: Region, chunk: Chunk, thread: int, count: int) -> Found:
-    cause = f"{_who(chunk, thread, count)} can never leave this loop: nothing that it tests changes"
-    fix = (
-        "update what the loop tests. A loop may wait only for a store that comes earlier in the "
-        "kernel's text, made by its own block or by one that started before it"
-    )
-    return Found(
-        KernelFault(Code.NO_PROGRESS, cause, fix, loop.span), chunk.first_thread + thread, count
-    )
+class Blocker(NamedTuple):
+    """A store that could end a wait, and the place before it where its threads are held."""
+
+    store: Span
+    held_at: Span
+    in_step: bool  # by a Group, rather than by a collective
 
 
-def too_long(loop: Region, chunk: Chunk, thread: int, count: int, limit: int) -> Found:
+def stuck(loop: Region, mask: Mask, blocker: Blocker | None, unstarted: int | None) -> Found:
+    """`unstarted` is the first block that has not started, if such a block could end the wait."""
+    chunk, thread = mask.chunk, int(mask.threads[0])
+    cause = (
+        f"{_who(chunk, thread, mask.count)} can never leave this loop: nothing that it tests "
+        "changes"
+    )
+    fixes, notes = ["update what the loop tests"], []
+    if blocker:
+        why = (
+            "A warp stays in step around a Group, so its other lanes wait"
+            if blocker.in_step
+            else "Other threads wait"
+        )
+        fixes.append(
+            f"{why} for this one at line {blocker.held_at.lineno}, and never reach the store at "
+            f"line {blocker.store.lineno}: if that is the awaited store, "
+            + (
+                "do the wait and the store outside the Group's code"
+                if blocker.in_step
+                else f"put it before line {blocker.held_at.lineno}"
+            )
+        )
+        notes = [Note("they wait here", blocker.held_at), Note("the store", blocker.store)]
+    if unstarted is not None:
+        fixes.append(
+            f"Block {unstarted} and later ones may not start until this block ends, so wait only "
+            "for a block that started before it. For a barrier over the grid, use two launches"
+        )
+    error = KernelFault(Code.NO_PROGRESS, cause, ". ".join(fixes), loop.span, notes)
+    return Found(error, chunk.first_thread + thread, mask.count)
+
+
+def over_budget(span: Span, mask: Mask, budget: int) -> Found:
+    thread = int(mask.threads[0])
+    cause = (
+        f"the launch has used its budget of {budget:,} steps, and "
+        f"{_who(mask.chunk, thread, mask.count)} is still running"
+    )
+    fix = "check the bounds of the loops, or share the work among more threads"
+    error = KernelFault(Code.NO_PROGRESS, cause, fix, span)
+    return Found(error, mask.chunk.first_thread + thread, mask.count)
+
+
+def too_long(loop: Region, mask: Mask, limit: int) -> Found:
+    chunk, thread, count = mask.chunk, int(mask.threads[0]), mask.count
     cause = (
         f"{_who(chunk, thread, count)} is still in this loop after {limit:,} steps, with no end "
         "in sight"

@@ -5,11 +5,12 @@ from __future__ import annotations
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NoReturn
 
 import numpy as np
 
-from ..._ir.nodes import Op, Region
+from ..._core.errors import Span
+from ..._ir.nodes import Op
 from . import faults
 from .chunk import Chunk, Mask, Values, bits_of
 from .memory import Memory
@@ -33,14 +34,25 @@ class Machine:
     observer: Observer | None
     progress: Progress
     prints: bool
+    work: int = 0  # the steps of the launch so far
+    polls: int = 0  # its iterations of loops that may wait
 
-    def begin(self, chunk: Chunk, registers: list[Any]) -> None:
+    def begin(self, chunk: Chunk) -> None:
         self.chunk = chunk
-        self.registers = registers
-        self.left: dict[Region, Mask | None] = {}  # who waits at the end of each open region
+        # These two belong to the threads that are running.
+        self.registers: list[Any] = []
         self.steps = 0
-        self.gaps: dict[Op, float] | None = None  # of comparisons, while a long loop is sampled
+        self.finished = 0  # how many tasks have reached the kernel's end
         self.memory.begin(chunk)
+
+    def stop(self, found: faults.Found) -> NoReturn:
+        self.on_fault(found)
+        raise Stopped
+
+    def check_budget(self, span: Span, mask: Mask) -> None:
+        budget = self.settings.budget
+        if budget is not None and self.work > budget:
+            self.stop(faults.over_budget(span, mask, budget))
 
     def identify(self, op: Op, args: list[Values], mask: Mask) -> list[Values]:
         chunk, name = self.chunk, op.name
@@ -108,5 +120,5 @@ def _count(start: int, shape: tuple[int, int, int]) -> Values:
     return np.arange(start, start + math.prod(shape), dtype=np.int32).reshape(shape)
 
 
-# Runs a statement in the threads of a mask, and gives those that go on to the next one.
-Step = Callable[[Machine, Mask], "Mask | None"]
+# Runs a statement in the threads of a mask.
+Step = Callable[[Machine, Mask], None]

@@ -15,7 +15,9 @@ from .first_stores import FirstStores
 from .handoffs import Handoffs
 from .observer import Observer
 from .races import Access, Race, Shadow, Use
+from .schedule import Schedule, commutes
 from .storage import Storage
+from .traits import Traits
 
 
 class Memory:
@@ -24,24 +26,28 @@ class Memory:
     def __init__(
         self,
         storages: dict[Array, Storage],
-        recorded: dict[Array, frozenset[Use]],
-        releasing: frozenset[Array],
-        syncs_nest: bool,
+        traits: Traits,
         chunk_size: int,
         on_fault: faults.Handler,
         observer: Observer | None,
+        schedule: Schedule | None,
     ) -> None:
-        self.storages = storages
+        self.storages, self._schedule = storages, schedule
         self._on_fault, self._observer = on_fault, observer
         self._clocks = Clocks(chunk_size)
-        self._handoffs = Handoffs(self._clocks) if releasing else None
+        self._handoffs = Handoffs(self._clocks) if traits.releasing else None
         self._copies: Copies | None = None
         for array, storage in storages.items():
-            if uses := recorded.get(array):
+            if uses := traits.recorded.get(array):
                 storage.shadow = Shadow(
-                    storage.table, storage.shared, uses, self._clocks, self._handoffs, syncs_nest
+                    storage.table,
+                    storage.shared,
+                    uses,
+                    self._clocks,
+                    self._handoffs,
+                    traits.syncs_nest,
                 )
-            if array in releasing:
+            if array in traits.releasing:
                 storage.published = storage.table(np.int32)
 
     def begin(self, chunk: Chunk) -> None:
@@ -250,7 +256,7 @@ class Memory:
         records = self._clocks.record(op, threads) if is_event else threads
         if reads:  # ahead of its own acquire, which garbage would not give
             self._check_set_before(op, storage, elements, threads)
-        old, wrote = self._perform(op, storage, elements, threads, operands)
+        old, wrote = self._perform_in_any_order(op, storage, elements, threads, operands)
         if storage.shadow:
             for use, part in ((Use.ATOMIC_WRITE, wrote), (Use.ATOMIC_READ, ~wrote)):
                 self._track(op, storage, Access(use, elements[part], threads[part], records[part]))
@@ -261,6 +267,16 @@ class Memory:
         if row.writes:
             self._mark_set(storage, elements)
         return [valid.place(old)] if op.results else []
+
+    def _perform_in_any_order(
+        self, op: Op, storage: Storage, elements: Values, threads: Values, operands: list[Values]
+    ) -> tuple[Values, Values]:
+        if not self._schedule or len(threads) == 1 or op.name == "atomic_load" or commutes(op):
+            return self._perform(op, storage, elements, threads, operands)
+        order = self._schedule.permutation(len(threads))
+        shuffled = [operand[order] for operand in operands]
+        old, wrote = self._perform(op, storage, elements[order], threads[order], shuffled)
+        return atomics.unsort(old, order), atomics.unsort(wrote, order)
 
     def _perform(
         self, op: Op, storage: Storage, elements: Values, threads: Values, operands: list[Values]

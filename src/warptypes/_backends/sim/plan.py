@@ -1,14 +1,19 @@
-"""Turns a program into Python closures, once, so that running it decides as little as possible."""
+"""Lays a program out as a list of nodes, once, so that running it decides as little as possible.
+
+The nodes stand in the order of the text. Always running the threads that are at the lowest node
+therefore takes the sides of a branch in turn, and reunites its threads after it.
+"""
 
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Callable
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 
 from ..._analysis.lifetimes import lifetimes
+from ..._core.errors import Span
 from ..._ir.nodes import (
     Assign,
     Const,
@@ -18,204 +23,169 @@ from ..._ir.nodes import (
     Operand,
     Program,
     Region,
+    Space,
     Statement,
     Var,
-    reads,
+    ops_in,
 )
 from ..._ir.operations import OPS, Kind
-from ..._passes.lockstep import Survey
-from . import elementwise, primitives, watchdog
-from .chunk import Mask, Values, union
-from .loops import repeating
-from .machine import Machine, Step
-from .memory import Memory
-from .tensor_cores import mma
+from ..._passes.lockstep import Survey, serves_a_group
+from . import steps
+from .loops import Watch
+from .machine import Step
+from .schedule import delay_chances
+from .watchdog import Deciders, steps_of
 
-_Method = Callable[[Machine, Op, list[Values], Mask], list[Values]]
+
+@dataclass(slots=True)
+class Node:
+    """Steps that run without a break. Threads can be held, or reunited, only before a node."""
+
+    span: Span
+    live: tuple[int, ...]  # the registers that matter on entry
+    # Each step comes with the registers that it is the last to use.
+    steps: list[tuple[Step, tuple[int, ...]]] = field(default_factory=list)
+    cost: int = 0
+    convergence: int = 0  # aligned runs of this many threads must be here together
+    in_step: bool = False  # no lane passes while a lane of its warp is at an earlier node
+    delay_chance: float = 0.0  # that a seeded schedule holds threads back here
+    first: Op | None = None  # the access or collective that it starts with
+    # Where threads go next, if not to the next node: all of them, or those that fail `condition`.
+    target: int | None = None
+    condition: int | None = None
+    join: int = 0  # of a branch
+    loop: Region | None = None  # the one whose next iteration the jump starts
+    watch: Watch | None = None
 
 
 class Plan:
-    def __init__(self, program: Program, observed: bool) -> None:
-        self._program, self._observed = program, observed
-        self._lives = lifetimes(program)
-        self._exits = Survey(program.body, lambda op, in_loop: False).exits
+    def __init__(self, program: Program, deciders: dict[Region, Deciders], observed: bool) -> None:
+        self._program, self._deciders, self._observed = program, deciders, observed
+        self._in_step = Survey(program.body, serves_a_group).needs_convergence
+        self._chances = delay_chances(list(ops_in(program.body)))
         self._slots: dict[Operand, int] = {}
         self.registers: list[Any] = []
+        self._starting: dict[Statement, list[Var]] = defaultdict(list)
         self._ending: dict[Statement, list[int]] = defaultdict(list)
         self._early: dict[Statement, list[Var]] = defaultdict(list)
-        for variable, life in self._lives.items():
+        for variable, life in lifetimes(program).items():
+            self._starting[life.first].append(variable)
             self._ending[life.last].append(self.slot(variable))
             if life.first is not life.setter:
                 self._early[life.first].append(variable)
-        self.run = self._body(program.body)
+        self._live: set[int] = set()
+        self._exits: dict[Region, list[Node]] = defaultdict(list)
+        self._samples: dict[Op, list[int]] = defaultdict(list)
+        self.watches: dict[int, Watch] = {}  # by the first node of the loop
+        self.nodes = [Node(program.span, ())]
+        self._body(program.body)
 
     def slot(self, operand: Operand) -> int:
         if operand not in self._slots:
-            self._slots[operand] = len(self.registers)
-            self.registers.append(
+            self._slots[operand] = self._register(
                 np.full((1, 1, 1), operand.value) if isinstance(operand, Const) else None
             )
         return self._slots[operand]
 
-    def _body(self, body: list[Statement]) -> Step:
-        steps = [(self._statement(s), tuple(self._ending.get(s, ()))) for s in body]
-        cost = sum(map(watchdog.steps_of, body))
+    def _register(self, value: Any = None) -> int:
+        self.registers.append(value)
+        return len(self.registers) - 1
 
-        def run(machine: Machine, mask: Mask) -> Mask | None:
-            machine.steps += cost
-            registers = machine.registers
-            for step, ending in steps:
-                going = step(machine, mask)
-                for slot in ending:  # memory follows the live values, not the kernel's length
-                    registers[slot] = None
-                if going is None:
-                    return None
-                mask = going
-            return mask
+    def _node(self, statement: Statement) -> int:
+        node = Node(statement.span, tuple(self._live), in_step=statement in self._in_step)
+        self.nodes.append(node)
+        return len(self.nodes) - 1
 
-        return run
+    def _add(self, step: Step, ending: tuple[int, ...] = ()) -> None:
+        self.nodes[-1].steps.append((step, ending))
 
-    def _statement(self, statement: Statement) -> Step:
-        if isinstance(statement, Op):
-            step = self._op(statement)
-        elif isinstance(statement, Assign):
-            step = self._assign(statement)
-        elif isinstance(statement, If):
-            step = self._branch(statement)
-        elif isinstance(statement, Exit):
-            step = self._exit(statement)
+    def _body(self, body: list[Statement]) -> None:
+        self.nodes[-1].cost += sum(map(steps_of, body))
+        for statement in body:
+            if isinstance(statement, Op):
+                self._break_before(statement)
+            elif statement in self._in_step:
+                self._node(statement)
+            self._live.update(map(self.slot, self._starting.get(statement, ())))
+            if self._observed:
+                self._add(steps.observation(statement, self.slot))
+            if statement in self._early:
+                self._add(steps.declaration(self._early[statement], self.slot))
+            # Memory follows the live values, not the kernel's length.
+            ending = tuple(self._ending.get(statement, ()))
+            if isinstance(statement, Op):
+                for samples in self._samples.get(statement, ()):
+                    self._add(steps.sampling(statement, self.slot, samples))
+                self._add(steps.operation(statement, self.slot, self._program.width), ending)
+            elif isinstance(statement, Assign):
+                self._add(steps.assignment(statement, self.slot), ending)
+            else:
+                self._control(statement, ending)
+            self._live.difference_update(ending)
+
+    def _break_before(self, op: Op) -> None:
+        row, program = OPS[op.name], self._program
+        is_store = row.writes and op.array.space is not Space.LOCAL
+        if not (row.kind is Kind.COLLECTIVE or is_store or op in self._chances):
+            return
+        node = self.nodes[self._node(op)]
+        node.first, node.delay_chance = op, self._chances.get(op, 0.0)
+        if op.name == "from_warp" or "block" in op.attrs:
+            node.convergence = program.threads
+        elif row.kind is Kind.COLLECTIVE and not node.in_step:
+            size = op.attrs.get("size", program.width)
+            node.convergence = program.width if op.attrs.get("whole") else size
+
+    def _control(self, statement: Statement, ending: tuple[int, ...]) -> None:
+        if isinstance(statement, Exit):
+            self._exits[statement.region].append(self.nodes[-1])
+            self._node(statement)
+            return
+        start = self.nodes[-1]
+        if isinstance(statement, If):
+            jumps, inner = self._branch(statement), ()
         else:
             assert isinstance(statement, Region)
-            step = self._region(statement)
-        if statement in self._early:
-            step = self._declaring(self._early[statement], step)
-        return self._watched(statement, step) if self._observed else step
+            inner = self._loop(statement) if statement.loop else self._body(statement.body) or ()
+            jumps = self._exits.pop(statement, [])
+        self._live.difference_update(ending, inner)
+        end = self._node(statement)
+        for node in jumps:
+            node.target = end
+        if isinstance(statement, If):
+            start.join = end
+        if ending or inner:
+            self._add(steps.nothing, (*ending, *inner))
 
-    def _declaring(self, variables: list[Var], step: Step) -> Step:
-        """These are set inside the statement, perhaps in a part that no thread enters."""
-        zeros = [(self.slot(v), np.zeros((1, 1, 1), v.dtype)) for v in variables]
+    def _branch(self, branch: If) -> list[Node]:
+        """Gives the nodes that jump to its end."""
+        test = self.nodes[-1]
+        test.condition = self.slot(branch.condition)
+        self.nodes[self._node(branch)].in_step = False
+        self._body(branch.then)
+        if not branch.otherwise:
+            return [test]
+        last = self.nodes[-1]
+        test.target = self._node(branch)
+        self._body(branch.otherwise)
+        return [last]
 
-        def declare(machine: Machine, mask: Mask) -> Mask | None:
-            for slot, zero in zeros:
-                machine.registers[slot] = zero
-            return step(machine, mask)
-
-        return declare
-
-    def _watched(self, statement: Statement, step: Step) -> Step:
-        slots = [self.slot(operand) for operand in reads(statement)]
-
-        def watched(machine: Machine, mask: Mask) -> Mask | None:
-            assert machine.observer
-            machine.observer.statement(statement, mask, [machine.registers[s] for s in slots])
-            return step(machine, mask)
-
-        return watched
-
-    def _op(self, op: Op) -> Step:
-        args, results = [self.slot(a) for a in op.args], [self.slot(r) for r in op.results]
-        if method := _method_of(op):
-
-            def call(machine: Machine, mask: Mask) -> Mask:
-                registers = machine.registers
-                values = method(machine, op, [registers[slot] for slot in args], mask)
-                for slot, value in zip(results, values, strict=True):
-                    registers[slot] = value
-                return mask
-
-            return call
-        if OPS[op.name].kind is Kind.PURE:
-            function = elementwise.function_of(op)
-        else:
-            function = primitives.function_of(op, self._program.width)
-        (result,) = results
-
-        def compute(machine: Machine, mask: Mask) -> Mask:
-            registers = machine.registers
-            registers[result] = function(*[registers[slot] for slot in args])
-            return mask
-
-        def compare(machine: Machine, mask: Mask) -> Mask:
-            a, b = machine.registers[args[0]], machine.registers[args[1]]
-            machine.registers[result] = function(a, b)
-            if machine.gaps is not None:
-                machine.gaps[op] = watchdog.gap(a, b, mask)
-            return mask
-
-        return compare if watchdog.is_comparison(op) else compute
-
-    def _assign(self, assign: Assign) -> Step:
-        target, source = self.slot(assign.target), self.slot(assign.source)
-        life = self._lives[assign.target]
-        afresh = life.setter is assign and life.set_afresh
-
-        def run(machine: Machine, mask: Mask) -> Mask:
-            registers = machine.registers
-            if afresh or mask.lanes is None:
-                registers[target] = registers[source]
-            else:
-                registers[target] = np.where(mask.lanes, registers[source], registers[target])
-            return mask
-
-        return run
-
-    def _branch(self, branch: If) -> Step:
-        condition = self.slot(branch.condition)
-        then, otherwise = self._body(branch.then), self._body(branch.otherwise)
-        rejoins = not self._exits[branch]
-
-        def run(machine: Machine, mask: Mask) -> Mask | None:
-            test = machine.registers[condition]
-            taken = mask.where(test)
-            if taken is mask or taken is None:
-                return (then if taken else otherwise)(machine, mask)
-            going = then(machine, taken)
-            if rejoins and not branch.otherwise:
-                return mask
-            rest = mask.where(~test)
-            assert rest
-            rest_going = otherwise(machine, rest)
-            return mask if going is taken and rest_going is rest else union(going, rest_going)
-
-        return run
-
-    def _exit(self, leave: Exit) -> Step:
-        def run(machine: Machine, mask: Mask) -> None:
-            machine.left[leave.region] = union(machine.left[leave.region], mask)
-
-        return run
-
-    def _region(self, region: Region) -> Step:
-        body = self._body(region.body)
-        if region.loop:
-            body = repeating(region, body, self.slot)
-        rejoins = not self._exits[region]
-
-        def run(machine: Machine, mask: Mask) -> Mask | None:
-            machine.left[region] = None
-            going = body(machine, mask)
-            left = machine.left.pop(region)
-            return mask if rejoins else union(going, left)
-
-        return run
-
-
-def _method_of(op: Op) -> _Method | None:
-    """How to run an operation that needs more than its operands."""
-    row = OPS[op.name]
-    if row.kind is Kind.ID:
-        return Machine.identify
-    if op.name == "mma":
-        return lambda machine, op, args, mask: mma(machine.settings.arch, args)
-    if op.name == "observe":
-        return lambda *_: []
-    if op.name in ("present", "check", "print"):
-        method: _Method = getattr(Machine, op.name)
-        return method
-    if op.name in ("sync", "commit_copies", "wait_copies"):
-        chosen = getattr(Memory, op.name)
-    elif row.kind is Kind.ACCESS:
-        chosen = Memory.atomic if row.atomic else Memory.store if row.writes else Memory.load
-    else:
-        return None
-    return lambda machine, op, args, mask: chosen(machine.memory, op, args, mask)
+    def _loop(self, loop: Region) -> tuple[int, ...]:
+        """Gives the registers that only its watch uses."""
+        watch, deciders = None, self._deciders.get(loop)
+        if deciders:
+            watch = Watch(loop, deciders, self._live, self.slot, self._register)
+            self._add(watch.enter)
+            self._live.update(watch.registers)
+            for comparison in deciders.comparisons:
+                self._samples[comparison].append(watch.samples)
+        head = self._node(loop)
+        if watch:
+            self.watches[head] = watch
+            self._add(watch.start_iteration)
+        self._body(loop.body)
+        if loop in self._in_step:
+            self._node(loop)
+        last = self.nodes[-1]
+        last.target, last.loop, last.watch = head, loop, watch
+        return watch.registers if watch else ()

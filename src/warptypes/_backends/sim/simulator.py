@@ -3,16 +3,16 @@
 from __future__ import annotations
 
 import math
-from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
+from itertools import repeat
 from typing import Any
 
 import numpy as np
 
 from ..._core.errors import Code
-from ..._ir.nodes import Array, Program, Region, Space, arrays_in, ops_in, walk
-from ..._ir.operations import OPS, RELEASING, Kind
+from ..._core.geometry import Dims
+from ..._ir.nodes import Array, Program
 from ..._passes.pipeline import for_simulator
 from . import faults
 from .backup import Backup
@@ -22,173 +22,188 @@ from .memory import Memory
 from .observer import Observer
 from .plan import Plan
 from .progress import Progress
-from .races import Use, uses_of, worth_recording
+from .schedule import Schedule
+from .scheduler import Scheduler
 from .settings import Settings
 from .storage import Storage
 from .tables import is_large, untouched
-from .watchdog import Deciders
+from .traits import Traits
 
 CHUNK_THREADS = 2**17  # larger chunks are no faster
 # For a `while` loop, whose limit must come within seconds, and where threads have their own clocks.
 _SMALL_CHUNK_THREADS = 2**15
+_SERIAL_CHUNK_THREADS = 256  # where threads get through a loop one at a time
 CHUNK_SHARED_ELEMENTS = 2**20
 _CHUNK_LOCAL_ELEMENTS = 2**22
 _REHEARSED_BLOCKS = 8
-_SLOW_ROUND_THREADS = 4096
+_CONTENDED_ITERATIONS = 3  # of a block by itself
+_SLOW_ITERATION_THREADS = 4096
 
 
 class Simulator:
     """Runs one expanded program."""
 
     def __init__(self, program: Program) -> None:
-        self._program = program = for_simulator(program)
+        self._traits = Traits(for_simulator(program))
         self._plans: dict[bool, Plan] = {}
-        self._shared, self._local, self._tables = (
-            arrays_in(program, space) for space in (Space.SHARED, Space.LOCAL, Space.CONSTANT)
-        )
-        accesses = [op for op in ops_in(program.body) if OPS[op.name].kind is Kind.ACCESS]
-        uses: dict[Array, set[Use]] = defaultdict(set)
-        for op in accesses:
-            uses[op.array].update(uses_of(op))
-        self._recorded = {
-            array: worth_recording(used)
-            for array, used in uses.items()
-            if array.space is not Space.LOCAL
-        }
-        self._releasing = frozenset(
-            op.array for op in accesses if op.attrs.get("order") in RELEASING
-        )
-        syncs = [op for op in ops_in(program.body) if op.name == "sync"]
-        self._syncs_nest = not (any(op.args for op in syncs) or self._releasing)
-        self._lanes_sync = any(
-            op.args or op.attrs.get("size", program.width) < program.width for op in syncs
-        )
-        self._first_write = {op.array: op for op in reversed(accesses) if OPS[op.name].writes}
-        whiles = [
-            s for s in walk(program.body) if isinstance(s, Region) and s.loop and not s.counted
-        ]
-        self._may_not_end = bool(whiles)
-        self._may_wait = any(OPS[op.name].atomic for op in accesses) and any(
-            Deciders(loop).may_wait for loop in whiles
-        )
+
+    @property
+    def order_free(self) -> bool:
+        """Whether a launch that is clean in one order has the same results in every order."""
+        return self._traits.order_free
 
     def run(
         self,
-        grid: tuple[int, int, int],
+        grid: Dims,
         args: Sequence[Any],
         settings: Settings | None = None,
         on_fault: faults.Handler = faults.raise_it,
         observer: Observer | None = None,
     ) -> None:
         """`args` go with the program's parameters. If this raises, the arrays are as they were."""
-        settings = settings or Settings()
-        on_fault, raises = (
-            faults.naming_seed(on_fault, settings.schedule),
-            on_fault is faults.raise_it,
-        )
-        program, blocks = self._program, math.prod(grid)
-        together = max(1, min(self._blocks_in_a_chunk(), blocks))
-        arrays = {p: a for p, a in zip(program.params, args, strict=True) if isinstance(p, Array)}
-        large = {p for p, a in arrays.items() if is_large(a.size, blocks * program.threads)}
-        backups = {p: Backup(a, p in large) for p, a in arrays.items() if p in self._first_write}
-        outputs = [p for n, p in enumerate(program.params) if n in settings.outputs]
-        progress = Progress(program.name, blocks)
-
-        def restore() -> None:
-            for backup in backups.values():
-                backup.restore()
-
-        def run_blocks(count: int, step: int, handler: faults.Handler, real: bool) -> None:
-            watcher = observer if real else None
-            storages = {p: Storage(p, a, p in large, backups.get(p)) for p, a in arrays.items()}
-            unwritten = [storage for p, storage in storages.items() if p in outputs]
-            for storage in unwritten:
-                storage.unset = storage.table(bool, True)
-            memory = self._memory(storages, step, handler, watcher)
-            machine = Machine(memory, grid, settings, handler, watcher, progress, prints=real)
-            with suppress(Stopped):
-                self._run_chunks(machine, args, count, step)
-                for storage in unwritten if real else ():
-                    self._check_written(storage, handler)
-
-        def in_rehearsal(found: faults.Found) -> None:
-            if found.error.code == Code.NO_PROGRESS or raises:
-                on_fault(found)
-
+        launch = _Launch(self._traits, self._plans, grid, args, settings or Settings(), on_fault)
         try:
             with np.errstate(all="ignore"):
-                if count := self._blocks_to_rehearse(blocks, together):
-                    run_blocks(count, 1, in_rehearsal, real=False)
-                    restore()
-                run_blocks(blocks, together, on_fault, real=True)
+                launch.run(observer)
         except BaseException:
-            restore()
+            launch.restore()
             raise
         finally:
-            progress.clear()
+            launch.progress.clear()
 
-    def _check_written(self, output: Storage, on_fault: faults.Handler) -> None:
-        assert output.unset is not None
-        count, first = untouched(output.unset, True)
-        if count:
-            span = self._first_write.get(output.array, self._program).span
-            on_fault(faults.unwritten(output, count, first, span))
+
+class _Launch:
+    def __init__(
+        self,
+        traits: Traits,
+        plans: dict[bool, Plan],
+        grid: Dims,
+        args: Sequence[Any],
+        settings: Settings,
+        on_fault: faults.Handler,
+    ) -> None:
+        program = traits.program
+        self._program, self._traits, self._plans = program, traits, plans
+        self._grid, self._blocks, self._settings = grid, math.prod(grid), settings
+        self._on_fault = faults.naming_seed(on_fault, settings.schedule)
+        self._raises = on_fault is faults.raise_it
+        given = list(zip(program.params, args, strict=True))
+        self._scalars = [(p, np.full((1, 1, 1), a)) for p, a in given if not isinstance(p, Array)]
+        self._arrays = arrays = {p: a for p, a in given if isinstance(p, Array)}
+        threads = self._blocks * program.threads
+        self._large = {p for p, a in arrays.items() if is_large(a.size, threads)}
+        self._backups = {
+            p: Backup(a, p in self._large) for p, a in arrays.items() if p in traits.first_write
+        }
+        self._outputs = [p for p in arrays if program.params.index(p) in settings.outputs]
+        self.progress = Progress(program.name, self._blocks)
+
+    def restore(self) -> None:
+        for backup in self._backups.values():
+            backup.restore()
+
+    def run(self, observer: Observer | None) -> None:
+        together = self._blocks_in_a_chunk()
+        with suppress(Stopped):
+            together = self._rehearse(together)
+        seed, traits = self._settings.schedule, self._traits
+        schedule = None if seed is None else Schedule(seed, not traits.order_free)
+        waves = schedule.waves(together, bool(traits.polls)) if schedule else repeat(together)
+        machine = self._machine(together, self._on_fault, observer, schedule, prints=True)
+        with suppress(Stopped):
+            self._run_chunks(machine, self._blocks, waves, schedule)
+            for array in self._outputs:
+                self._check_written(machine.memory.storages[array])
 
     def _blocks_in_a_chunk(self) -> int:
-        threads = CHUNK_THREADS
-        if self._may_not_end or self._lanes_sync or self._releasing:
+        traits, threads = self._traits, CHUNK_THREADS
+        if traits.may_not_end or traits.lanes_sync or traits.releasing:
             threads = min(threads, _SMALL_CHUNK_THREADS)
-        shared, local = (sum(a.size for a in arrays) for arrays in (self._shared, self._local))
+        shared, local = (sum(a.size for a in arrays) for arrays in (traits.shared, traits.local))
         threads = min(threads, _CHUNK_LOCAL_ELEMENTS // max(1, local))
         fitting = min(threads // self._program.threads, CHUNK_SHARED_ELEMENTS // max(1, shared))
-        return max(1, fitting)
+        return max(1, min(fitting, self._blocks))
 
-    def _blocks_to_rehearse(self, blocks: int, together: int) -> int:
+    def _rehearse(self, together: int) -> int:
         """The first blocks may run once more, each by itself, as on a very small GPU.
 
         That shows a wait for a later block, which running in step would hide. It also brings an
-        endless loop to the step limit far sooner than a whole chunk would.
+        endless loop to the step limit far sooner than a whole chunk would. Gives how many blocks
+        should then run together.
         """
-        if self._may_wait:
-            return max(0, min(blocks - 1, _REHEARSED_BLOCKS))
-        return int(self._may_not_end and together * self._program.threads > _SLOW_ROUND_THREADS)
+        traits, threads = self._traits, self._program.threads
+        is_wide = together * threads > _SLOW_ITERATION_THREADS
+        blocks = min(self._blocks - 1, _REHEARSED_BLOCKS if traits.polls else 1)
+        if blocks < 1 or not (traits.polls or (traits.may_not_end and is_wide)):
+            return together
+        apart, iterations = self._trial(blocks, 1)
+        if not is_wide or iterations < blocks * _CONTENDED_ITERATIONS:
+            return together
+        # A retry loop on one address lets one thread through in each iteration, however many run.
+        # Each iteration costs the whole chunk, so a large chunk makes it quadratic.
+        pair, _ = self._trial(2, 2)
+        serial = pair > 1.5 * apart / blocks
+        return max(1, _SERIAL_CHUNK_THREADS // threads) if serial else together
 
-    def _memory(
+    def _trial(self, blocks: int, together: int) -> tuple[int, int]:
+        """Run the first blocks and undo it. Gives the steps, and the iterations of waits."""
+
+        def on_fault(found: faults.Found) -> None:
+            if self._raises or found.error.code == Code.NO_PROGRESS:
+                self._on_fault(found)
+
+        machine = self._machine(together, on_fault, None, None, prints=False)
+        try:
+            self._run_chunks(machine, blocks, repeat(together), None)
+        finally:
+            self.restore()
+        return machine.work, machine.polls
+
+    def _machine(
         self,
-        storages: dict[Array, Storage],
         blocks: int,
         on_fault: faults.Handler,
         observer: Observer | None,
-    ) -> Memory:
-        program = self._program
-        for arrays, rows in ((self._shared, blocks), (self._local, blocks * program.threads)):
+        schedule: Schedule | None,
+        prints: bool,
+    ) -> Machine:
+        traits, threads = self._traits, blocks * self._program.threads
+        storages = {
+            p: Storage(p, a, p in self._large, self._backups.get(p))
+            for p, a in self._arrays.items()
+        }
+        for array in self._outputs:
+            storages[array].unset = storages[array].table(bool, True)
+        for arrays, rows in ((traits.shared, blocks), (traits.local, threads)):
             storages |= {a: Storage(a, np.zeros((rows, *a.shape), a.dtype)) for a in arrays}
-        storages |= {a: Storage(a, np.ascontiguousarray(a.values)) for a in self._tables}
-        return Memory(
-            storages,
-            self._recorded,
-            self._releasing,
-            self._syncs_nest,
-            blocks * program.threads,
-            on_fault,
-            observer,
+        storages |= {a: Storage(a, np.asarray(a.values)) for a in traits.tables}
+        memory = Memory(storages, traits, threads, on_fault, observer, schedule)
+        return Machine(
+            memory, self._grid, self._settings, on_fault, observer, self.progress, prints
         )
 
-    def _run_chunks(self, machine: Machine, args: Sequence[Any], blocks: int, step: int) -> None:
-        program, observed = self._program, machine.observer is not None
+    def _run_chunks(
+        self, machine: Machine, blocks: int, waves: Iterator[int], schedule: Schedule | None
+    ) -> None:
+        observed = machine.observer is not None
         if observed not in self._plans:
-            self._plans[observed] = Plan(program, observed)
-        plan = self._plans[observed]
-        scalars = [
-            (plan.slot(param), np.full((1, 1, 1), arg))
-            for param, arg in zip(program.params, args, strict=True)
-            if not isinstance(param, Array)
-        ]
-        for first in range(0, blocks, step):
-            chunk = Chunk(program, machine.grid, first, min(step, blocks - first))
+            self._plans[observed] = Plan(self._program, self._traits.deciders, observed)
+        plan, first = self._plans[observed], 0
+        scalars = [(plan.slot(param), value) for param, value in self._scalars]
+        while first < blocks:
+            chunk = Chunk(self._program, self._grid, first, min(next(waves), blocks - first))
             registers = plan.registers.copy()
             for slot, value in scalars:
                 registers[slot] = value
-            machine.begin(chunk, registers)
-            plan.run(machine, chunk.everyone)
-            machine.progress.tick(first + chunk.blocks)
+            machine.begin(chunk)
+            Scheduler(plan, machine, schedule).run(registers)
+            machine.check_budget(self._program.span, chunk.everyone)
+            first += chunk.blocks
+            self.progress.tick(first)
+
+    def _check_written(self, output: Storage) -> None:
+        assert output.unset is not None
+        count, first = untouched(output.unset, True)
+        if count:
+            span = self._traits.first_write.get(output.array, self._program).span
+            self._on_fault(faults.unwritten(output, count, first, span))

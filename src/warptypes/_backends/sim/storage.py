@@ -41,7 +41,7 @@ class Storage:
         self.published: Table | None = None  # for each element, the release that it carries
         self.unset: Table | None = None  # where nothing was written yet; None if all is set
         self.first_stores: FirstStores | None = None  # once an atomic store sets such an element
-        self._fingerprint: int | None = None
+        self._fingerprint, self._watched = 0, False
 
     def table(self, dtype: DTypeLike, fill: int = 0) -> Table:
         """A value for each element."""
@@ -67,22 +67,26 @@ class Storage:
         """Of several values for one element the last stays, unless they are to be combined."""
         if self._backup:
             self._backup.save(elements)
-        before = None if self._fingerprint is None else self.read(elements)
+        before = self.read(elements) if self._watched else None
         if combine:
             combine.at(self.data, self._index(elements), values)
         else:
             self.data[self._index(elements)] = values
-        if before is not None:
+        if before is None:
+            self._fingerprint += 1
+        else:
             self._note_changes(elements, bits_of(before), bits_of(self.read(elements)))
 
     def fingerprint(self) -> int:
-        """A number that is the same at two calls if, and all but only if, the contents are."""
-        if self._fingerprint is None:
-            self._fingerprint = 0
+        """A hash of the contents, for comparing with the next call's. It slows later writes."""
+        self._watched = True
         return self._fingerprint
 
+    def stop_watching(self) -> None:
+        """From here on, any write changes the fingerprint."""
+        self._watched = False
+
     def _note_changes(self, elements: Values, before: Values, after: Values) -> None:
-        assert self._fingerprint is not None
         at = (before != after).nonzero()[0]
         if len(at) > 1:
             at = at[np.unique(elements[at], return_index=True)[1]]

@@ -1,0 +1,61 @@
+"""What a statement depends on: through values, through control flow and through memory."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Iterable
+
+from ..._ir.nodes import Array, Exit, Op, Operand, Statement, bodies, reads, walk, writes
+from ..._ir.operations import OPS
+
+
+class Dependences:
+    """Among the statements of one body, and those nested in it."""
+
+    def __init__(self, body: list[Statement]) -> None:
+        self.parents: dict[Statement, Statement] = {}
+        self.setters: dict[Operand, list[Statement]] = defaultdict(list)
+        self.stores: dict[Array, list[Op]] = defaultdict(list)
+        self._exits: dict[Statement, list[Statement]] = defaultdict(list)
+        for statement in walk(body):
+            for inner in bodies(statement):
+                self.parents.update(dict.fromkeys(inner, statement))
+            for variable in writes(statement):
+                self.setters[variable].append(statement)
+            if isinstance(statement, Exit):
+                self._exits[statement.region].append(statement)
+            elif isinstance(statement, Op) and OPS[statement.name].writes:
+                self.stores[statement.array].append(statement)
+
+    def ancestors(self, statement: Statement) -> list[Statement]:
+        """Outermost first, down to the statement itself."""
+        path = [statement]
+        while path[-1] in self.parents:
+            path.append(self.parents[path[-1]])
+        return path[::-1]
+
+    def slice(self, roots: Iterable[Statement]) -> set[Statement]:
+        """The roots, and all that decides whether they run and what they get."""
+        found: set[Statement] = set()
+        followed: set[Operand | Array] = set()
+        waiting = list(roots)
+        while waiting:
+            statement = waiting.pop()
+            if statement in found:
+                continue
+            found.add(statement)
+            if statement in self.parents:
+                waiting.append(self.parents[statement])
+            waiting += self._exits.get(statement, ())
+            for operand in set(reads(statement)) - followed:
+                followed.add(operand)
+                waiting += self.setters.get(operand, ())
+            if is_read(statement) and isinstance(statement, Op) and statement.array not in followed:
+                followed.add(statement.array)
+                waiting += self.stores.get(statement.array, ())
+        return found
+
+
+def is_read(statement: Statement) -> bool:
+    """Whether it reads memory, and something uses the value."""
+    return isinstance(statement, Op) and OPS[statement.name].reads and bool(statement.results)

@@ -1,0 +1,269 @@
+"""Runs one chunk: decides which threads go next, and when none ever can.
+
+The task at the lowest node runs, and tasks that meet are merged. Threads leave that order only if
+they wait in a loop, or if a seed delays them. From then on, collectives hold their threads until
+the whole scope has arrived, as the hardware does.
+"""
+
+from __future__ import annotations
+
+import hashlib
+from collections import Counter
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from ..._ir.nodes import Space
+from ..._ir.operations import OPS
+from . import faults
+from .chunk import Mask, Values
+from .loops import Verdict, Watch
+from .machine import Machine
+from .plan import Node, Plan
+from .schedule import Schedule
+from .tasks import Task
+
+_REPEATS = 4  # of one state of all blocked threads, before that is taken to be for good
+
+
+class Scheduler:
+    def __init__(self, plan: Plan, machine: Machine, schedule: Schedule | None) -> None:
+        self._plan, self._nodes = plan, plan.nodes
+        self._machine, self._schedule = machine, schedule
+        self._in_order = schedule is None
+        # Each of these three has at most one task for a node.
+        self._ready: dict[int, Task] = {}
+        self._held: dict[int, Task] = {}  # until other threads have caught up
+        self._waiting: dict[int, Task] = {}  # at the start of a loop, for memory to change
+        self._awaited: dict[int, int | None] = {}  # the fingerprint that each of those last saw
+        self._delayed: dict[Task, int] = {}  # by the seed, until that many accesses have been made
+        self._accesses = self._iterations = self._furthest = 0
+        self._first_work = machine.work
+        self._splits: dict[int, tuple[Mask, Mask, Mask]] = {}  # by join: two sides, and the whole
+        self._stalls: Counter[bytes] = Counter()
+        self._forced: Task | None = None
+
+    def run(self, registers: list[Any]) -> None:
+        machine, ready = self._machine, self._ready
+        ready[0] = Task(0, machine.chunk.everyone, registers)
+        while ready or self._unblock():
+            task = ready.pop(min(ready))
+            if self._in_order:  # a step count then includes the other side of each branch
+                task.steps = machine.steps
+            self._run(task)
+
+    def _put(self, tasks: dict[int, Task], task: Task) -> None:
+        there = tasks.setdefault(task.pc, task)
+        if there is not task:
+            # A branch's own mask is worth having back, for the thread numbers that it caches.
+            *sides, whole = self._splits.pop(task.pc, (None, None, None))
+            rejoins = there.mask in sides and task.mask in sides
+            there.absorb(task, self._nodes[task.pc].live, whole if rejoins else None)
+
+    def _run(self, task: Task) -> None:
+        """Until it ends, is blocked, or is no longer the lowest."""
+        machine, nodes, ready = self._machine, self._nodes, self._ready
+        while True:
+            node = nodes[task.pc]
+            if not self._in_order and (node.first or node.in_step):
+                admitted = self._admit(task, node)
+                if admitted is None:
+                    return
+                task = admitted
+            registers = machine.registers = task.registers
+            mask = task.mask
+            machine.steps = task.steps = task.steps + node.cost
+            machine.work += node.cost
+            for step, ending in node.steps:
+                step(machine, mask)
+                for slot in ending:
+                    registers[slot] = None
+            if node.target is None:
+                task.pc += 1
+                if task.pc == len(nodes):
+                    machine.finished += 1
+                    return
+            elif node.condition is not None:
+                self._branch(task, node, registers[node.condition])
+            else:
+                task.pc = node.target
+                if node.loop and not self._repeats(task, node):
+                    return
+            if ready and min(ready) <= task.pc:
+                return self._put(ready, task)
+
+    def _branch(self, task: Task, node: Node, condition: Values) -> None:
+        assert node.target is not None
+        whole = task.mask
+        taken, rest = task.split(condition)
+        if taken:
+            taken.pc += 1
+        if rest:
+            rest.pc = node.target
+        if taken and rest:
+            self._put(self._ready, rest)
+            self._splits[node.join] = taken.mask, rest.mask, whole
+
+    def _repeats(self, task: Task, node: Node) -> bool:
+        """Whether the task goes straight on to the loop's next iteration."""
+        machine, watch = self._machine, node.watch
+        assert node.loop
+        self._iterations += 1
+        if self._iterations % 16 == 0:
+            machine.progress.tick(machine.chunk.first_block)
+        machine.check_budget(node.loop.span, task.mask)
+        if watch is None or (verdict := watch.end_iteration(machine, task.mask)) is Verdict.BUSY:
+            return True
+        alone = next(self._others(), None) is None
+        if verdict is Verdict.ENDLESS or (verdict is Verdict.OVERDUE and alone):
+            machine.stop(faults.too_long(node.loop, task.mask, machine.settings.max_steps))
+        if verdict is Verdict.WAITING and not watch.arrays:
+            machine.stop(faults.stuck(node.loop, task.mask, None, None))
+        if verdict is Verdict.POLLING and alone:
+            return True
+        seen = watch.fingerprint(machine)
+        same = task.pc not in self._waiting or self._awaited[task.pc] == seen
+        self._awaited[task.pc], self._in_order = seen if same else None, False
+        self._put(self._waiting, task)
+        return False
+
+    def _others(self) -> Iterator[Task]:
+        for tasks in (self._ready, self._held, self._waiting):
+            yield from tasks.values()
+        yield from self._delayed
+
+    def _admit(self, task: Task, node: Node) -> Task | None:
+        """Those of the task's threads that may run the node at this moment."""
+        if task is self._forced:
+            self._forced = None
+            return task
+        if node.convergence or node.in_step:
+            self._put(self._held, task)
+            return self._release(task.pc)
+        if self._schedule and node.delay_chance:
+            return self._after_delays(task, node, self._schedule)
+        return task
+
+    def _release(self, pc: int) -> Task | None:
+        """Those of the threads held at a node that wait for nobody any more."""
+        task, node = self._held.pop(pc), self._nodes[pc]
+        if task.mask.lanes is None:
+            return task
+        free = self._caught_up(pc) if node.in_step else _complete(task.mask, node.convergence)
+        going, staying = task.split(free)
+        if staying:
+            self._held[pc] = staying
+        return going
+
+    def _caught_up(self, pc: int) -> Values:
+        """The warps that have no other lanes up to this node."""
+        behind = np.zeros((1, 1, 1), bool)
+        for other in self._others():
+            if other.pc <= pc:
+                assert other.mask.lanes is not None
+                behind = behind | other.mask.lanes.any(axis=2, keepdims=True)
+        return ~behind
+
+    def _after_delays(self, task: Task, node: Node, schedule: Schedule) -> Task | None:
+        assert node.first
+        self._accesses += 1
+        if due := [other for other, end in self._delayed.items() if end < self._accesses]:
+            self._resume(due)
+        if self._waiting and schedule.happens(0.25):
+            self._wake(self._changed())
+        self._furthest = max(self._furthest, task.steps)
+        work = self._machine.work - self._first_work
+        allowed = schedule.may_delay(
+            node.first, task.mask, len(self._delayed), work, self._furthest
+        )
+        if not (allowed and schedule.happens(node.delay_chance)):
+            return task
+        late, going = task.split(schedule.laggards(task.mask, alone=not self._ready))
+        if late:
+            self._delayed[late] = self._accesses + schedule.duration()
+        return going
+
+    def _resume(self, tasks: list[Task]) -> None:
+        for task in tasks:
+            del self._delayed[task]
+            self._put(self._ready, task)
+
+    def _changed(self) -> list[int]:
+        """The loops whose memory has changed since their threads began to wait."""
+        watches, machine = self._plan.watches, self._machine
+        return [pc for pc in self._waiting if watches[pc].fingerprint(machine) != self._awaited[pc]]
+
+    def _wake(self, pcs: list[int]) -> None:
+        for pc in pcs:
+            self._put(self._ready, self._waiting.pop(pc))
+
+    def _unblock(self) -> bool:
+        """With nothing ready, find threads that can go on. False if all have finished."""
+        for pc in sorted(self._held):
+            if self._nodes[pc].in_step and (task := self._release(pc)):
+                self._put(self._ready, task)
+                return True
+        if self._schedule and self._delayed:
+            delayed = list(self._delayed)
+            self._resume(delayed[-1:] if self._schedule.happens(0.5) else delayed)
+        elif changed := self._changed():
+            self._wake(changed)
+        elif self._waiting:
+            self._check_progress()
+            self._wake(list(self._waiting))
+        elif self._held:  # only after a fault that was not raised, such as a false `assume_uniform`
+            self._forced = self._held.pop(min(self._held))
+            self._put(self._ready, self._forced)
+        return bool(self._ready)
+
+    def _check_progress(self) -> None:
+        machine, watches = self._machine, self._plan.watches
+        state = hashlib.blake2b(repr([w.fingerprint(machine) for w in watches.values()]).encode())
+        for tasks in (self._waiting, self._held):
+            for pc, task in sorted(tasks.items()):
+                state.update(b"%d" % pc + task.mask.threads.tobytes())
+                irrelevant = watches[pc].irrelevant if tasks is self._waiting else set()
+                for slot in set(self._nodes[pc].live) - irrelevant:
+                    if isinstance(values := task.registers[slot], np.ndarray):
+                        state.update(task.mask.pick(values).tobytes())
+        self._stalls[state.digest()] += 1
+        if self._stalls[state.digest()] > _REPEATS:
+            task = min(self._waiting.values(), key=lambda task: task.mask.threads[0])
+            machine.stop(self._stuck(task, watches[task.pc]))
+
+    def _stuck(self, task: Task, watch: Watch) -> faults.Found:
+        chunk = task.mask.chunk
+        stores = [
+            (pc, op)
+            for pc, node in enumerate(self._nodes)
+            if (op := node.first) and OPS[op.name].writes and op.array in watch.arrays
+        ]
+        blockers = (
+            faults.Blocker(store.span, self._nodes[held].span, self._nodes[held].in_step)
+            for held in sorted(self._held)
+            for pc, store in stores
+            if pc > held
+        )
+        unstarted = chunk.first_block + chunk.blocks
+        may_help = unstarted < np.prod(chunk.grid) and any(
+            store.array.space is Space.GLOBAL for _, store in stores
+        )
+        return faults.stuck(
+            watch.loop, task.mask, next(blockers, None), unstarted if may_help else None
+        )
+
+
+def _complete(mask: Mask, size: int) -> Values:
+    """Whether all of each thread's aligned run of `size` threads is in the mask."""
+    chunk, lanes = mask.chunk, mask.lanes
+    assert lanes is not None
+    blocks, warps, width = chunk.shape
+    if lanes.shape[2] == 1:
+        return lanes if size <= width else lanes.all(axis=1, keepdims=True)
+    here = mask.broadcast().reshape(blocks, -1)
+    here[:, chunk.block_threads - chunk.program.padding :] = True  # nobody waits for padding
+    complete: Values = here.reshape(-1, size).all(axis=1)
+    if size < width:
+        return complete.repeat(size).reshape(chunk.shape)
+    return complete.reshape(blocks, warps if size == width else 1, 1)
