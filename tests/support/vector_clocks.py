@@ -20,7 +20,8 @@ class Access(NamedTuple):
 class PlainDetector(Observer):
     """Follows a run of a kernel on one-dimensional i32 arrays that start as zeros."""
 
-    def __init__(self, threads):
+    def __init__(self, threads, atomic_order=np.arange):
+        self.atomic_order = atomic_order
         self.clocks = np.eye(threads, dtype=int)
         self.values = defaultdict(int)
         self.history = defaultdict(list)
@@ -31,11 +32,15 @@ class PlainDetector(Observer):
         if not isinstance(op, Op) or not (op.name == "sync" or "array" in op.attrs):
             return
         chunk = mask.chunk
-        rows = zip(
-            (mask.threads + chunk.first_thread).tolist(),
-            *(mask.pick(v).tolist() for v in operands),
-            strict=True,
+        rows = list(
+            zip(
+                (mask.threads + chunk.first_thread).tolist(),
+                *(mask.pick(v).tolist() for v in operands),
+                strict=True,
+            )
         )
+        if "order" in op.attrs:
+            rows = [rows[n] for n in self.atomic_order(len(rows))]
         if op.name == "sync":
             teams = defaultdict(list)
             for thread, *members in rows:

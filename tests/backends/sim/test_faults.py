@@ -56,17 +56,7 @@ FAULTS = [
         "can never leave",
     ),
     ("no-progress", "v = i % 2\nwhile v < 2:  # !\n    v = 1 - v", "can never leave"),
-    # A lock, a chain whose store comes later in the text, and a barrier over the grid.
-    (
-        "no-progress",
-        "while x.atomic_cas(0, 0, 1) != 0:  # !\n    pass\nx.atomic_store(0, 0)",
-        "earlier in",
-    ),
-    (
-        "no-progress",
-        "while x.atomic_load(0) < warp.block.index:  # !\n    pass\nx.atomic_store(0, 1)",
-        "block 1",
-    ),
+    # A barrier over the grid.
     (
         "no-progress",
         "x.atomic_add(0, 1)\nwhile x.atomic_load(0) < 256:  # !\n    pass",

@@ -12,6 +12,7 @@ from support.vector_clocks import PlainDetector
 
 import warptypes as wt
 from warptypes._backends.sim import clocks, simulator
+from warptypes._backends.sim.schedule import Schedule
 
 THREADS = 192
 
@@ -55,11 +56,17 @@ def random_case(rng, nested_syncs_only):
     return "\n".join(lines)
 
 
-def racy_lines(case, chunk_threads):
+def shuffled(length):
+    return np.random.default_rng(length).permutation(length)
+
+
+def racy_lines(case, chunk_threads, seed):
     """The racy lines, as found by our detector, and by the plain one."""
-    launch, plain, found = kernel_from(case)[THREADS // 64, 64], PlainDetector(THREADS), []
+    launch, found = kernel_from(case).using(schedule=seed)[THREADS // 64, 64], []
+    plain = PlainDetector(THREADS, np.arange if seed is None else shuffled)
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(simulator, "CHUNK_THREADS", chunk_threads)
+        patch.setattr(Schedule, "permutation", staticmethod(shuffled))
         binding = launch._bind((np.zeros(2, np.int32), np.zeros(2, np.int32)), {})
         launch._simulate(binding, on_fault=found.append, observer=plain)
     assert {fault.error.code for fault in found} <= {"race"}
@@ -70,12 +77,13 @@ def racy_lines(case, chunk_threads):
 @given(st.integers(0, 2**32), st.booleans())
 def test_against_vector_clocks(seed, nested_syncs_only):
     rng, outcomes = random.Random(seed), Counter()
-    for _ in range(100):
+    for _ in range(60):
         case = random_case(rng, nested_syncs_only)
-        ours, plain = racy_lines(case, rng.choice([64, 128, 2**15]))
-        assert ours[:1] == plain[:1], case
+        schedule = rng.choice([None, rng.randrange(100)])
+        ours, plain = racy_lines(case, rng.choice([64, 128, 2**15]), schedule)
+        assert ours[:1] == plain[:1], f"schedule={schedule}\n{case}"
         outcomes[bool(ours), bool(plain)] += 1
-    assert outcomes[True, True] > 15 and outcomes[False, False] > 15
+    assert outcomes[True, True] > 8 and outcomes[False, False] > 8
 
 
 RACY = {

@@ -18,6 +18,7 @@ from .races import Access, Race, Shadow, Use
 from .schedule import Schedule, commutes
 from .storage import Storage
 from .traits import Traits
+from .traps import unread_atomic
 
 
 class Memory:
@@ -245,6 +246,8 @@ class Memory:
 
     def atomic(self, op: Op, args: list[Values], mask: Mask) -> list[Values]:
         storage, rank, row = self.storages[op.array], op.array.rank, OPS[op.name]
+        if "op" in op.attrs and (twin := unread_atomic(op, storage.data, args[-1], mask)):
+            return [*self.atomic(twin, args, mask), np.zeros((1, 1, 1), args[-1].dtype)]
         start, valid = self._locate(op, storage, args[:rank], mask, 1)
         if valid is None:
             return [np.zeros((1, 1, 1), result.dtype) for result in op.results]

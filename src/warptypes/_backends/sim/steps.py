@@ -8,7 +8,7 @@ import numpy as np
 
 from ..._ir.nodes import Assign, Op, Operand, Statement, Var, reads
 from ..._ir.operations import OPS, Kind
-from . import elementwise, primitives, watchdog
+from . import elementwise, primitives, traps, watchdog
 from .chunk import Mask, Values
 from .machine import Machine, Step
 from .memory import Memory
@@ -46,6 +46,8 @@ def _method_of(op: Op) -> _Method | None:
     row = OPS[op.name]
     if row.kind is Kind.ID:
         return Machine.identify
+    if op.name == "trap":
+        return traps.run
     if op.name == "observe":
         return lambda *_: []
     if op.name in ("present", "check", "print"):

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from ..._ir.nodes import Assign, Exit, Op, Region, Statement, walk
 from ..._ir.operations import OPS, Kind
+from ..._ir.scaffolding import is_scaffolding
 from .chunk import Mask, Values
 from .dependences import Dependences, is_read
 
@@ -15,6 +16,8 @@ _STEPS = {Kind.ACCESS: 20, Kind.COLLECTIVE: 5}  # about what each costs, beside 
 
 
 def steps_of(statement: Statement) -> int:
+    if is_scaffolding(statement):
+        return 0
     return _STEPS.get(OPS[statement.name].kind, 1) if isinstance(statement, Op) else 1
 
 
