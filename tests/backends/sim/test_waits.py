@@ -176,7 +176,8 @@ ENDLESS = {
     ),
     "two warps that answer each other for ever": (
         "while True:  # !\n    while x.atomic_load(0) != warp.index:\n        pass\n"
-        "    warp.sync()\n    if warp.lane == 0:\n        x.atomic_store(0, 1 - warp.index)\n    warp.sync()",
+        "    warp.sync()\n    if warp.lane == 0:\n        x.atomic_store(0, 1 - warp.index)\n"
+        "    warp.sync()",
         "loop",
     ),
 }
