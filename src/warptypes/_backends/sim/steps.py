@@ -12,6 +12,7 @@ from . import elementwise, primitives, traps, watchdog
 from .chunk import Mask, Values
 from .machine import Machine, Step
 from .memory import Memory
+from .tensor_cores import mma
 
 Slot = Callable[[Operand], int]
 _Method = Callable[[Machine, Op, list[Values], Mask], list[Values]]
@@ -46,6 +47,8 @@ def _method_of(op: Op) -> _Method | None:
     row = OPS[op.name]
     if row.kind is Kind.ID:
         return Machine.identify
+    if op.name == "mma":
+        return lambda machine, op, args, mask: mma(machine.settings.arch, args)
     if op.name == "trap":
         return traps.run
     if op.name == "observe":
