@@ -25,7 +25,10 @@ def kernel_names(file):
     ]
 
 
-def marks(text):
-    """Line number -> the code in that line's `# expect: CODE`."""
-    found = (re.search(r"# expect: ([\w-]+)", line) for line in text.splitlines())
+def marks(text, word="expect"):
+    """Line number -> the code in that line's `# expect: CODE`.
+
+    `# call: CODE` marks the call of a wrong helper, where mypy reports the error again.
+    """
+    found = (re.search(rf"# {word}: ([\w-]+)", line) for line in text.splitlines())
     return {n: mark[1] for n, mark in enumerate(found, 1) if mark}

@@ -188,14 +188,14 @@ def tile_of_unknown_size_split(warp: Warp, x: Buffer[i32], out: Buffer[i32]) -> 
 @wt.kernel
 def tile_split_in_helper(warp: Warp, x: Buffer[i32], out: Buffer[i32]) -> None:
     i = warp.grid.thread
-    out[i] = splits_its_tile(warp.tile(8), x[i])
+    out[i] = splits_its_tile(warp.tile(8), x[i])  # call: warp-divergent
 
 
 @wt.kernel
 def group_split_in_helper(warp: Warp, x: Buffer[i32], out: Buffer[i32]) -> None:
     i = warp.grid.thread
     with warp.active() as g:
-        out[i] = splits_its_group(g, x[i])
+        out[i] = splits_its_group(g, x[i])  # call: warp-divergent
 
 
 @wt.kernel
@@ -513,7 +513,7 @@ def annotation_does_not_hold(warp: Warp, x: Buffer[i32], out: Buffer[i32]) -> No
 @wt.kernel
 def result_does_not_hold(warp: Warp, x: Buffer[i32], out: Buffer[i32]) -> None:
     i = warp.grid.thread
-    out[i] = not_as_uniform_as_it_says(x[i], x[0])
+    out[i] = not_as_uniform_as_it_says(x[i], x[0])  # call: warp-uniform
 
 
 @wt.kernel

@@ -8,6 +8,7 @@ from support.host import build, run_on_both, source_of
 import warptypes as wt
 
 EXPECTED = marks((FOLDER / "bad.py").read_text())
+REPORTED = EXPECTED | marks((FOLDER / "bad.py").read_text(), "call")
 
 
 @pytest.fixture(scope="module")
@@ -27,12 +28,12 @@ def test_mypy_passes_every_good_kernel(reported):
 
 
 def test_mypy_reports_the_marked_lines_and_no_others(reported):
-    assert checkers.errors_in(reported, "bad.py") == set(EXPECTED.items())
+    assert checkers.errors_in(reported, "bad.py") == set(REPORTED.items())
 
 
 def test_every_error_comes_with_a_fix(reported):
     fixed = {message.line for message in reported if message.text.startswith("fix: ")}
-    assert fixed == set(EXPECTED)
+    assert fixed == set(REPORTED)
 
 
 def test_launches_refuse_the_marked_lines_and_no_others(width):

@@ -11,10 +11,11 @@ mypy_version = pytest.importorskip("mypy.version").__version__
 
 HELPERS = """\
 import warptypes as wt
+from settings import VARIES
 
 @wt.device
-def step(v: wt.Uniform[wt.i32]) -> wt.Uniform[wt.i32]:
-    return v + 1
+def step(warp: wt.Warp, v: wt.Uniform[wt.i32]) -> wt.PerLane[wt.i32]:
+    return warp.lane if VARIES else v
 """
 KERNELS = """\
 import warptypes as wt
@@ -26,7 +27,7 @@ def k(warp: wt.Warp, x: wt.Buffer[wt.i32]) -> None:
     best = x[warp.lane]
     if best > 0:
         warp.sync()  # expect: warp-divergent
-    if step(x[0]) > 0:
+    if step(warp, x[0]) > 0:
         warp.sync()
 
 def launch() -> None:
@@ -34,13 +35,14 @@ def launch() -> None:
 """
 EXPECTED = set(marks(KERNELS).items())
 # With this helper, the second branch splits the lanes too.
-VARYING_HELPERS = HELPERS.replace("-> wt.Uniform", "-> wt.PerLane")
+VARYING_HELPERS = HELPERS.replace("if VARIES", "if not VARIES")
 MORE = EXPECTED | {(11, "warp-divergent")}
 
 
 @pytest.fixture
 def project(tmp_path):
     (tmp_path / "helpers.py").write_text(HELPERS)
+    (tmp_path / "settings.py").write_text("VARIES = False\n")
     (tmp_path / "moded.py").write_text(KERNELS)
     return tmp_path
 
@@ -49,13 +51,23 @@ def errors(project, *args, tool="mypy"):
     return checkers.errors_in(checkers.run(project, *args, "moded.py", tool=tool), "moded.py")
 
 
-def test_from_the_cache(project):
+def test_the_cache_sees_a_change_to_a_body_or_a_constant(project):
     assert errors(project) == EXPECTED
-    assert errors(project) == EXPECTED
-    (project / "moded.py").write_text(KERNELS + "# now only the helper is in the cache\n")
-    assert errors(project) == EXPECTED
-    (project / "helpers.py").write_text(VARYING_HELPERS + "\n")
+    (project / "helpers.py").write_text(VARYING_HELPERS)
     assert errors(project) == MORE
+    (project / "settings.py").write_text("VARIES = True\n")
+    assert errors(project) == EXPECTED
+
+
+def test_an_editors_buffer_counts_and_not_the_file(project):
+    (project / "buffer.py").write_text("\n" + KERNELS)
+    (project / "other.py").write_text(VARYING_HELPERS)
+    shadows = "--shadow-file moded.py buffer.py --shadow-file helpers.py other.py".split()
+    assert errors(project, *shadows) == {(line + 1, code) for line, code in MORE}
+
+
+def test_text_that_is_in_no_file(project):
+    assert checkers.errors_in(checkers.run(project, "-c", KERNELS), "<string>") == EXPECTED
 
 
 @pytest.mark.skipif(mypy_version.startswith("1."), reason="parallel checking came with mypy 2")
@@ -74,6 +86,8 @@ def test_under_the_daemon(project):
         assert check() == MORE
         (project / "moded.py").write_text(KERNELS.replace("best > 0", "x.size > 0"))
         assert check() == MORE - {(9, "warp-divergent")}
+        (project / "settings.py").write_text("VARIES = True\n")
+        assert check() == EXPECTED - {(9, "warp-divergent")}
     finally:
         checkers.run(project, "stop", tool="mypy.dmypy")
 
@@ -107,6 +121,6 @@ def test_a_mypy_that_does_not_fit_is_named(project, breakage, message):
     assert "Traceback" not in done.stderr
 
 
-def test_a_fault_of_the_plugin_is_an_error(project):
-    done = run_broken(project, "import warptypes.mypy._plugin as p; p.read = None")
-    assert (5, "warp-unchecked") in checkers.errors_in(checkers.parse(done.stdout), "tampered.py")
+def test_a_fault_of_the_plugin_is_a_note(project):
+    done = run_broken(project, "import warptypes.mypy._plugin as p; p.check = None")
+    assert (5, "warp-unchecked") in {(m.line, m.code) for m in checkers.parse(done.stdout)}

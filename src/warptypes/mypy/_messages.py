@@ -2,17 +2,20 @@
 
 from __future__ import annotations
 
+import ast
 import re
 from collections.abc import Callable
 
 from mypy.checker import TypeChecker
 from mypy.errorcodes import ErrorCode
 from mypy.errors import ErrorInfo
-from mypy.nodes import Context, FuncDef
+from mypy.nodes import Context, FuncDef, TempNode
+from mypy.types import AnyType, TypeOfAny
 
-from .._analysis.skeleton import Finding
+from .._check.search import Verdict
+from .._core.errors import Code, Span
+from .._core.scalars import BY_NAME
 from ._internals import messages, unfiltered
-from ._reading import Reading
 
 CODES = {
     code: ErrorCode(code, description, "warptypes")
@@ -27,7 +30,7 @@ CODES = {
         "warp-unbound": "Check that every path assigns a variable",
         "warp-unsupported": "Check that a kernel has only the Python that compiles",
         "launch": "Check a launch's arguments against the kernel's parameters",
-        "warp-unchecked": "Report a function that the plugin could not check",
+        "warp-unchecked": "Make it an error when the plugin cannot check a function",
     }.items()
 }
 
@@ -50,7 +53,7 @@ _SPELLINGS = [
     (re.compile(r"\bwarptypes\._\w+\.(?:\w+\.)?"), ""),
     (re.compile(r"\bAny(PerLane|Uniform)\["), r"\1["),
     (re.compile(r"i8 \| i16 \| i32 \| i64 \| u8 \| u16 \| u32 \| u64"), "Integer"),
-    (re.compile(r"f16 \| f32 \| f64"), "Float"),
+    (re.compile(r"f16 \| bf16 \| f32 \| f64"), "Float"),
 ]
 _PAIRS = re.compile(
     r'(?:incompatible type|got|expression has type) "(?P<given>[^"]*)"[;,] '
@@ -63,28 +66,78 @@ _MEETING = re.compile(
 )
 _DENIED = re.compile(r'has no attribute "(\w+)"')
 _VALUE = re.compile(r"(?:PerLane|Uniform)\[([\w.]+)\]")
-# For each plain number: how the dtypes that it can take begin, and one such number.
-_NUMBERS = {"bool": ("biuf", "False"), "int": ("iuf", "0"), "float": ("f", "0.0")}
+# For each Python number: how the dtypes that it can take begin, and one such number.
+_NUMBERS: dict[str, tuple[tuple[str, ...], str]] = {
+    "bool": (("",), "False"),
+    "int": (("i", "u", "f", "bf"), "0"),
+    "float": (("f", "bf"), "0.0"),
+}
 
 
-def report(checker: TypeChecker, finding: Finding) -> None:
-    code, place, before = CODES[finding.code], finding.place, len(messages(checker))
+def _place(span: Span, function: ast.AST | None = None) -> Context:
+    """With a function's tree, it covers every line of the expression, for `# type: ignore`."""
+    place = TempNode(AnyType(TypeOfAny.special_form))
+    place.line, place.column = span.lineno, span.start
+    place.end_line, place.end_column = span.lineno, span.end
+    for node in ast.walk(function) if function else ():
+        is_simple = isinstance(node, ast.expr | ast.stmt) and not hasattr(node, "body")
+        if is_simple and (node.lineno, node.col_offset) == (span.lineno, span.start):  # type: ignore[attr-defined]
+            place.end_line = max(place.end_line, node.end_lineno)  # type: ignore[attr-defined]
+    return place
+
+
+def _say(
+    checker: TypeChecker, code: str, place: Context, cause: str, notes: list[str], fix: str
+) -> bool:
+    """False if the message is ignored, and so are its notes."""
+    error_code, before = CODES[code], len(messages(checker))
+    cause = cause if code == Code.UNCHECKED else cause[0].upper() + cause[1:]
     with unfiltered(checker):
-        checker.msg.fail(finding.cause[0].upper() + finding.cause[1:], place, code=code)
-        if len(messages(checker)) == before:  # it is ignored, and so are its notes
-            return
-        for text, other in finding.notes:
-            checker.msg.note(f"line {other.line}: {text}", place, code=code)
-        if finding.fix:
-            checker.msg.note(f"fix: {finding.fix}", place, code=code)
-        for text, other in finding.notes:
-            if other.line != place.line and (" split " in text or " rounds" in text):
-                note = f"{text}, and some miss the call on line {place.line}"
-                checker.msg.note(note, other, code=code)
+        if code == Code.UNCHECKED and not _is_strict(checker):
+            # mypy leaves the code off a note.
+            checker.msg.note(f"{cause}  [{code}]", place, code=error_code)
+        else:
+            checker.msg.fail(cause, place, code=error_code)
+        if len(messages(checker)) == before:
+            return False
+        for note in [*notes, *[f"fix: {fix}"] * bool(fix)]:
+            checker.msg.note(note, place, code=error_code)
+    return True
+
+
+def _is_strict(checker: TypeChecker) -> bool:
+    return CODES[Code.UNCHECKED] in checker.options.enabled_error_codes
 
 
 def fail(checker: TypeChecker, code: str, place: Context, cause: str, fix: str = "") -> None:
-    report(checker, Finding(code, place, cause, fix, []))
+    _say(checker, code, place, cause, [], fix)
+
+
+def report(checker: TypeChecker, tree: ast.FunctionDef, verdict: Verdict) -> None:
+    unchecked: set[str] = set()
+    for error, span, case in verdict.problems:
+        if error.code == Code.UNCHECKED:
+            if error._cause in unchecked:
+                continue
+            unchecked.add(error._cause)
+
+        def where(other: Span, own: Span = span) -> str:
+            is_here = other.filename == own.filename
+            return f"line {other.lineno}" if is_here else f"{other.filename}:{other.lineno}"
+
+        cause, code = error._cause, error.code
+        if code == Code.UNCHECKED:
+            cause = f"warptypes could not check this part of `{tree.name}`: {cause}"
+        notes = [f"with {case}"] if case else []
+        if error._span != span and error._span.filename:
+            notes.append(f"{where(error._span)}: in `{error._span.snippet}`")
+        notes += [f"{where(other)}: {text}" for text, other in error._notes]
+        if _say(checker, code, _place(span, tree), cause, notes, error._fix):
+            for text, other in error._notes if code == Code.DIVERGENT else ():
+                if other in verdict.branches and not other.caller and other.lineno != span.lineno:
+                    note = f"{text}, and some miss the call on line {span.lineno}"
+                    with unfiltered(checker):
+                        checker.msg.note(note, _place(other), code=CODES[code])
 
 
 def _within(function: FuncDef, info: ErrorInfo) -> bool:
@@ -123,7 +176,9 @@ def _excused(given: str, wanted: str) -> bool:
     """In a kernel the analysis judges what is uniform, and a number takes the dtype asked for."""
     typed = _VALUE.fullmatch(wanted)
     for member in given.split(" | ") if typed else [given]:
-        plain = typed and (member == typed[1] or typed[1][0] in _NUMBERS.get(member, [""])[0])
+        plain = typed and (
+            member == typed[1] or typed[1].startswith(_NUMBERS.get(member, ((), ""))[0])
+        )
         if not plain and member.replace("Uniform[", "PerLane[") != wanted.replace(
             "Uniform[", "PerLane["
         ):
@@ -131,14 +186,14 @@ def _excused(given: str, wanted: str) -> bool:
     return True
 
 
-def tidy(checker: TypeChecker, function: FuncDef, reading: Reading) -> None:
+def tidy(checker: TypeChecker, function: FuncDef, tree: ast.FunctionDef, verdict: Verdict) -> None:
     """Drop what a launch accepts or a finding says better, and reword the rest."""
     superseded = {
         line
-        for finding in reading.findings
-        if finding.code in _SUPERSEDING
-        and checker.msg.errors.is_error_code_enabled(CODES[finding.code])
-        for line in range(finding.place.line, (finding.place.end_line or 0) + 1)
+        for error, span, _ in verdict.problems
+        if error.code in _SUPERSEDING
+        and checker.msg.errors.is_error_code_enabled(CODES[error.code])
+        for line in range(span.lineno, (_place(span, tree).end_line or 0) + 1)
     }
     dropped: set[tuple[int, int]] = set()  # an error's notes have its place
     advice: list[tuple[ErrorInfo, str]] = []
@@ -153,27 +208,31 @@ def tidy(checker: TypeChecker, function: FuncDef, reading: Reading) -> None:
         elif pair and (fix := _declaration(info.message, pair["given"], pair["wanted"])):
             advice.append((info, fix))
     _drop(checker, lambda info: (info.line, info.column) in dropped and _is_mismatch(info))
-    _drop(checker, lambda info: _denies(info, reading.attributes))
+    _drop(checker, lambda info: _within(function, info) and _denies(info, verdict, superseded))
     for info, fix in advice:
         with unfiltered(checker):
             checker.msg.note(f"fix: {fix}", Context(info.line, info.column), code=info.code)
 
 
-def _denies(info: ErrorInfo, attributes: set[tuple[int, str]]) -> bool:
+def _denies(info: ErrorInfo, verdict: Verdict, superseded: set[int]) -> bool:
     """`(not p).astype` exists, though `not p` is typed bool."""
     denied = _DENIED.search(info.message)
-    return denied is not None and (info.line, denied[1]) in attributes
+    if denied is None or info.line in superseded:
+        return denied is not None
+    if '"None"' in info.message or any(p.place.lineno == info.line for p in verdict.problems):
+        return False
+    return any(span.lineno == info.line for span in verdict.reached if denied[1] in span.snippet)
 
 
 def _declaration(message: str, given: str, wanted: str) -> str:
-    """What to write where a variable starts as a plain number and goes on as a kernel's value."""
+    """What to write where a variable starts as a Python number and goes on as a kernel's value."""
     typed = _VALUE.fullmatch(given)
     if not typed or wanted not in _NUMBERS or "in assignment" not in message:
         return ""
     dtype, zero = typed[1], _NUMBERS[wanted][1]
     if dtype in ("bool_", "i32", "f32"):
         zero = {"bool_": "False", "i32": "0", "f32": "0.0"}[dtype]
-    elif dtype[1:].isdigit():
+    elif dtype in BY_NAME:
         zero = f"{dtype}({zero})"
     else:
         return "start the variable as `PerLane(0).astype(x.dtype)`"

@@ -2,67 +2,56 @@
 
 from __future__ import annotations
 
-import hashlib
 from collections.abc import Callable
-from functools import cache, partial
-from pathlib import Path
+from functools import partial
 from typing import cast
 
 from mypy import nodes, plugin
 from mypy.checker import TypeChecker
+from mypy.options import Options
 from mypy.semanal import is_trivial_body
-from mypy.types import (
-    AnyType,
-    CallableType,
-    FunctionLike,
-    Parameters,
-    Type,
-    UnionType,
-    get_proper_type,
-)
+from mypy.server.subexpr import get_subexpressions
+from mypy.types import AnyType, CallableType, FunctionLike, Parameters, Type, get_proper_type
 from mypy.version import __version__
 
-from .._runtime.launch import Launch
+from .._check.search import check
+from .._core.errors import Code
 from . import _internals as internals
 from . import _launches as launches
 from . import _messages as messages
-from ._declared import VALUES, fullname, kind_of, sequence_item, weakest
-from ._prompt import DECORATORS, RANGED, Conditions, check_range
-from ._reading import read
-from ._state import MAX_STEPS, TooLarge
+from ._declared import sequence_item, weakest_value
+from ._dependencies import Dependencies
+from ._eager import DECORATORS, RANGED, Conditions, check_range
+from ._environment import StaticEnvironment, text_of
+from ._library import is_ours
+from ._project import Project
 from ._widening import widen
 
-_LAUNCH_METHODS = {f"{fullname(Launch)}.{name}" for name in ("__call__", "source", "compile")}
 _FOLDS = ("builtins.min", "builtins.max", "builtins.sum")
 _MAX_WIDENINGS = 4  # each may show that further variables vary
 
 _Call = plugin.FunctionContext | plugin.MethodContext
 
 
-def _checker(ctx: _Call | plugin.FunctionSigContext | plugin.AttributeContext) -> TypeChecker:
+def _checker(ctx: _Call | plugin.FunctionSigContext | plugin.MethodSigContext) -> TypeChecker:
     return cast(TypeChecker, ctx.api)
 
 
-def _takes_launch(name: str) -> bool:
-    return name.startswith("warptypes._") and name.endswith((".simulate", ".trace"))
-
-
-@cache
-def _fingerprint() -> str:
-    """Of the rules, so that mypy's cache does not outlive them."""
-    root, digest = Path(__file__).parent.parent, hashlib.sha256()
-    for folder in ("mypy", "_analysis", "_ir", "_lang"):
-        for path in sorted((root / folder).glob("*.py")):
-            digest.update(path.read_bytes())
-    return digest.hexdigest()
-
-
 class WarpPlugin(plugin.Plugin):
-    _last_binder: object = None
-    _conditions: tuple[TypeChecker, Conditions] | None = None
+    def __init__(self, options: Options) -> None:
+        super().__init__(options)
+        self._project = Project(self)
+        self._dependencies = Dependencies(options, self._project)
+        self._last_binder: object = None
+        self._conditions: tuple[TypeChecker, Conditions] | None = None
+        self._environment: tuple[TypeChecker, StaticEnvironment] | None = None
 
     def report_config_data(self, ctx: plugin.ReportConfigContext) -> str | None:
-        return _fingerprint() if not ctx.path.endswith(".pyi") else None
+        return None if ctx.path.endswith(".pyi") else self._dependencies.stamp(ctx.id)
+
+    def get_additional_deps(self, file: nodes.MypyFile) -> list[tuple[int, str, int]]:
+        self._dependencies.parsed(file)
+        return []
 
     def get_function_hook(self, fullname: str) -> Callable[[plugin.FunctionContext], Type] | None:
         if fullname in DECORATORS:
@@ -75,14 +64,20 @@ class WarpPlugin(plugin.Plugin):
     def _hook(self, name: str) -> Callable[[_Call], Type] | None:
         if name in RANGED:
             return partial(self._ranged, name)
-        if name in _LAUNCH_METHODS or _takes_launch(name):
-            return self._launch
-        return self._made if name.startswith(("warptypes._lang", "warptypes._core.lanes")) else None
+        if not is_ours(name):
+            return None
+        return self._launch if name in launches.METHODS or self._takes_launch(name) else self._made
+
+    def _takes_launch(self, name: str) -> bool:
+        return is_ours(name) and launches.takes_launch(self._project.symbol(name))
 
     def get_method_signature_hook(
         self, fullname: str
     ) -> Callable[[plugin.MethodSigContext], FunctionLike] | None:
-        if fullname not in _LAUNCH_METHODS:
+        kind, _, method = fullname.rpartition(".")
+        if method == "_replace" and launches.has_launch_fields(self._project.symbol(kind)):
+            return lambda ctx: launches.filling(_checker(ctx), ctx)
+        if fullname not in launches.METHODS:
             return None
         return lambda ctx: _signature(ctx.default_signature, launches.parameters_of(ctx.type))
 
@@ -96,7 +91,10 @@ class WarpPlugin(plugin.Plugin):
                 launch = ctx.api.get_expression_type(ctx.args[0][0])
             return _signature(ctx.default_signature, launches.parameters_of(launch))
 
-        return hook if _takes_launch(fullname) else None
+        symbol = self._project.symbol(fullname)
+        if launches.has_launch_fields(symbol):
+            return lambda ctx: launches.filling(_checker(ctx), ctx)
+        return hook if self._takes_launch(fullname) else None
 
     def _launch(self, ctx: _Call) -> Type:
         is_method = isinstance(ctx, plugin.MethodContext)
@@ -133,20 +131,22 @@ class WarpPlugin(plugin.Plugin):
         found = ctx.context if isinstance(ctx.context, nodes.Decorator) else None
         found = found or getattr(given, "definition", None)
         function = found.func if isinstance(found, nodes.Decorator) else found
-        if isinstance(function, nodes.FuncDef) and function.is_decorated:
-            if _needs_sentinel(checker, function):
-                internals.add_sentinel(function, kind)
-                if internals.body_is_checked(checker, function):
-                    self._checked_already(checker, function, kind)
+        if internals.is_silenced(checker):
+            return ctx.default_return_type
+        if not isinstance(function, nodes.FuncDef):
+            if given:
+                cause = f"warptypes could not check this, as `wt.{kind}` is not given a `def`"
+                messages.fail(checker, Code.UNCHECKED, ctx.context, cause)
+        elif not function.is_decorated or _is_skipped(checker, function):
+            self._analyse(checker, function, kind, ctx.context)
+        elif _needs_sentinel(function):
+            internals.add_sentinel(function, kind)
+            if internals.body_is_checked(checker, function):
+                if _widened(checker, function):
+                    checker.check_func_item(function, name=function.name)  # gets to the sentinel
+                else:
+                    self._analyse(checker, function, kind, function)
         return ctx.default_return_type
-
-    def _checked_already(self, checker: TypeChecker, function: nodes.FuncDef, kind: str) -> None:
-        if function.is_dynamic() and not checker.options.check_untyped_defs:
-            return
-        if _widened(checker, function):
-            checker.check_func_item(function, name=function.name)  # which gets to the sentinel
-        else:
-            _analyse(checker, function, kind)
 
     def _sentinel(self, ctx: plugin.MethodContext) -> Type:
         checker, kind = _checker(ctx), internals.marked_kind(ctx.context)
@@ -160,26 +160,65 @@ class WarpPlugin(plugin.Plugin):
                     break
                 with internals.unfiltered(checker):
                     internals.check_again(checker, body)
-            _analyse(checker, function, kind)
+            self._analyse(checker, function, kind, function)
             self._last_binder = binder
         return ctx.default_return_type
 
+    def _analyse(
+        self, checker: TypeChecker, function: nodes.FuncDef, kind: str, place: nodes.Context
+    ) -> None:
+        # Under the daemon one checker serves many edits, and any file may have changed.
+        is_daemon = self.options.fine_grained_incremental
+        if is_daemon or self._environment is None or self._environment[0] is not checker:
+            self._environment = checker, StaticEnvironment(self._project)
+        environment, unchecked = (
+            self._environment[1],
+            f"warptypes could not check `{function.name}`",
+        )
+        file = environment.file(checker.tree.fullname)
+        found = file and file.scope.function_at(function.name, function.line)
+        if not found:
+            cause = f"{unchecked}, as it has no plain `def` in this file"
+            return messages.fail(checker, Code.UNCHECKED, place, cause)
+        tree, scope = found
+        environment.local_type = partial(_local_type, function)
+        try:
+            verdict = check(text_of(tree, scope), kind == "kernel", environment)
+        except Exception as error:  # never a crash of mypy, and never silence
+            if checker.options.raise_exceptions:
+                raise
+            cause = f"{unchecked} under mypy {__version__}: {error!r}"
+            fix = "this is a fault of the plugin; a launch still checks the function"
+            return messages.fail(checker, Code.UNCHECKED, place, cause, fix)
+        finally:
+            self._dependencies.record(checker, function, environment.files)
+        messages.tidy(checker, function, tree, verdict)
+        messages.report(checker, tree, verdict)
 
-def _needs_sentinel(checker: TypeChecker, function: nodes.FuncDef) -> bool:
-    """mypy empties the bodies in files whose errors it does not show."""
-    if internals.is_silenced(checker) or not function.body.body:
-        return False
-    return not internals.wrapped_body(function) and not is_trivial_body(function.body)
+
+def _is_skipped(checker: TypeChecker, function: nodes.FuncDef) -> bool:
+    """Whether mypy leaves the body alone."""
+    return function.is_dynamic() and not checker.options.check_untyped_defs
+
+
+def _needs_sentinel(function: nodes.FuncDef) -> bool:
+    body = function.body
+    return bool(body.body) and not internals.wrapped_body(function) and not is_trivial_body(body)
+
+
+def _local_type(function: nodes.FuncDef, name: str) -> Type | None:
+    """Of a variable that the function takes from one around it."""
+    for node in get_subexpressions(function.body):
+        if isinstance(node, nodes.NameExpr) and node.name == name and node.kind == nodes.LDEF:
+            return getattr(node.node, "type", None)
+    return None
 
 
 def _fold(ctx: plugin.FunctionContext) -> Type:
-    """`min(x, 0)` and `sum(xs)` give a kernel's value, though a plain number takes part."""
-    given = [typ for types in ctx.arg_types for typ in types]
-    result = weakest(UnionType([sequence_item(get_proper_type(typ)) or typ for typ in given]))
+    """`min(x, 0)` and `sum(xs)` give a kernel's value, though a Python number takes part."""
+    given = [sequence_item(get_proper_type(typ)) or typ for types in ctx.arg_types for typ in types]
     has_key = any("key" in names for names in ctx.arg_names)
-    return (
-        result if result and kind_of(result) in VALUES and not has_key else ctx.default_return_type
-    )
+    return (None if has_key else weakest_value(given)) or ctx.default_return_type
 
 
 def _signature(default: CallableType, parameters: Parameters | None) -> CallableType:
@@ -194,26 +233,3 @@ def _widened(checker: TypeChecker, function: nodes.FuncDef) -> bool:
         return False
     messages.forget_mismatches(checker, function)
     return True
-
-
-def _analyse(checker: TypeChecker, function: nodes.FuncDef, kind: str) -> None:
-    body = internals.wrapped_body(function)
-    assert body
-    unchecked = f"warptypes could not check `{function.name}`"
-    try:
-        reading = read(
-            function, body.body, kind == "kernel", checker.tree, checker.lookup_type_or_none
-        )
-    except (TooLarge, RecursionError):
-        cause = f"{unchecked}: it is nested too deeply, or takes over {MAX_STEPS:,} steps"
-        fix = "move parts of it into `@wt.device` helpers; a launch still checks it"
-        return messages.fail(checker, "warp-unchecked", function, cause, fix)
-    except Exception as error:  # never a crash of mypy, and never silence
-        if checker.options.raise_exceptions:
-            raise
-        cause = f"{unchecked} under mypy {__version__}: {error!r}"
-        fix = "this is a fault of the plugin; a launch still checks the function"
-        return messages.fail(checker, "warp-unchecked", function, cause, fix)
-    messages.tidy(checker, function, reading)
-    for finding in reading.findings:
-        messages.report(checker, finding)

@@ -11,7 +11,7 @@ from mypy.server.subexpr import get_subexpressions
 from mypy.types import Instance, TupleType, Type, get_proper_type
 
 from ._declared import kind_of
-from ._prompt import plain_statements
+from ._eager import host_statements
 
 _FILLERS = ("append", "extend", "insert")
 
@@ -55,13 +55,13 @@ def widen(body: nodes.Block, lines: set[int]) -> bool:
     """Widen the variables that these lines, which mypy refused, assign or fill. True if any."""
     suspects = {
         variable
-        for statement in plain_statements(body.body)
+        for statement in host_statements(body.body)
         for target in _changed(statement)
         if not lines.isdisjoint(_lines(statement))
         for variable in _variables(target)
     }
     names = [name for name in get_subexpressions(body) if isinstance(name, nodes.NameExpr)]
-    loops = [node for node in plain_statements(body.body) if isinstance(node, nodes.ForStmt)]
+    loops = [node for node in host_statements(body.body) if isinstance(node, nodes.ForStmt)]
     widened = any([_separated(loop, loops, names) for loop in loops if loop.line in lines])
     for name in names:
         if name.is_inferred_def and name.line not in lines:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
 from mypy import nodes
@@ -12,14 +12,21 @@ from mypy.server.subexpr import get_subexpressions
 from mypy.types import Type
 
 from .._core.errors import WarpError
+from .._core.lanes import LaneId, Role, WarpId
 from .._lang.warp import Warp
 from .._runtime.kernel import device, kernel
 from ._declared import fullname, kind_of
 from ._messages import fail
-from ._plain import NAMERS
 
 DECORATORS = {fullname(kernel): "kernel", fullname(device): "device"}
-RANGED = NAMERS | {fullname(Warp): Warp}
+# Each raises ValueError for a number out of range.
+RANGED: dict[str, Callable[..., Any]] = {
+    fullname(maker): maker
+    for maker in (
+        *(Warp, LaneId, WarpId, Role, Role.lanes, Role.lane, Role.from_mask),
+        *(Role.even, Role.odd, Role.low_half, Role.high_half),
+    )
+}
 
 _BLOCKS = ("body", "else_body", "finally_body", "handlers", "bodies", "defs")
 _CONDITIONS = {
@@ -69,7 +76,7 @@ def check_range(checker: TypeChecker, name: str, call: nodes.CallExpr) -> None:
         pass
 
 
-def plain_statements(body: list[nodes.Statement]) -> Iterator[nodes.Statement]:
+def host_statements(body: list[nodes.Statement]) -> Iterator[nodes.Statement]:
     """These and all inside them, but for kernels and helpers."""
     for node in body:
         if isinstance(node, nodes.Decorator):
@@ -79,7 +86,7 @@ def plain_statements(body: list[nodes.Statement]) -> Iterator[nodes.Statement]:
         yield node
         for block in _parts(node, _BLOCKS):
             if isinstance(block, nodes.Block):
-                yield from plain_statements(block.body)
+                yield from host_statements(block.body)
 
 
 def _parts(node: nodes.Node, names: tuple[str, ...]) -> Iterator[object]:
@@ -116,7 +123,7 @@ class Conditions:
     """
 
     def __init__(self, module: nodes.MypyFile) -> None:
-        statements = list(plain_statements(module.defs))
+        statements = list(host_statements(module.defs))
         holders: list[nodes.Node] = [*statements]
         for statement in statements:
             for part in _parts(statement, ("expr", "rvalue")):

@@ -1,0 +1,1 @@
+"""Checks a kernel or helper with no launch, by compiling it for samples of its arguments."""

@@ -1,0 +1,108 @@
+"""Has a module checked again when the text that its kernels were followed into changes.
+
+mypy tracks the signatures in other modules, but not the bodies of their functions or the values of
+their constants.
+"""
+
+from __future__ import annotations
+
+import hashlib
+import json
+import os
+from collections.abc import Mapping
+from contextlib import suppress
+from functools import cache
+from pathlib import Path
+from typing import TypedDict
+
+from mypy import nodes
+from mypy.checker import TypeChecker
+from mypy.options import Options
+from mypy.types import AnyType, TypeOfAny
+
+from ._project import Project
+from ._scopes import File
+
+_PLUGIN = Path(__file__).parent
+_COMPILER = str(_PLUGIN.parent)
+
+
+class _Record(TypedDict):
+    """What one module's cached errors rest on. `generation` counts the times that it changed."""
+
+    generation: int
+    digests: dict[str, str]  # by path
+
+
+def _digest(text: str) -> str:
+    return hashlib.sha256(text.encode(errors="replace")).hexdigest()[:32]
+
+
+@cache
+def _code_digest(folder: Path) -> str:
+    """Of our own code, so that mypy's cache does not outlive the rules."""
+    return _digest("".join(path.read_text("utf-8") for path in sorted(folder.rglob("*.py"))))
+
+
+def _marker(text: str) -> str:
+    return f"__warptypes_{_digest(text)}"
+
+
+class Dependencies:
+    def __init__(self, options: Options, project: Project) -> None:
+        self._project, self._is_daemon = project, options.fine_grained_incremental
+        self._is_cached = options.incremental and options.cache_dir != os.devnull
+        version = ".".join(map(str, options.python_version))
+        self._folder = Path(options.cache_dir, version, "@warptypes")
+
+    def stamp(self, module: str) -> str:
+        """For mypy's cache, which drops a module whose stamp has changed."""
+        return f"{_code_digest(_PLUGIN)} {self._current(module)['generation']}"
+
+    def parsed(self, tree: nodes.MypyFile) -> None:
+        """The daemon tracks names, so each module gets one that changes with its text."""
+        if self._is_daemon and not tree.is_stub and hasattr(tree, "names"):
+            variable = nodes.Var(_marker(self._project.text(tree.path)))
+            variable._fullname = f"{tree.fullname}.{variable.name}"
+            variable.type = AnyType(TypeOfAny.special_form)
+            tree.names[variable.name] = nodes.SymbolTableNode(
+                nodes.GDEF, variable, module_public=False, module_hidden=True, no_serialize=True
+            )
+
+    def record(
+        self, checker: TypeChecker, function: nodes.FuncDef, files: Mapping[str, File | None]
+    ) -> None:
+        """The check of `function` read these files."""
+        module, read = checker.tree.fullname, [file for file in files.values() if file]
+        if self._is_daemon:
+            target = checker.scope.top_level_function() or function
+            markers = {f"{file.module}.{_marker(''.join(file.lines))}" for file in read}
+            checker.tree.alias_deps[target.fullname] |= markers
+        else:
+            record, others = self._current(module), (f for f in read if f.module != module)
+            digests = {os.path.abspath(file.path): _digest("".join(file.lines)) for file in others}
+            digests[_COMPILER] = self._digest_at(_COMPILER)
+            if not digests.items() <= record["digests"].items():
+                record["digests"] |= digests
+                self._write(module, record)
+
+    def _digest_at(self, path: str) -> str:
+        return _code_digest(Path(path)) if path == _COMPILER else _digest(self._project.text(path))
+
+    def _current(self, module: str) -> _Record:
+        record: _Record = {"generation": 0, "digests": {}}
+        if self._is_cached:
+            with suppress(OSError, ValueError):
+                record = json.loads((self._folder / f"{module}.json").read_text())
+        if any(self._digest_at(path) != digest for path, digest in record["digests"].items()):
+            record = {"generation": record["generation"] + 1, "digests": {}}
+            self._write(module, record)
+        return record
+
+    def _write(self, module: str, record: _Record) -> None:
+        if self._is_cached:
+            with suppress(OSError):  # where this cannot be written, neither can mypy's cache
+                self._folder.mkdir(parents=True, exist_ok=True)
+                draft = self._folder / f"{module}.{os.getpid()}"
+                draft.write_text(json.dumps(record))
+                draft.replace(self._folder / f"{module}.json")

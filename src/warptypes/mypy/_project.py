@@ -1,0 +1,66 @@
+"""What mypy knows of the checked program: each module's text, and the types of its names."""
+
+from __future__ import annotations
+
+import ast
+import gc
+import io
+import os
+import tokenize
+import warnings
+from contextlib import suppress
+
+from mypy import nodes
+from mypy.modulefinder import BuildSource
+from mypy.options import Options
+from mypy.plugin import Plugin
+
+from ._scopes import File
+
+
+class Project:
+    def __init__(self, plugin: Plugin) -> None:
+        self._plugin = plugin
+        self._options: Options = plugin.options
+        self._files: dict[str, tuple[str, File | None]] = {}
+        # mypy keeps no text for plugins. `mypy -c` and editors hand it text that is in no file.
+        sources = (found for found in gc.get_objects() if type(found) is BuildSource)
+        self._given = {source.path or "<string>": source.text for source in sources if source.text}
+
+    def tree(self, module: str) -> nodes.MypyFile | None:
+        return (self._plugin._modules or {}).get(module)
+
+    def symbol(self, fullname: str) -> nodes.SymbolNode | None:
+        found = self._plugin.lookup_fully_qualified(fullname)
+        return found.node if found else None
+
+    def text(self, path: str) -> str:
+        """As mypy reads it: an editor's buffer stands for the file. Empty if it cannot be read."""
+        if given := self._given.get(path):
+            return given
+        with suppress(OSError, SyntaxError, UnicodeError):
+            for original, shadow in self._options.shadow_file or ():
+                if os.path.abspath(original) == os.path.abspath(path):
+                    path = shadow
+            with tokenize.open(path) as file:
+                return file.read()
+        return ""
+
+    def file(self, module: str) -> File | None:
+        """None for a module that mypy did not find, or knows only by a stub."""
+        tree = self.tree(module)
+        if tree is None or tree.is_stub:
+            return None
+        text = self.text(tree.path)
+        if module not in self._files or self._files[module][0] != text:
+            self._files[module] = text, _parsed(module, tree.path, text)
+        return self._files[module][1]
+
+
+def _parsed(module: str, path: str, text: str) -> File | None:
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            tree = ast.parse(text)
+    except (SyntaxError, ValueError):  # mypy may know a later Python than the one that runs it
+        return None
+    return File(module, path, list(io.StringIO(text, newline=None)), tree)
