@@ -46,6 +46,11 @@ def from_tensor(tensor: Any, name: str) -> Exported:
     return Exported(view, dtype, device, tensor, unwritable, stream)
 
 
+def tensor_over(array: Any, dtype: Any) -> Any:
+    """A CPU tensor of a torch `dtype` over a NumPy array. NumPy cannot hand over bf16 or fp8."""
+    return sys.modules["torch"].from_numpy(array.view(f"i{array.itemsize}")).view(dtype)
+
+
 def _pointer(tensor: Any, name: str) -> int:
     try:
         # The storage of a fake tensor is on the meta device, whatever the tensor claims.
