@@ -23,7 +23,6 @@ FAULTS = {
     "ldmatrix.sync.aligned.m8n8.x1.shared.b16 {r0}, [s+8];": "misaligned",
     "shfl.sync.idx.b32 r0, i, 0, 31, 0xFFFF;": "not in its own mask",
     f"{LOWER_HALF} @p shfl.sync.idx.b32 r0, i, 16, 31, 0xFFFF;": "outside the mask",
-    f"{LOWER_HALF} @p exit; shfl.sync.idx.b32 r0, i, 0, 31, -1;": "not running",
     f"{LOWER_HALF} @p bar.warp.sync -1; bar.sync 0;": "not all lanes of the mask",
     f"{LOWER_HALF} @p vote.sync.any.pred q, p, -1; @!p bar.warp.sync -1;": "not all lanes",
     f"{LOWER_HALF} @p bar.sync 0; @!p bar.sync 0;": "different aligned barriers",
@@ -50,10 +49,11 @@ def test_faults_and_unknown_ptx(body):
 def test_lanes_that_do_not_exist_are_not_waited_for():
     body = """setp.eq.u32 p, i, 33; @p exit; bar.sync 0;
         vote.sync.ballot.b32 r0, !p, -1; redux.sync.add.u32 r1, i, -1;
-        bar.red.popc.u32 r2, 0, !p; st.v4.u32 [out], {r0, r1, r2, 0};"""
+        bar.red.popc.u32 r2, 0, !p; shfl.sync.idx.b32 r3, i, 1, 31, -1;
+        st.v4.u32 [out], {r0, r1, r2, r3};"""
     found = run(body, threads=36, words=4)
-    assert found[0].tolist() == [2**32 - 1, sum(range(32)), 35, 0]
-    assert found[35].tolist() == [0b1101, 32 + 34 + 35, 35, 0]
+    assert found[0].tolist() == [2**32 - 1, sum(range(32)), 35, 1]
+    assert found[35].tolist() == [0b1101, 32 + 34 + 35, 35, POISON]
 
 
 def test_a_missing_sync_shows_in_either_direction(mock):

@@ -141,6 +141,7 @@ inline host::u64 __match_any_sync(host::u64 m, host::u64 x) { return host::equal
 inline void __syncwarp(host::u64 m) { host::meet(host::SYNC, m, 0); }
 inline void __syncthreads() { host::threads[threadIdx.x].state = host::AT_BARRIER, host::yield(); }
 inline void __threadfence() {}
+inline void __threadfence_block() {}
 
 #define __shfl(...) __shfl_sync(host::whole(), __VA_ARGS__)
 #define __shfl_up(...) __shfl_up_sync(host::whole(), __VA_ARGS__)

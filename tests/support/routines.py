@@ -4,6 +4,7 @@ import numpy as np
 
 from support.host import assert_same_bits
 from warptypes import routines
+from warptypes._core.scalars import BOOL, compute_type, is_fp8, is_integer
 
 TILE = 8192  # elements of four bytes or fewer
 
@@ -11,9 +12,9 @@ TILE = 8192  # elements of four bytes or fewer
 def values(dtype, n, seed=0):
     """Integers over their whole range; floats whose sums are exact in any order."""
     random, dtype = np.random.default_rng(seed), np.dtype(dtype)
-    if dtype.kind in "iu":
+    if is_integer(dtype):
         return random.integers(np.iinfo(dtype).min, np.iinfo(dtype).max, n, dtype, endpoint=True)
-    if dtype.kind == "b":
+    if dtype == BOOL:
         return (random.random(n) < 0.4) & (np.arange(n) > n // 2)
     return random.integers(-4, 5, n).astype(dtype)
 
@@ -21,7 +22,12 @@ def values(dtype, n, seed=0):
 def check_all(x, width=None):
     """Routines that between them use every kernel that takes x's dtype."""
     plain = np.array(x, x.dtype.newbyteorder("="))
-    assert_same_bits(routines.reduce(x, width=width), plain.sum(dtype=plain.dtype))
-    assert_same_bits(routines.scan(x, width=width), plain.cumsum(dtype=plain.dtype))
+    wide = compute_type(plain.dtype)
+    if is_fp8(plain.dtype):
+        assert_same_bits(routines.reduce(x, "max", width=width), plain.max())
+    else:
+        total, sums = plain.sum(dtype=wide), plain.cumsum(dtype=wide)
+        assert_same_bits(routines.reduce(x, width=width), total.astype(plain.dtype))
+        assert_same_bits(routines.scan(x, width=width), sums.astype(plain.dtype))
     assert_same_bits(routines.compare(x, ">", 0, width=width), plain > 0)
     assert_same_bits(routines.select(x, ">", 0, width=width), plain[plain > 0])

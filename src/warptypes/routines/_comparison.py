@@ -1,4 +1,4 @@
-"""A filter's arguments, brought to one dtype so that a kernel answers as NumPy would."""
+"""A filter's arguments, and the dtype in which a kernel compares them to answer as NumPy would."""
 
 from __future__ import annotations
 
@@ -10,8 +10,18 @@ import numpy as np
 
 from .. import wire
 from .._core.cupy import is_cupy_array
-from .._core.scalars import BOOL, U8, DType, limits, name_of
-from ._place import Array, Place, RoutineError, dtype_of
+from .._core.scalars import (
+    BOOL,
+    F16,
+    U8,
+    DType,
+    canonical,
+    compute_type,
+    is_float,
+    limits,
+    name_of,
+)
+from ._place import Array, Place, RoutineError, dtype_of, flat
 
 Operator: TypeAlias = Literal["==", "!=", "<", "<=", ">", ">="]
 
@@ -25,15 +35,25 @@ OPERATORS: dict[str, Callable[[Any, Any], Any]] = {
 }
 
 
-class Comparison(NamedTuple):
-    keys: Array  # flat
+class Relation(NamedTuple):
+    """The kernel converts both sides itself, as CuPy's `astype` flushes subnormals to zero."""
+
     op: str
-    other: Any  # a flat array or a NumPy scalar, of the keys' dtype
-    logical: bool  # both sides are bytes, of which any but 0 is true
+    keys_mean: DType  # bool if any byte but 0 is true, and else the dtype that they are stored in
+    other_means: DType
+    common: DType
+
+
+class Condition(NamedTuple):
+    """Which elements a filter keeps."""
+
+    keys: Array  # flat
+    other: Any  # a flat array or a NumPy scalar
+    relation: Relation
 
     def arguments(self, piece: slice) -> tuple[Any, ...]:
         other = self.other if isinstance(self.other, np.generic) else self.other[piece]
-        return self.keys[piece], self.op, other, self.logical
+        return self.keys[piece], other, self.relation
 
 
 def logical_dtype(array: Array, kind: str | None) -> DType:
@@ -52,8 +72,7 @@ def logical_dtype(array: Array, kind: str | None) -> DType:
 
 def stored(array: Array) -> Array:
     """Flat, with bools as the bytes that they are stored in."""
-    flat = array.reshape(-1)
-    return flat.view(U8) if flat.dtype == BOOL else flat
+    return flat(array.view(U8) if array.dtype == BOOL else array)
 
 
 def beside(place: Place, x: Array, value: object, name: str) -> Array:
@@ -66,7 +85,7 @@ def beside(place: Place, x: Array, value: object, name: str) -> Array:
     return column
 
 
-def comparison(place: Place, x: Array, op: str, other: Any, kind: str | None) -> Comparison:
+def condition_for(place: Place, x: Array, op: str, other: Any, kind: str | None) -> Condition:
     if not isinstance(op, str) or op not in OPERATORS:
         raise RoutineError(f"{op!r} is no comparison", f"use one of {' '.join(OPERATORS)}")
     dtype = logical_dtype(x, kind)
@@ -74,8 +93,11 @@ def comparison(place: Place, x: Array, op: str, other: Any, kind: str | None) ->
         other = other.get()
     if type(other) is np.ndarray and not other.ndim:
         other = other[()]
+    if isinstance(other, np.generic) and (known := canonical(other.dtype)) is not None:
+        other = other.astype(_promotable(known))
     if isinstance(other, int | float | np.bool_ | np.integer | np.floating):
-        common, op, other = _against_number(dtype, op, other)
+        common, op, other = _against_number(_promotable(dtype), op, other)
+        theirs = common
     elif other is None or isinstance(other, str | bytes | complex | np.generic):
         raise RoutineError(
             f"`other` is {other!r}, which is no real number", "pass a number or an array"
@@ -83,20 +105,18 @@ def comparison(place: Place, x: Array, op: str, other: Any, kind: str | None) ->
     else:
         column = beside(place, x, other, "other")
         theirs = dtype if dtype_of(column) == dtype_of(x) else dtype_of(column)
-        common = _common(dtype, theirs)
-        other = _converted(column, theirs, common)
-    return Comparison(_converted(x, dtype, common), op, other, common == BOOL)
+        common, other = _common(_promotable(dtype), _promotable(theirs)), stored(column)
+    return Condition(stored(x), other, Relation(op, dtype, theirs, common))
 
 
-def _converted(array: Array, meaning: DType, common: DType) -> Array:
-    if meaning != common:
-        array = array.astype(meaning, copy=False).astype(common)
-    return stored(array)
+def _promotable(dtype: DType) -> DType:
+    """bf16 and fp8 count as f32, since NumPy has no rules to promote them by."""
+    return dtype if dtype == F16 else compute_type(dtype)
 
 
 def _common(ours: DType, theirs: DType) -> DType:
     common = np.promote_types(ours, theirs)
-    if common.kind == "f" and "f" not in (ours.kind, theirs.kind):
+    if is_float(common) and not (is_float(ours) or is_float(theirs)):
         raise RoutineError(
             f"no dtype holds both {name_of(ours)} and {name_of(theirs)} exactly",
             "convert one side by `.astype`",
@@ -105,7 +125,7 @@ def _common(ours: DType, theirs: DType) -> DType:
 
 
 def _against_number(dtype: DType, op: str, number: Any) -> tuple[DType, str, np.generic]:
-    if dtype.kind != "f" and not isinstance(number, float | np.floating):
+    if not is_float(dtype) and not isinstance(number, float | np.floating):
         (low, high), number = limits(dtype), int(number)
         if not low <= number <= high:  # so every element gives the answer that the least does
             op, number = ">=" if OPERATORS[op](low, number) else "<", low

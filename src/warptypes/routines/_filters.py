@@ -2,43 +2,59 @@
 
 from __future__ import annotations
 
-from itertools import accumulate
 from typing import Any
 
 import numpy as np
 
 import warptypes as wt
-from warptypes import Block, Buffer, PerLane, Uniform, Warp, bool_, i32, u8, u64
+from warptypes import Buffer, PerLane, Tile, Uniform, Warp, bool_, i32, u8, u32, u64
 
 from .._core.errors import user_facing
-from .._core.scalars import BOOL, I32, U8, U64, name_of
-from ._comparison import OPERATORS, Comparison, Operator, beside, comparison, logical_dtype, stored
+from .._core.scalars import BOOL, I32, U8, U64, DType, name_of
+from ._comparison import (
+    OPERATORS,
+    Condition,
+    Operator,
+    Relation,
+    beside,
+    condition_for,
+    logical_dtype,
+    stored,
+)
 from ._place import Array, Place, RoutineError, dtype_of, pieces
 from ._prefix import LEVELS, sum_before_team, tree_shape
-from ._tiles import TEAM, TEAMS, T, Tiling, first_index, load_tile, store_tile, tiling_for
+from ._tiles import TEAM, TEAMS, Tiling, first_index, load_rows, store_rows, tiling_for
 
 _COPY_BELOW = 1 / 8  # a result with a smaller share of its buffer is copied out, to free the rest
 
+Rows = list[tuple[PerLane[Any], ...]]
 
-def _holds(a: PerLane[Any], op: str, b: PerLane[Any], logical: bool) -> Any:
-    return OPERATORS[op](a != 0, b != 0) if logical else OPERATORS[op](a, b)
+
+def _tiling(*arguments: Any) -> Tiling:
+    return tiling_for(*[a.dtype for a in arguments if not isinstance(a, np.generic | Uniform)])
+
+
+def _holds(key: PerLane[Any], other: PerLane[Any] | Uniform[Any], relation: Relation) -> Any:
+    a = key.astype(relation.keys_mean).astype(relation.common)
+    b = other.astype(relation.other_means).astype(relation.common)
+    return OPERATORS[relation.op](a, b)
 
 
 @wt.device
-def _test_tile(
-    block: Block,
-    rows: list[tuple[PerLane[T], ...]],
-    op: str,
-    other: Buffer[T] | Uniform[T],
-    logical: bool,
+def _test_rows(
+    rows: Rows,
+    other: Buffer[Any] | Uniform[Any],
+    relation: Relation,
+    first: PerLane[i32],
     tiling: Tiling,
+    whole: bool,
 ) -> list[list[PerLane[bool_]]]:
     if isinstance(other, Buffer):
-        others = load_tile(block, other, block.index, tiling, other.dtype.type(0))
+        others = load_rows(other, first, tiling, whole)
     else:
         others = [(other,) * tiling.vector] * tiling.rows
     return [
-        [_holds(a, op, b, logical) for a, b in zip(ours, theirs, strict=True)]
+        [_holds(a, b, relation) for a, b in zip(ours, theirs, strict=True)]
         for ours, theirs in zip(rows, others, strict=True)
     ]
 
@@ -47,17 +63,49 @@ def _test_tile(
 def compare_tiles(
     warp: Warp,
     mask: Buffer[u8],
-    keys: Buffer[T],
-    op: str,
-    other: Buffer[T] | Uniform[T],
-    logical: bool,
+    keys: Buffer[Any],
+    other: Buffer[Any] | Uniform[Any],
+    relation: Relation,
 ) -> None:
-    block, tiling = warp.block, tiling_for(keys.dtype)
+    block, tiling = warp.block, _tiling(keys, other)
     if block.index >= wt.ceil_div(keys.size, tiling.size):
         return
-    rows = load_tile(block, keys, block.index, tiling, keys.dtype.type(0))
-    passed = _test_tile(block, rows, op, other, logical, tiling)
-    store_tile(block, mask, block.index, tiling, [[p.astype(u8) for p in row] for row in passed])
+    first = first_index(block, block.index, tiling)
+
+    def compare_tile(whole: bool) -> None:
+        rows = load_rows(keys, first, tiling, whole)
+        passed = _test_rows(rows, other, relation, first, tiling, whole)
+        store_rows(mask, first, tiling, whole, [[p.astype(u8) for p in row] for row in passed])
+
+    if block.index < keys.size // tiling.size:
+        compare_tile(whole=True)
+    else:
+        compare_tile(whole=False)
+
+
+@wt.device
+def _count_rows(
+    team: Tile, keep: PerLane[u32], tiling: Tiling
+) -> list[tuple[PerLane[i32], PerLane[i32]]]:
+    """For each row, how many elements the lower lanes keep, and how many the whole team does.
+
+    Several rows' counts share a word, so one scan does for them all.
+    """
+    bits = 8 if TEAM * tiling.vector < 2**8 else 16
+    per_word, row_mask = 32 // bits, 2**tiling.vector - 1
+    found: list[tuple[PerLane[i32], PerLane[i32]]] = []
+    for start in range(0, tiling.rows, per_word):
+        rows = range(start, min(start + per_word, tiling.rows))
+        word = PerLane(u32(0))
+        for row in rows:
+            count = wt.popcount(keep & row_mask << row * tiling.vector)
+            word += count.astype(u32) << (row - start) * bits
+        through = team.inclusive_sum(word)
+        lower, total = through - word, team.broadcast(through, TEAM - 1)
+        for row in rows:
+            a, b = [(w >> (row - start) * bits & 2**bits - 1).astype(i32) for w in (lower, total)]
+            found = [*found, (a, b)]
+    return found
 
 
 @wt.kernel
@@ -67,32 +115,40 @@ def select_tiles(
     out: Buffer[Any],
     count: Buffer[i32],
     tree: Buffer[u64],
-    keys: Buffer[T],
-    op: str,
-    other: Buffer[T] | Uniform[T],
-    logical: bool,
+    keys: Buffer[Any],
+    other: Buffer[Any] | Uniform[Any],
+    relation: Relation,
 ) -> None:
-    block, team, tiling = warp.block, warp.tile(TEAM), tiling_for(x.dtype, keys.dtype)
+    block, team, tiling = warp.block, warp.tile(TEAM), _tiling(x, keys, other)
     tiles = wt.ceil_div(x.size, tiling.size)
     if block.index >= tiles:
         return
-    rows = load_tile(block, x, block.index, tiling, x.dtype.type(0))
-    tested = rows if keys is x else load_tile(block, keys, block.index, tiling, keys.dtype.type(0))
-    passed = _test_tile(block, tested, op, other, logical, tiling)
+    first = first_index(block, block.index, tiling)
+
+    def read_tile(whole: bool) -> tuple[Rows, PerLane[u32]]:
+        """This thread's elements, and a bit for each that says whether to keep it."""
+        rows = load_rows(x, first, tiling, whole)
+        tested = rows if keys is x else load_rows(keys, first, tiling, whole)
+        keep = PerLane(u32(0))
+        for row, passed in enumerate(_test_rows(tested, other, relation, first, tiling, whole)):
+            for k, p in enumerate(passed):
+                inside = whole or tiling.step(row) + k < x.size - first
+                keep |= wt.where(p & inside, u32(1 << row * tiling.vector + k), u32(0))
+        return rows, keep
+
+    is_whole = block.index < x.size // tiling.size
+    rows, keep = read_tile(whole=True) if is_whole else read_tile(whole=False)
 
     # Each team closes its gaps in shared memory, so that its stores to `out` are coalesced.
     staged = block.shared(x.dtype, TEAMS * TEAM * tiling.items)
-    ours = block.thread // TEAM * (TEAM * tiling.items)
-    left, kept = x.size - first_index(block, block.index, tiling), PerLane(0)
-    for row, vector in enumerate(rows):
-        keep = [p & (tiling.step(row) + k < left) for k, p in enumerate(passed[row])]
-        ranks = [PerLane(0), *accumulate([p.astype(i32) for p in keep])]
-        through = team.inclusive_sum(ranks[-1])
-        start = ours + kept + through - ranks[-1]
-        for k, value in enumerate(vector):
-            if keep[k]:
-                staged[start + ranks[k]] = value
-        kept += team.broadcast(through, TEAM - 1)
+    ours, kept = block.thread // TEAM * (TEAM * tiling.items), PerLane(0)
+    for row, (lower, total) in enumerate(_count_rows(team, keep, tiling)):
+        slot = ours + kept + lower
+        for k, value in enumerate(rows[row]):
+            if keep & 1 << row * tiling.vector + k != 0:
+                staged[slot] = value
+                slot += 1
+        kept += total
 
     before = sum_before_team(warp, tree, LEVELS, block.index, kept, i32(0))
     for i in wt.range(team.lane, kept, TEAM):
@@ -101,18 +157,19 @@ def select_tiles(
         count[0] = before + kept
 
 
-def _keep(place: Place, x: Array, test: Comparison) -> Array:
-    values, kept = stored(x), 0
-    out, count = place.empty(values.size, dtype_of(values)), place.empty(1, I32)
+def _keep(place: Place, values: Array, condition: Condition, dtype: DType) -> Array:
+    out, count, kept = place.empty(values.size, dtype_of(values)), place.empty(1, I32), 0
+    tile = _tiling(values, condition.keys, condition.other).size
     for piece in pieces(values.size):
         part = values[piece]
-        tiles = -(-part.size // tiling_for(values.dtype, test.keys.dtype).size)
+        tiles = -(-part.size // tile)
         tree = place.zeros(tree_shape(tiles, I32), U64)
         launch = place.launch(select_tiles, tiles)
-        launch(part, out[kept : kept + part.size], count, tree, *test.arguments(piece))
+        launch(part, out[kept : kept + part.size], count, tree, *condition.arguments(piece))
         kept += count.item()
-    result = out[:kept].view(dtype_of(x))
-    return result.copy() if kept < _COPY_BELOW * out.size else result
+    if kept < _COPY_BELOW * out.size:
+        return place.copy(out[:kept], dtype)
+    return out[:kept].view(dtype)
 
 
 @user_facing
@@ -125,10 +182,11 @@ def compare(
     """
     with Place(width) as place:
         array = place.take(x, "x")
-        test, mask = comparison(place, array, op, other, kind), place.empty(array.size, U8)
+        condition, mask = condition_for(place, array, op, other, kind), place.empty(array.size, U8)
+        tile = _tiling(condition.keys, condition.other).size
         for piece in pieces(array.size):
-            tiles = -(-(piece.stop - piece.start) // tiling_for(test.keys.dtype).size)
-            place.launch(compare_tiles, tiles)(mask[piece], *test.arguments(piece))
+            tiles = -(-(piece.stop - piece.start) // tile)
+            place.launch(compare_tiles, tiles)(mask[piece], *condition.arguments(piece))
         return mask.view(BOOL).reshape(array.shape)
 
 
@@ -144,7 +202,8 @@ def compact(x: Array, mask: Array, *, kind: str | None = None, width: int | None
                 f"`mask` must hold bool_ or u8, but holds {name_of(flags.dtype)}",
                 "pass `mask != 0`",
             )
-        return _keep(place, array, Comparison(stored(flags), "!=", np.uint8(0), False))
+        condition = Condition(stored(flags), np.uint8(0), Relation("!=", U8, U8, U8))
+        return _keep(place, stored(array), condition, dtype_of(array))
 
 
 @user_facing
@@ -154,4 +213,5 @@ def select(
     """`compact(x, compare(x, op, other))` in one pass, with no mask in memory."""
     with Place(width) as place:
         array = place.take(x, "x")
-        return _keep(place, array, comparison(place, array, op, other, kind))
+        condition = condition_for(place, array, op, other, kind)
+        return _keep(place, condition.keys, condition, dtype_of(array))

@@ -13,7 +13,7 @@ import numpy as np
 from .._core.cupy import is_cupy_array
 from .._core.errors import LaunchError
 from .._core.lanes import WIDTHS
-from .._core.scalars import ALL_NAMES, DType, canonical
+from .._core.scalars import ALL_NAMES, DType, canonical, unsigned
 from .._runtime import driver
 from .._runtime.arrays import adopt, is_array
 from .._runtime.kernel import Kernel
@@ -91,10 +91,21 @@ class Place:
             ) from None
 
     def empty(self, shape: int | tuple[int, ...], dtype: DType) -> Array:
-        return self._module.empty(shape, dtype)
+        if self._device is None:
+            return np.empty(shape, dtype)
+        return self._module.empty(shape, unsigned(dtype)).view(dtype)  # CuPy makes no fp8 arrays
 
     def zeros(self, shape: int | tuple[int, ...], dtype: DType) -> Array:
-        return self._module.zeros(shape, dtype)
+        return self._module.zeros(shape, unsigned(dtype)).view(dtype)
+
+    def copy(self, array: Array, dtype: DType) -> Array:
+        """The bits of a flat, dense array in memory of their own."""
+        result = self.empty(array.size, dtype)
+        if self._device is None:
+            result[...] = array.view(dtype)
+        elif array.size:
+            result.data.copy_from_device_async(array.data, array.nbytes)
+        return result
 
     def launch(self, kernel: Kernel[...], blocks: int) -> Launch[...]:
         chosen = kernel if self._width is None else kernel.using(width=self._width)
@@ -109,6 +120,13 @@ def dtype_of(array: Array) -> DType:
     """In native byte order, as results are."""
     dtype: DType = array.dtype.newbyteorder("=")
     return dtype
+
+
+def flat(array: Array) -> Array:
+    """In C order. Where that takes a copy, it is of the bits: CuPy has no kernels for fp8."""
+    if array.ndim == 1:
+        return array
+    return array.view(f"u{array.itemsize}").reshape(-1).view(array.dtype)
 
 
 def pieces(size: int) -> Iterator[slice]:

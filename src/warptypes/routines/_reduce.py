@@ -7,13 +7,26 @@ from collections.abc import Callable, Sequence
 from typing import Any, Literal
 
 import warptypes as wt
-from warptypes import Buffer, PerLane, Warp
+from warptypes import Buffer, PerLane, Uniform, Warp, f16, i32, u8, u16
 
 from .._core.errors import user_facing
-from .._core.scalars import BOOL, F32, I32, U32, DType
+from .._core.scalars import (
+    BOOL,
+    F8E4M3,
+    F8E5M2,
+    F32,
+    I32,
+    U32,
+    DType,
+    float_info,
+    is_float,
+    is_fp8,
+    is_signed,
+    name_of,
+)
 from .._passes.collectives import identity
-from ._place import Array, Place, RoutineError, dtype_of, pieces
-from ._tiles import TEAM, TEAMS, load_tile, tiling_for
+from ._place import Array, Place, RoutineError, dtype_of, flat, pieces
+from ._tiles import TEAM, TEAMS, first_index, load_rows, tiling_for
 
 TILES_A_BLOCK = 4
 
@@ -25,10 +38,30 @@ _COMBINE: dict[str, Callable[[Any, Any], Any]] = {
 
 
 def widened(dtype: DType) -> DType:
-    """What narrow types are combined in. f16 is rounded once, at the end."""
+    """What narrow types are combined in. A narrow float is rounded once, at the end."""
     if dtype.itemsize >= 4:
         return dtype
-    return F32 if dtype.kind == "f" else I32 if dtype.kind == "i" else U32
+    return F32 if is_float(dtype) else I32 if is_signed(dtype) else U32
+
+
+def check_summable(dtype: DType) -> None:
+    if is_fp8(dtype):
+        raise RoutineError(
+            f"a sum in {name_of(dtype)} would soon saturate, as that type is for storage",
+            "convert the array to f32 or bf16 first",
+        )
+
+
+def _narrowed(value: PerLane[Any], dtype: DType) -> PerLane[Any]:
+    if dtype == F8E5M2:  # it is the upper byte of an f16, and `astype` would saturate an infinity
+        return (value.astype(f16).view(u16) >> 8).astype(u8).view(dtype)
+    return value.astype(dtype)
+
+
+def _neutral(op: str, dtype: DType) -> Any:
+    if dtype == F8E4M3:  # which has no infinities
+        return float_info(dtype).max if op == "min" else float_info(dtype).min
+    return dtype.type(identity(op, widened(dtype) if is_float(dtype) else dtype).value)
 
 
 def _pairwise(op: str, values: Sequence[PerLane[Any]]) -> Any:
@@ -44,13 +77,18 @@ def reduce_spans(warp: Warp, x: Buffer[Any], out: Buffer[Any], op: str) -> None:
     if block.index >= out.size:
         return
     tiling, wide = tiling_for(x.dtype), widened(x.dtype)
-    neutral = x.dtype.type(identity(op, x.dtype).value)
-    first = block.index * TILES_A_BLOCK
-    last = wt.minimum(first + TILES_A_BLOCK, wt.ceil_div(x.size, tiling.size))
+    neutral = _neutral(op, x.dtype)
+
+    def fold(tile: Uniform[i32], whole: bool) -> Any:
+        rows = load_rows(x, first_index(block, tile, tiling), tiling, whole, neutral)
+        return _pairwise(op, [value.astype(wide) for row in rows for value in row])
+
+    first, whole_tiles = block.index * TILES_A_BLOCK, x.size // tiling.size
     mine = PerLane(neutral).astype(wide)
-    for tile in wt.range(first, last):
-        rows = load_tile(block, x, tile, tiling, neutral)
-        mine = _COMBINE[op](mine, _pairwise(op, [v.astype(wide) for row in rows for v in row]))
+    for tile in wt.range(first, wt.minimum(first + TILES_A_BLOCK, whole_tiles)):
+        mine = _COMBINE[op](mine, fold(tile, whole=True))
+    if whole_tiles < first + TILES_A_BLOCK and x.size % tiling.size != 0:
+        mine = _COMBINE[op](mine, fold(whole_tiles, whole=False))
 
     ours = team.sum(mine) if op == "sum" else team.min(mine) if op == "min" else team.max(mine)
     teams = block.shared(wide, TEAMS)
@@ -58,7 +96,7 @@ def reduce_spans(warp: Warp, x: Buffer[Any], out: Buffer[Any], op: str) -> None:
         teams[block.thread // TEAM] = ours
     block.sync()
     if block.thread == 0:
-        out[block.index] = _pairwise(op, teams.load_vector(0, TEAMS)).astype(out.dtype)
+        out[block.index] = _narrowed(_pairwise(op, teams.load_vector(0, TEAMS)), out.dtype)
 
 
 @user_facing
@@ -70,8 +108,10 @@ def reduce(x: Array, op: Literal["sum", "min", "max"] = "sum", *, width: int | N
     if not isinstance(op, str) or op not in _COMBINE:
         raise RoutineError(f"{op!r} is no reduction", 'use "sum", "min" or "max"')
     with Place(width) as place:
-        values = place.take(x, "x").reshape(-1)
+        values = flat(place.take(x, "x"))
         dtype = dtype_of(values)
+        if op == "sum":
+            check_summable(dtype)
         if not values.size:
             if op != "sum":
                 raise RoutineError(f"an empty array has no {op}imum", "test `x.size` first")

@@ -11,10 +11,10 @@ from warptypes import Buffer, PerLane, Uniform, Warp, i32, u64
 from .._core.errors import user_facing
 from .._core.scalars import BOOL, U64, DType
 from .._passes.collectives import identity
-from ._place import Array, Place, dtype_of, pieces
+from ._place import Array, Place, dtype_of, flat, pieces
 from ._prefix import levels_for, sum_before_team, tree_shape
-from ._reduce import widened
-from ._tiles import TEAM, T, load_tile, store_tile, tiling_for
+from ._reduce import check_summable, widened
+from ._tiles import TEAM, T, first_index, load_rows, store_rows, tiling_for
 
 
 def _summed_as(dtype: DType) -> DType:
@@ -40,7 +40,12 @@ def scan_tiles(
 
     total = PerLane(zero)
     rows: list[list[PerLane[Any]]] = []
-    for vector in load_tile(block, x, block.index, tiling, x.dtype.type(0)):
+    first = first_index(block, block.index, tiling)
+    if block.index < x.size // tiling.size:
+        loaded = load_rows(x, first, tiling, whole=True)
+    else:
+        loaded = load_rows(x, first, tiling, whole=False)
+    for vector in loaded:
         sums = list(accumulate([value.astype(wide) for value in vector]))
         through = team.inclusive_sum(sums[-1])
         start = total + wt.where(team.lane == 0, zero, team.shuffle_up(through, 1))
@@ -50,15 +55,19 @@ def scan_tiles(
 
     before = sum_before_team(warp, tree, levels, tiles_done + block.index, total, zero)
     results = [[(before + value).astype(out.dtype) for value in row] for row in rows]
-    store_tile(block, out, block.index, tiling, results)
+    if block.index < x.size // tiling.size:
+        store_rows(out, first, tiling, True, results)
+    else:
+        store_rows(out, first, tiling, False, results)
 
 
 @user_facing
 def scan(x: Array, exclusive: bool = False, *, width: int | None = None) -> Array:
     """Running sums in x's dtype, flattened as by `cumsum`. `exclusive` ones start at 0."""
     with Place(width) as place:
-        values = place.take(x, "x").reshape(-1)
+        values = flat(place.take(x, "x"))
         dtype = dtype_of(values)
+        check_summable(dtype)
         wide = _summed_as(dtype)
         tile = tiling_for(dtype, held_as=wide).size
         tiles = -(-values.size // tile)

@@ -60,36 +60,42 @@ def first_index(block: Block, tile: Uniform[i32], tiling: Tiling) -> PerLane[i32
 
 
 @wt.device
-def load_tile(
-    block: Block, x: Buffer[T], tile: Uniform[i32], tiling: Tiling, filler: T
+def load_rows(
+    x: Buffer[T], first: PerLane[i32], tiling: Tiling, whole: bool, filler: T | None = None
 ) -> list[tuple[PerLane[T], ...]]:
-    """This thread's vector of each row, with `filler` past the array's end."""
-    first = first_index(block, tile, tiling)
+    """This thread's vector of each row. Past the end of a tile that is not `whole` is `filler`.
+
+    Callers branch on `whole` and reduce the rows inside each branch. Elements that are still live
+    where the branches join take a register each, however narrow they are.
+    """
     starts = [first + tiling.step(row) for row in range(tiling.rows)]
-    if tile < x.size // tiling.size:
+    if whole:
         return [x.load_vector(i, tiling.vector) for i in starts]
+    other, left = x.dtype.type(0) if filler is None else filler, x.size - first
     return [
-        tuple([x.load(i + k, where=i < x.size - k, other=filler) for k in range(tiling.vector)])
-        for i in starts
+        tuple(
+            [
+                x.load(i + k, where=tiling.step(row) + k < left, other=other)
+                for k in range(tiling.vector)
+            ]
+        )
+        for row, i in enumerate(starts)
     ]
 
 
 @wt.device
-def store_tile(
-    block: Block,
+def store_rows(
     out: Buffer[T],
-    tile: Uniform[i32],
+    first: PerLane[i32],
     tiling: Tiling,
+    whole: bool,
     rows: Sequence[Sequence[PerLane[T]]],
 ) -> None:
-    """The reverse of `load_tile`."""
-    first = first_index(block, tile, tiling)
-    if tile < out.size // tiling.size:
-        for row, vector in enumerate(rows):
+    """Store this thread's vector of each row, as far as the array goes."""
+    for row, vector in enumerate(rows):
+        if whole:
             out.store_vector(first + tiling.step(row), vector)
-    else:
-        for row, vector in enumerate(rows):
+        else:
             for k, value in enumerate(vector):
-                i = first + (tiling.step(row) + k)
-                if i < out.size:
-                    out[i] = value
+                if tiling.step(row) + k < out.size - first:
+                    out[first + (tiling.step(row) + k)] = value

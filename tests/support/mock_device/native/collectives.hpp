@@ -58,11 +58,11 @@ COLLECTIVE(shfl, SLOT(5)) {
     int source = m.in.has(M_up) ? lane - b : m.in.has(M_down) ? lane + b : m.in.has(M_bfly) ? lane ^ b : first | (b & ~segment);
     const bool in_range = m.in.has(M_up) ? source >= limit : source <= limit;
     if (!in_range) source = lane;
-    if (!(m.lanes >> source & 1))
-      fail(ILLEGAL_INSTRUCTION, "lane %d shuffles from lane %d, which is %s", lane, source,
-           m.warp[lane].mask >> source & 1 ? "not running" : "outside the mask");
+    const bool takes_part = m.lanes >> source & 1;
+    if (!takes_part && m.warp->block->alive[m.warp->id / 32] >> source & 1)
+      fail(ILLEGAL_INSTRUCTION, "lane %d shuffles from lane %d, which is outside the mask", lane, source);
     m.operand(lane, 1) = in_range;
-    m.operand(lane, 0) = values[source];
+    m.operand(lane, 0) = takes_part ? values[source] : POISON * 0x01010101u;  // an exited lane's is undefined
   }
 }
 
