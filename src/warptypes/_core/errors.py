@@ -99,6 +99,7 @@ class WarpError(Exception):
     """
 
     __module__ = "warptypes"
+    _details: tuple[str, ...] = ()  # lines that come ahead of the fix
 
     def __init__(
         self,
@@ -137,6 +138,7 @@ class WarpError(Exception):
         for text, span in notes:
             elsewhere = "" if span.filename == self.filename else f" ({span.filename})"
             lines += [f"  {text}{elsewhere}:", span.show()]
+        lines += [f"  {line}".rstrip() for line in self._details]
         if self._fix:
             lines.append(f"  fix: {self._fix}")
         return "\n".join(lines)
