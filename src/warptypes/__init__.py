@@ -165,6 +165,21 @@ __all__ = [
     "where",
 ]
 
+
+def load_ipython_extension(shell: object) -> None:
+    """For `%load_ext warptypes`: check each kernel and helper when its cell has run."""
+    from ._tools import ipython
+
+    ipython.load(shell)
+
+
+def unload_ipython_extension(shell: object) -> None:
+    """For `%unload_ext warptypes`."""
+    from ._tools import ipython
+
+    ipython.unload(shell)
+
+
 if TYPE_CHECKING:
     from . import routines as routines
     from . import wire as wire
