@@ -1,17 +1,24 @@
 """How long the small things take: the import, a first launch, a warm launch, and compiling.
 
 python benchmarks/latency.py
+PYTHONPATH=tests python -m support.mock_device benchmarks/latency.py --launches   # with no GPU
 """
 
 import importlib
+import math
 import os
 import subprocess
 import sys
 import tempfile
 import time
+import timeit
+from itertools import cycle
 from pathlib import Path
 
 import numpy as np
+
+import warptypes as wt
+from warptypes._runtime import driver, tensors
 
 HEAD = (
     "import warptypes as wt\n\n@wt.kernel\ndef k(warp, x, out, count):\n    i = warp.grid.thread\n"
@@ -62,6 +69,58 @@ def seconds(action):
     return time.thread_time() - start
 
 
+@wt.kernel
+def axpy(warp, a: wt.Uniform[wt.f32], x, y):
+    i = warp.grid.thread
+    if i < x.size:
+        y[i] += a * x[i]
+
+
+def microseconds(launches):
+    """The best time of one call of each, which take turns."""
+    best = dict.fromkeys(launches, math.inf)
+    for _ in range(40):
+        for name, launch in launches.items():
+            taken = timeit.timeit(launch, number=500, timer=time.thread_time)
+            best[name] = min(best[name], 1e6 * taken / 500)
+    return best
+
+
+def leave_out_cuda():
+    """Time our Python alone: no CUDA function is called, and CPU tensors pose as a GPU's."""
+    load = driver.Loaded.__init__
+
+    def load_and_disconnect(self, *args):
+        load(self, *args)
+        self._function, self._current_device = lambda *args: None, int
+
+    driver.Loaded.__init__ = load_and_disconnect
+    tensors.gpu_of, tensors.stream_getter = lambda tensor, name: 0, lambda: int
+
+
+def warm_gpu_launches():
+    """Each call takes other arrays, as the layers of a model do."""
+    import cupy
+    import torch
+
+    if not torch.cuda.is_available():
+        leave_out_cuda()
+        print("torch has no GPU here, so these times leave out CuPy's launch and CUDA's")
+    device = "cuda" if torch.cuda.is_available() else "cpu"
+    arrays = cycle([(cupy.empty(32, "f4"), cupy.empty(32, "f4")) for _ in range(100)])
+    torchs = cycle([[torch.empty(32, device=device) for _ in "xy"] for _ in range(100)])
+    launches = {
+        "CuPy arrays": lambda: axpy[1, 32](2.0, *next(arrays)),
+        "torch tensors": lambda: axpy[1, 32](2.0, *next(torchs)),
+    }
+    for when in "", ", with torch's compiler loaded":
+        best = microseconds(launches)
+        ratio = best["torch tensors"] / best["CuPy arrays"]
+        times = ", ".join(f"{taken:.1f} us on {name}" for name, taken in best.items())
+        print(f"warm launch{when}: {times} ({ratio:.2f}x)")
+        importlib.import_module("torch._dynamo")
+
+
 def main(folder):
     sys.path.insert(0, folder)
     x, out, count = np.arange(32, dtype="i4"), np.zeros(32, "i4"), np.zeros(1, "i4")
@@ -84,5 +143,8 @@ def main(folder):
 
 
 if __name__ == "__main__":
-    with tempfile.TemporaryDirectory() as scratch:
-        main(scratch)
+    if "--launches" in sys.argv:
+        warm_gpu_launches()
+    else:
+        with tempfile.TemporaryDirectory() as scratch:
+            main(scratch)

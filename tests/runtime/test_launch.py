@@ -7,10 +7,11 @@ import numpy as np
 import pytest
 from corpus.launches import axpy
 from numpy.lib.stride_tricks import as_strided
-from support.texts import arguments, module_from, text_of
+from support.texts import arguments, kernel_from, module_from, text_of
 
 import warptypes as wt
 from warptypes import Buffer, Uniform, Warp, f32, i32
+from warptypes._runtime import driver
 
 
 @wt.kernel
@@ -47,9 +48,7 @@ REFUSED = [
     (lambda: axpy[1, 64](2, SHARED[1:41], SHARED[:40]), "`y`, which overlaps `x`"),
     (lambda: axpy[1, 64](2, floats(), as_strided(floats(), (40,), (0,))), "share memory"),
     (lambda: axpy[1, 64](2, np.broadcast_to(f32(0), 2**31), floats()), "2**31 elements"),
-    (lambda: axpy[1, 48](2, floats(), floats()), "threads=48 is not a whole number"),
     (lambda: axpy[1, 0](2, floats(), floats()), "threads=0"),
-    (lambda: axpy.using(width=64)[1, 32](2, floats(), floats()), "64-lane warps"),
     (lambda: axpy[1, 2048](2, floats(), floats()), "more than the 1024"),
     (lambda: axpy[2**21, 1024](2, floats(), floats()), "2**31 threads"),
     (lambda: axpy[(1, 2**16), 32](2, floats(), floats()), "long dimension first"),
@@ -59,7 +58,7 @@ REFUSED = [
     (lambda: axpy[(1, 1, 1, 1), 32], "one to three"),
     (lambda: axpy[32], "axpy[blocks, threads]"),
     (lambda: axpy(2, floats(), floats()), "axpy[blocks, threads]"),
-    (lambda: axpy.using(width=16), "32 or 64"),
+    (lambda: axpy.using(width=24), "32 or 64"),
     (lambda: wt.simulate(axpy, 2, floats(), floats()), "kernel[blocks, threads]"),
     (lambda: axpy[1, 64].source(2, floats(), floats(), target="metal"), '"cuda" or "hip"'),
     (lambda: axpy[1, 64].compile(2, floats(), floats(), arch="90"), '"sm_90"'),
@@ -104,6 +103,29 @@ def test_no_blocks_is_no_work_but_is_still_checked():
     assert not out.any()
     with pytest.raises(wt.CompileError):
         module_from(text_of("out[i] = 0.5"))["k"].forall(0)(*arguments())
+
+
+@pytest.mark.parametrize(
+    ("line", "refusal"),
+    [
+        ("out[0] = x[5, 2**31, 1] + x.shape[0]", ""),
+        ("rows, columns, depth = x.shape\nout[0] = depth + 3", ""),
+        ("out[0] = (x.size64 // x.shape64[1] - 7).astype(i32)", ""),
+        ("out[0] = x.row(0).row(0).size + 3", ""),
+        ("out[0] = x.size", "`x.size64`"),
+        ("out[0] = x.shape[1]", "`x.shape64[1]`"),
+        ("out[0] = x.row(0).size", "shape64|size64"),
+    ],
+)
+def test_a_large_array_is_refused_only_if_its_size_is_read(line, refusal):
+    launch, out = kernel_from(line.replace("2**31", "wt.i64(2**31)"))[1, 1], np.zeros(1, i32)
+    x = np.broadcast_to(i32(-1), (6, 2**31 + 1, 2))
+    if refusal:
+        with pytest.raises(wt.LaunchError, match=refusal.replace("[", r"\[")):
+            launch(x, out)
+    else:
+        launch(x, out)
+        assert out[0] == 5
 
 
 def test_other_libraries_arrays_on_the_host(tmp_path):
@@ -198,6 +220,7 @@ def test_a_notebooks_kernel_takes_its_text_along():
 @pytest.mark.skipif(wt.gpu_available(), reason="there is a GPU")
 def test_real_cupy_arrays_without_a_driver():
     cupy = pytest.importorskip("cupy")
+    driver.gpu.cache_clear()  # of what a mock device said
     memory = cupy.cuda.UnownedMemory(2**40, 4096, None, device_id=0)
     out = cupy.ndarray(100, i32, cupy.cuda.MemoryPointer(memory, 0))
     assert "out_stride0" in fill[1, 32].source(out[::2], 1)

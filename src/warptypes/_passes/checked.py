@@ -16,9 +16,9 @@ from .._ir.accesses import Access, accesses_of
 from .._ir.builder import constant
 from .._ir.nodes import (
     Array,
-    Attrs,
     Const,
     Exit,
+    If,
     Op,
     Operand,
     Program,
@@ -119,13 +119,25 @@ class _Checking(Rewriter):
 
     def run(self) -> Program:
         b, program = self.b, self.program
+        if program.padding:  # those threads must really exit, as collectives name their lanes
+            (outer,) = program.body
+            assert isinstance(outer, Region)
+            start = 1 + next(n for n, s in enumerate(outer.body) if isinstance(s, If))
+            with self.copy_of(outer):
+                self.body(outer.body[:start])
+                self._checked_body(outer.body[start:])
+        else:
+            self._checked_body(program.body)
+        return replace(program, body=b.body, params=[*program.params, self._record])
+
+    def _checked_body(self, body: list[Statement]) -> None:
+        b = self.b
         b.body.append(self._whole)
         with b.inside(self._whole.body):
-            self.body(program.body)
-        b.span = program.span
+            self.body(body)
+        b.span = self.program.span
         with b.when(b("ge", self._site, 0)):
             self._write_record()
-        return replace(program, body=b.body, params=[*program.params, self._record])
 
     def region(self, region: Region) -> None:
         if not region.loop:
@@ -143,7 +155,7 @@ class _Checking(Rewriter):
         """A skipped access may be the one that this loop needs in order to end."""
         b = self.b
         with b.when(b("eq", b("and", iteration, _POLL_EVERY - 1), 0)):
-            with b.when(b("ne", self._atomic("load", constant(ANY_FAULT)), 0)):
+            with b.when(b("ne", self._atomic("or", constant(ANY_FAULT), constant(0, U64)), 0)):
                 b.body.append(Exit(self._whole, "return", b.span))
 
     def op(self, op: Op) -> None:
@@ -199,13 +211,10 @@ class _Checking(Rewriter):
         for slot, value in zip(self._values, map(self.value, site.values), strict=False):
             bits = value if value.dtype == BOOL else b("view", value, to=unsigned(value.dtype))
             b.assign(slot, b.cast(bits, U64))
-        self._atomic("store", constant(ANY_FAULT), constant(1, U64))
+        self._atomic("or", constant(ANY_FAULT), constant(1, U64))
 
-    def _atomic(self, name: str, index: Operand, *values: Operand) -> Operand:
-        dtypes = () if name == "store" else (U64,)
-        attrs: Attrs = {"array": self._record, "order": "relaxed"}
-        results = self.b.emit(f"atomic_{name}", (index, *values), dtypes, attrs)
-        return results[0] if results else index
+    def _atomic(self, name: str, index: Operand, value: Operand) -> Operand:
+        return self.b(f"atomic_{name}", index, value, to=U64, array=self._record, order="relaxed")
 
     def _write_record(self) -> None:
         """Only the earliest fault so far at a site is logged, which keeps the log short."""

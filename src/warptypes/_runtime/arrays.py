@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
@@ -11,7 +10,6 @@ import numpy as np
 from .._backends.cuda.arguments import View
 from .._core.cupy import is_cupy_array
 from .._core.errors import LaunchError
-from .._core.geometry import MAX_COUNT
 from .._core.scalars import ALL_NAMES, DType, canonical
 from . import driver, tensors
 from .markers import Like, Output
@@ -86,10 +84,6 @@ def _checked(name: str, given: DType, view: View, on_gpu: bool = False) -> DType
         raise LaunchError(
             f"`{name}` has dtype {given}, which kernels do not have",
             f"convert it to one of {ALL_NAMES}",
-        )
-    if max(math.prod(view.shape), *view.shape, 0) > MAX_COUNT:
-        raise LaunchError(
-            f"`{name}` has shape {view.shape}: 2**31 elements or more", "launch on slices of it"
         )
     if on_gpu and (
         not given.isnative or any(n % view.itemsize for n in (view.pointer, *view.strides))

@@ -44,7 +44,7 @@ class Checker:
         def order(entry: list[int]) -> list[int]:
             number, rank = entry[:2]
             site, (iterations, thread) = layout.sites[number], _unranked(rank)
-            steps = []
+            steps: list[int] = []
             for loop, shift, mask in site.ranked_loops:
                 steps += position[loop], iterations >> shift & mask
             return [*steps, position[site.op], number, thread]

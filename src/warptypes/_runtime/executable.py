@@ -11,6 +11,7 @@ import numpy as np
 
 from .._backends.cuda.emit import EmittedKernel, Target, emit, for_hardware
 from .._backends.cuda.parameters import COLLECTIVE_SHARED_BYTES
+from .._backends.cuda.toolchain import check_needs
 from .._backends.sim.settings import Settings
 from .._backends.sim.simulator import Simulator
 from .._core.errors import KernelFault, LaunchError
@@ -85,8 +86,13 @@ class Executable:
                     check.span,
                 )
             self._lowered[target] = for_hardware(self.program, target)
-        layouts, flat_grid = self._layouts(args), grid[1:] == (1, 1)
-        return emit(self.program, self._lowered[target], target, layouts, flat_grid)
+        lowered = self._lowered[target]
+        # Checked mode adds its record to the parameters.
+        layouts = {p: Layout() for p in lowered.params if isinstance(p, Array)}
+        layouts |= self._layouts(args)
+        source = emit(self.program, lowered, target, layouts, flat_grid=grid[1:] == (1, 1))
+        check_needs(source, self.program.arch)
+        return source
 
     def load(self, device: driver.Gpu, grid: Dims, args: Sequence[Arg]) -> driver.Loaded:
         key = device, grid[1:] == (1, 1), *self._layouts(args).values()

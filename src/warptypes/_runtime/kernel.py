@@ -78,6 +78,9 @@ class Kernel(Decorated, Generic[P]):
 
         A block has 256 threads unless `threads` says otherwise. The kernel must guard the surplus.
         """
+        if type(n) is int and n >= 0 and threads is None:  # the usual call, made at every launch
+            shape = -(-n // FORALL_THREADS), FORALL_THREADS
+            return self._launches.get(shape) or self._configure(shape)
         what = "the threads of `forall`"
         if not isinstance(n, tuple) and not isinstance(threads, tuple):
             size = FORALL_THREADS if threads is None else count(threads, "threads")

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any, Generic, Literal, ParamSpec
 
 from .._backends.cuda.cache import binary_file
 from .._backends.cuda.emit import EmittedKernel, Target
-from .._backends.cuda.resources import Resources, check_known, resources_of
+from .._backends.cuda.resources import Resources, known_sm, resources_of
 from .._backends.cuda.toolchain import target_of
 from .._backends.sim.costs import Reporter
 from .._backends.sim.report import Report
@@ -20,6 +20,7 @@ from .arrays import ArrayArg
 from .executable import views_of
 from .parameters import Binding
 from .replay import Replays
+from .sizes import check_sizes
 from .tensors import untraced
 from .variants import Variant, VariantKey
 
@@ -73,6 +74,7 @@ class Launch(Generic[P]):
         )
         variant = self._kernel._variants.get(key, binding)
         variant.executable.check_arrays(binding.args)
+        check_sizes(variant.analysed, binding.args)
         return variant
 
     def _analysed(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> tuple[Program, Binding]:
@@ -152,7 +154,7 @@ class Launch(Generic[P]):
         It needs NVRTC, but no GPU.
         """
         arch = self._kernel._options.arch if arch is None else arch
-        check_known(arch)
+        known_sm(arch)
         return resources_of(self._source(target_of(arch), self._bind(args, kwargs), arch), arch)
 
     def __reduce__(self) -> tuple[Any, ...]:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import sys
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Sequence
 from functools import wraps
 from typing import Any, TypeVar
 
@@ -89,10 +89,10 @@ def autograd_records(tensor: Any) -> bool:
     return bool(tensor.requires_grad and sys.modules["torch"].is_grad_enabled())
 
 
-def mark_written(tensors: Iterable[Any]) -> None:
+def mark_written(tensors: Sequence[Any]) -> None:
     """Let autograd notice, if it has saved one of them for the backward pass."""
-    for tensor in tensors:
-        sys.modules["torch"].autograd.graph.increment_version(tensor)
+    if tensors:
+        sys.modules["torch"].autograd.graph.increment_version(tensors)
 
 
 def untraced(*names: str) -> Callable[[_Class], _Class]:

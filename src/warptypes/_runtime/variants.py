@@ -20,8 +20,9 @@ from .._passes.pipeline import analyze, to_primitives
 from .arrays import ArrayArg
 from .executable import Executable
 from .parameters import Binding, Parameters
+from .requirements import requirements_check
 
-WARN_AT_VARIANTS = 16  # that differ in plain values alone
+WARN_AT_VARIANTS = 16  # that differ only in compile-time values
 MAX_KEPT_VARIANTS = 512
 
 
@@ -46,7 +47,7 @@ class Variant(NamedTuple):
     executable: Executable
     dependencies: Dependencies
     analysed: Program  # as the convergence check left it, with its collectives not yet expanded
-    requirements: Requirements | None = None
+    requirements: Requirements | None
 
 
 class Variants:
@@ -62,29 +63,29 @@ class Variants:
     def parameters(self) -> Parameters:
         return Parameters(self._source)
 
-    def get(self, form: VariantKey, binding: Binding) -> Variant:
-        key = form, binding.types, *map(fingerprint, binding.constants.items())
-        variant = self._compiled.get(key)
+    def get(self, key: VariantKey, binding: Binding) -> Variant:
+        whole_key = key, binding.types, *map(fingerprint, binding.constants.items())
+        variant = self._compiled.get(whole_key)
         if variant is None or not variant.dependencies.hold():
-            variant = self._compile(form, binding)
+            variant = self._compile(key, binding)
             if len(self._compiled) >= MAX_KEPT_VARIANTS:
                 del self._compiled[next(iter(self._compiled))]
-            self._compiled[key] = variant
-            self._count(form, binding)
+            self._compiled[whole_key] = variant
+            self._count(key, binding)
         return variant
 
-    def _compile(self, form: VariantKey, binding: Binding) -> Variant:
+    def _compile(self, key: VariantKey, binding: Binding) -> Variant:
         source, tree = self._source, self._source.tree
         program = Program(
             tree.name,
             source.span(tree),
-            form.width,
-            form.block,
-            fast_math=form.fast_math,
-            arch=form.arch,
-            min_blocks=form.min_blocks,
-            traps=form.traps,
-            checked=form.checked,
+            key.width,
+            key.block,
+            fast_math=key.fast_math,
+            arch=key.arch,
+            min_blocks=key.min_blocks,
+            traps=key.traps,
+            checked=key.checked,
         )
         names = {place: name for name, place in reversed(binding.places.items())}
         for place, arg in enumerate(binding.args):
@@ -96,20 +97,23 @@ class Variants:
         values: list[Any] = [
             Buffer._of(p) if isinstance(p, Array) else Uniform._of(p) for p in program.params
         ]
-        arguments = binding.arguments(values) | {self.parameters.warp_name: Warp(form.width)}
-        dependencies = lower(source, program, arguments, dict(binding.type_vars), form.traced)
+        arguments = binding.arguments(values) | {self.parameters.warp_name: Warp(key.width)}
+        dependencies = lower(source, program, arguments, dict(binding.type_vars), key.traced)
         program = analyze(program)
-        return Variant(Executable(to_primitives(program, form.traced)), dependencies, program)
+        executable = Executable(to_primitives(program, key.traced))
+        return Variant(executable, dependencies, program, requirements_check(program))
 
-    def _count(self, form: VariantKey, binding: Binding) -> None:
-        family = form, binding.types
+    def _count(self, key: VariantKey, binding: Binding) -> None:
+        family = key, binding.types
         self._counts[family] = self._counts.get(family, 0) + 1
         if self._counts[family] >= WARN_AT_VARIANTS and not self._warned:
             self._warned, span = True, caller_span()
-            plain = ", ".join(f"`{name}`" for name in binding.constants) or "a global that it reads"
+            changing = (
+                ", ".join(f"`{name}`" for name in binding.constants) or "a global that it reads"
+            )
             warnings.warn_explicit(
                 f"{self._source.tree.name} has been compiled {WARN_AT_VARIANTS} times, once for "
-                f"each value of {plain}. "
+                f"each value of {changing}. "
                 "A number that changes between launches should be a parameter annotated "
                 "`Uniform[i32]`.",
                 UserWarning,

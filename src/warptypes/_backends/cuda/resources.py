@@ -7,8 +7,9 @@ from dataclasses import dataclass
 from typing import Literal, NamedTuple, TypeAlias
 
 from ..._core.errors import LaunchError
+from ..._ir.targets import sm_number
 from .emit import EmittedKernel
-from .toolchain import compiler_for, sm_number, target_of
+from .toolchain import compiler_for, target_of
 
 Limit: TypeAlias = Literal["registers", "shared", "threads", "blocks"]
 
@@ -60,12 +61,15 @@ class Resources:
         )
 
 
-def check_known(arch: str) -> None:
-    if target_of(arch).language != "cuda" or sm_number(arch) not in MULTIPROCESSORS:
+def known_sm(arch: str) -> int:
+    target_of(arch)
+    sm = sm_number(arch)
+    if sm is None or sm not in MULTIPROCESSORS:
         raise LaunchError(
             f"`resources` does not know the multiprocessor of {arch}",
             "use one of " + " ".join(f"sm_{number}" for number in sorted(MULTIPROCESSORS)),
         )
+    return sm
 
 
 def _rounded_up(value: int, unit: int) -> int:
@@ -98,7 +102,7 @@ def resources_of(source: EmittedKernel, arch: str) -> Resources:
 
     (registers,) = counts("registers")
     shared_bytes = sum(counts("bytes smem")) + source.shared_bytes
-    sm = sm_number(arch)
+    sm = known_sm(arch)
     limits = block_limits(sm, source.threads, registers, shared_bytes)
     limit = min(limits, key=limits.__getitem__)
     return Resources(

@@ -12,6 +12,7 @@ from functools import cache, cached_property
 from pathlib import Path
 
 from ..._core.errors import LaunchError
+from ..._ir.targets import sm_number
 from .emit import EmittedKernel, Target
 
 INSTALL = (
@@ -28,9 +29,18 @@ def target_of(arch: str) -> Target:
     raise LaunchError(f"arch={arch!r} names no GPU", 'write it like "sm_90" or "gfx90a"')
 
 
-def sm_number(arch: str) -> int:
-    """90 for "sm_90", "sm_90a" and "compute_90"."""
-    return int(arch.partition("_")[2].rstrip("af"))
+def check_needs(source: EmittedKernel, arch: str) -> None:
+    """Refuse in one line what NVRTC would refuse in a page."""
+    sm = sm_number(arch)
+    if sm is None or source.language != "cuda" or not source.needs:
+        return
+    name, (least, span) = max(source.needs.items(), key=lambda need: need[1][0])
+    if sm < least:
+        raise LaunchError(
+            f"`{name}`, at {os.path.basename(span.filename)}:{span.lineno}, needs sm_{least} or "
+            f"later, but the target is {arch}",
+            "use a newer GPU, or NumPy arrays, which run on the simulator",
+        )
 
 
 class Compiler:
@@ -112,9 +122,10 @@ def loadable_arch(arch: str) -> str:
 
     For one that NVRTC does not know, that is the PTX of an older one, which the driver compiles.
     """
-    if target_of(arch).language != "cuda":
+    number = sm_number(arch)
+    if number is None:
         return arch
-    compiler, number = compiler_for("cuda"), sm_number(arch)
+    compiler = compiler_for("cuda")
     if number in compiler.architectures:
         return arch
     older = [known for known in compiler.architectures if known < number]
