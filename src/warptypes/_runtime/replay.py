@@ -76,7 +76,8 @@ class Replays:
     def __init__(self, grid: Dims, stream: ChosenStream | None) -> None:
         self._grid, self._stream = grid, stream.handle if stream else None
         self._cupy_array = driver.array_type()
-        self._tensor: Any = ()
+        self._tensor: Any = ()  # torch's class and function, once torch is loaded
+        self._mark_written: Any = None
         self._kinds: dict[Hashable, _Kind] = {}
 
     def _survey(
@@ -94,7 +95,7 @@ class Replays:
                 key += memory.device_id, value.shape, value.strides, value.dtype
             elif kind is float or kind is int:
                 pointer = None
-            elif isinstance(value, self._tensor):
+            elif kind is self._tensor or isinstance(value, self._tensor):
                 pointer = value.data_ptr()
                 key += value.get_device(), value.shape, value.stride(), value.dtype, value.is_neg()
             elif isinstance(value, tuple) and (kind is tuple or hasattr(kind, "_fields")):
@@ -149,11 +150,11 @@ class Replays:
                 views[place] = scalar
         if requirements:
             requirements(self._grid, views)
-        if written:
-            changed = [leaves[leaf] for leaf in written]
-            if any(map(tensors.autograd_records, changed)):
+        for leaf in written:
+            if leaves[leaf].requires_grad and tensors.autograd_records(leaves[leaf]):
                 return False
-            tensors.mark_written(changed)
+        for leaf in written:
+            self._mark_written(leaves[leaf])
         loaded(self._grid, packed, torch_stream(loaded.device) if torch_stream else self._stream)
         return True
 
@@ -166,7 +167,8 @@ class Replays:
         device: driver.Gpu,
     ) -> None:
         """Keep a launch that went well, if `_survey` sees its arrays and it waits for nothing."""
-        self._tensor = getattr(sys.modules.get("torch"), "Tensor", ())
+        if torch := sys.modules.get("torch"):
+            self._tensor, self._mark_written = torch.Tensor, torch.autograd.graph.increment_version
         key: list[Any] = [*kwargs]
         leaves: list[Any] = []
         given = dict(zip(binding.structures, args, strict=False)) | kwargs

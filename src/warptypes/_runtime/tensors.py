@@ -91,8 +91,8 @@ def autograd_records(tensor: Any) -> bool:
 
 def mark_written(tensors: Sequence[Any]) -> None:
     """Let autograd notice, if it has saved one of them for the backward pass."""
-    if tensors:
-        sys.modules["torch"].autograd.graph.increment_version(tensors)
+    for tensor in tensors:
+        sys.modules["torch"].autograd.graph.increment_version(tensor)
 
 
 def untraced(*names: str) -> Callable[[_Class], _Class]:
