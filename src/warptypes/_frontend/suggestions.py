@@ -42,16 +42,11 @@ _RECIPES = {
     **dict.fromkeys(("fmin", "min"), "`wt.minimum`, or `warp.min` over the lanes"),
     **dict.fromkeys(("fmax", "max"), "`wt.maximum`, or `warp.max` over the lanes"),
     **dict.fromkeys(("pow", "power", "square"), "`x ** y`"),
-    **dict.fromkeys(("round", "rint"), "`wt.floor(x + 0.5)`, which takes halves up, not to even"),
+    "round": "`wt.rint`, and then `.astype(i32)` for an integer",
     "sum": "`warp.sum` over the lanes",
-    "trunc": "`wt.where(x < 0, wt.ceil(x), wt.floor(x))`",
     "clip": "`wt.minimum(wt.maximum(x, low), high)`",
-    "exp2": "`2 ** x`",
-    "log2": "`wt.log(x) / math.log(2)`, or `wt.last_set` on an integer",
     "log10": "`wt.log(x) / math.log(10)`",
     "tan": "`wt.sin(x) / wt.cos(x)`",
-    "isinf": "`wt.abs(x) == math.inf`",
-    "isfinite": "`wt.abs(x) < math.inf`",
     **{name: f"`wt.{name}`" for name in FUNCTIONS},
 }
 
