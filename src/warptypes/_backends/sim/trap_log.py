@@ -164,6 +164,6 @@ def _fix(op: Op, cause: Cause, use: str) -> str:
         fix = f"give the array a wider type, such as {wider}"
     if cause is Cause.WRAPS and op.name == "add" and use == "a condition":
         fix += ". A loop can count with `wt.range`, which never wraps"
-    if cause is Cause.WRAPS and use != "an index":
+    elif cause is Cause.WRAPS and op.name in ("add", "multiply") and "what" not in op.attrs:
         fix += f". Arithmetic that should wrap, as in a hash, belongs in u{8 * dtype.itemsize}"
     return fix
