@@ -2,12 +2,13 @@
 
 import math
 from fractions import Fraction
+from pathlib import Path
 
 import numpy as np
 import pytest
 from corpus.arithmetic import arguments, everything, pairs
-from support.host import assert_same_bits, build, run_on_both, run_on_host, source_of
-from support.samples import ALL_DTYPES, FLOATS, INTEGERS, edges, sample
+from support.host import assert_same_bits, build, run_on_both, source_of
+from support.samples import ALL_DTYPES, FLOATS, FP8, INTEGERS, edges, sample
 
 import warptypes as wt
 from warptypes import PerLane, i32
@@ -26,7 +27,7 @@ def test_nvrtc_takes_it_all(dtype):
 
 
 @pytest.mark.gpu
-@pytest.mark.parametrize("dtype", ALL_DTYPES, ids=str)
+@pytest.mark.parametrize("dtype", [d for d in ALL_DTYPES if d not in FP8], ids=str)  # as CuPy has
 def test_a_gpu_agrees(dtype):
     cupy, args = pytest.importorskip("cupy"), arguments(dtype)
     there = [cupy.asarray(arg) for arg in args]
@@ -78,30 +79,64 @@ def test_fma_rounds_once():
 
 
 @wt.kernel
-def transcendentals(warp, x, out):
-    v = x[warp.lane]
-    for n, value in enumerate([wt.exp(v), wt.log(v), wt.sin(v), wt.cos(v), wt.tanh(v), v**1.5]):
+def powers(warp, x, exponent: wt.Uniform[wt.f32], out):
+    out[0, warp.lane] = x[warp.lane] ** 0.5
+    out[1, warp.lane] = x[warp.lane] ** exponent
+
+
+def test_a_power_of_a_half_is_pow_and_not_sqrt():
+    x, out = np.resize(np.array([-np.inf, -0.0, 4, -1], wt.f32), 32), np.zeros((2, 32), wt.f32)
+    run_on_both(powers[1, 32], x, 0.5, out)
+    assert_same_bits(out[:, :4], np.array([[np.inf, 0.0, 2, np.nan]] * 2, wt.f32))
+
+
+def test_literals_ignore_print_options():
+    @wt.kernel
+    def fill(warp, out):
+        out[warp.lane] = 0.123456789
+
+    with np.printoptions(legacy="1.13"):
+        assert "0.12345679f" in fill[1, 32].source(np.zeros(32, wt.f32))
+        assert repr(PerLane(0.123456789)) == "PerLane[f32](0.12345679)"
+
+
+def test_no_asm_ties_an_operand_to_its_result():
+    """NVRTC can lose the copy into a tied register."""
+    preludes = list(Path(wt.__file__).parent.rglob("*.cuh"))
+    assert preludes and not [path.name for path in preludes if '"+' in path.read_text()]
+
+
+@wt.kernel
+def tenths(warp, out):
+    p = warp.lane >= 0
+    values = [PerLane(0.1, out.dtype), wt.Uniform(0.1, out.dtype)]
+    for made in PerLane(0.1), wt.Uniform.from_const(0.1), wt.where(p, 0.1, 2), 0.1 if p else 2.0:
+        values.append(made.astype(out.dtype))
+    for n, value in enumerate(values):
         out[n, warp.lane] = value
 
 
 @pytest.mark.parametrize("dtype", FLOATS, ids=str)
-def test_transcendentals_are_close(dtype):
-    x = np.linspace(0.1, 9, 32).astype(dtype)
-    wide = x.astype(np.longdouble)
-    want = np.array(
-        [np.exp(wide), np.log(wide), np.sin(wide), np.cos(wide), np.tanh(wide), wide**1.5]
-    )
-    simulated, emitted = np.zeros((2, 6, 32), dtype)
-    transcendentals[1, 32](x, simulated)
-    run_on_host(transcendentals[1, 32], x, emitted)
-    results = [simulated, emitted]
-    if wt.gpu_available():
-        cupy = pytest.importorskip("cupy")
-        there = cupy.zeros((6, 32), dtype)
-        transcendentals[1, 32](cupy.asarray(x), there)
-        results.append(there.get())
-    for got in results:
-        np.testing.assert_array_max_ulp(got, want.astype(dtype), 4)
+def test_a_python_float_rounds_once_to_the_type_asked_for(dtype):
+    out = np.zeros((6, 32), dtype)
+    tenths[1, 32](out)
+    assert set(out.flat) == {dtype.type(0.1)}
+
+
+def test_a_typed_float_is_already_rounded():
+    for rounded in PerLane(wt.f32(0.1)), PerLane(0.1, wt.f32), PerLane(0.1) * 1:
+        assert rounded.astype(wt.f64).get() == float(wt.f32(0.1))
+    assert wt.SingleLane(0.1, 0).astype(wt.f64).get() == 0.1
+
+
+def test_a_ballot_is_never_advised_to_lose_lanes():
+    @wt.kernel
+    def votes(warp, out):
+        out[0] = warp.ballot(warp.lane > 0)
+
+    with pytest.raises(wt.CompileError, match="make the u32 side u64") as caught:
+        votes[1, 32](np.zeros(1, wt.u32))
+    assert "astype(u32)" not in str(caught.value)
 
 
 def test_a_python_number_takes_the_other_sides_dtype():

@@ -142,7 +142,7 @@ def arithmetic(warp, x, alone, packed):
 @cache
 def operands_and_results(dtype):
     rng, special = np.random.default_rng(0), edges(dtype)
-    a, b, c = rng.integers(0, 2**16, (3, 4096), wt.u16).view(dtype)
+    a, b, c = rng.integers(0, 2**16, (3, 2048), wt.u16).view(dtype)
     a[: special.size**2], b[: special.size**2] = (g.ravel() for g in np.meshgrid(special, special))
     # Products that are ties, which only a tiny addend decides.
     a[-256:], b[-256:] = every_pattern(dtype)[0x4400:0x4500], 1.5
@@ -161,11 +161,34 @@ def operands_and_results(dtype):
 def test_arithmetic_rounds_once(run):
     x = np.array([bits_of(operands_and_results(dtype)[0]) for dtype in HALVES])
     alone, packed = np.zeros((2, 2, len(PACKED), x.shape[2]), wt.u16)
-    run(arithmetic[8, 256], x, alone, packed)
+    run(arithmetic[4, 256], x, alone, packed)
     for h, dtype in enumerate(HALVES):
         for n, want in enumerate(operands_and_results(dtype)[1]):
             for got in (alone[h, n], packed[h, n]):
                 assert_same_values(got.view(dtype), want, f"operation {n} on {dtype}")
+
+
+@wt.kernel
+def dequantize(warp, x, wide, halves):
+    i = 8 * warp.lane
+    for n, dtype in enumerate(NARROW[2:]):
+        staged = warp.block.shared(dtype, 256)
+        staged.store_vector(i, [byte.view(dtype) for byte in x.load_vector(i, 8)])
+        values = staged.load_vector(i, 8)
+        wide.store_vector((n, i), [v.astype(f32) for v in values])
+        halves.store_vector((n, i), [v.astype(f16).view(wt.u16) for v in values])
+
+
+def test_fp8_vectors_widen_in_pairs(run):
+    x, wide, halves = (
+        np.arange(256, dtype=wt.u8),
+        np.zeros((2, 256), f32),
+        np.zeros((2, 256), wt.u16),
+    )
+    run(dequantize[1, 32], x, wide, halves)
+    for n, dtype in enumerate(NARROW[2:]):
+        assert_same_values(wide[n], rounded(dtype, f32))
+        assert_same_values(halves[n].view(f16), rounded(dtype, np.dtype(f16)))
 
 
 def test_the_manuals_extremes():

@@ -106,15 +106,15 @@ DTYPES: tuple[DType, ...] = tuple(TABLE)
 BOOL, I8, I16, I32, I64, U8, U16, U32, U64, F16, F32, F64, BF16, F8E4M3, F8E5M2 = DTYPES
 BY_NAME: dict[str, DType] = {row.name: row.dtype for row in TABLE.values()}
 ALL_NAMES = " ".join(BY_NAME)
+_CONCRETE = {*np.sctypeDict.values(), *(dtype.type for dtype in DTYPES)}
 
 
 def canonical(dtype: object) -> DType | None:
     """Our native-order twin of a dtype or NumPy scalar type; None if it is outside the set."""
     if isinstance(dtype, type) and issubclass(dtype, np.generic):
-        try:
-            dtype = np.dtype(dtype)
-        except TypeError:  # an abstract type, such as np.integer
+        if dtype not in _CONCRETE:  # NumPy 2.0 would take the abstract np.integer for i64
             return None
+        dtype = np.dtype(dtype)
     if not isinstance(dtype, np.dtype):
         return None
     row = TABLE.get(dtype if dtype.isnative else dtype.newbyteorder("="))

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from .._core.cupy import device_made_current, module_of
-from .._core.errors import Code, KernelFault, LaunchError, caller_span
+from .._core.errors import Code, CompileError, KernelFault, LaunchError, caller_span
 from .._core.scalars import DType
 from .._core.scopes import GroupId
 from .._ir.nodes import Attrs, Const
@@ -115,8 +115,8 @@ def run(
     inputs += [arg.value if isinstance(arg, Const) else arg.array for arg in args]
     try:
         results = EagerRuntime.installed.launch(step, shape, inputs, device)
-    except KernelFault as fault:
-        fault._span = caller_span()
+    except (KernelFault, CompileError) as error:
+        error._span = caller_span()
         raise
     if scalar:
         return [Const(result[0, 0]) for result in results]

@@ -42,8 +42,8 @@ def _neighbours(program: Program) -> Iterator[tuple[Operand, Operand]]:
 def _has_packed_form(op: Op) -> bool:
     if op.name not in ELEMENTWISE or not ELEMENTWISE[op.name].packed:
         return False
-    from_narrow = op.name == "astype" and is_narrow_float(op.args[0].dtype)
-    return is_narrow_float(op.results[0].dtype) and not from_narrow
+    source, target = op.args[0].dtype, op.results[0].dtype
+    return is_narrow_float(target) and (op.name != "astype" or source != target)
 
 
 def _choose_pairs(program: Program) -> dict[Op, Pair]:

@@ -74,9 +74,10 @@ def _asm(op: Op) -> str:
     result = "r" if is_float(dtype) else "$T(r)"
     if is_narrow_float(dtype):
         result = f"$T{{{TABLE[TABLE[dtype].storage].c_name}(r)}}"
-    # The braces keep the template's own registers apart from those of its other calls.
+    # The braces keep the template's own registers apart from those of its other calls, and `&`
+    # keeps the result apart from the operands, which the template may read after it sets `%0`.
     template = json.dumps(f"{{ {op.attrs['ptx']}\n}}").replace("$", "$$").replace("??", "?\\?")
-    statement = f'asm({template} : "={constraint}"(r) : {", ".join(inputs)});'
+    statement = f'asm({template} : "=&{constraint}"(r) : {", ".join(inputs)});'
     operands = ", ".join(f"${n}" for n in range(len(op.args)))
     return (
         f"[]({', '.join(parameters)}) {{ {register} r; {statement} return {result}; }}({operands})"

@@ -9,11 +9,34 @@ template <class T> WT_FN Pair<T> pack(T low, T high) {
 template <class T> WT_FN T low_half(Pair<T> word) { return view<T>(Bits<T>(word)); }
 template <class T> WT_FN T high_half(Pair<T> word) { return view<T>(Bits<T>(word >> 8 * sizeof(T))); }
 
+//: Packed
+// N values as whole words. Given an array of small ones, the compiler takes each word apart.
+template <class T, int N, bool Small = (sizeof(T) < 4 && N > 1)> struct Packed {
+  T item[N];
+  WT_FN T get(int k) const { return item[k]; }
+  WT_FN void set(const T* items) {
+#pragma unroll
+    for (int k = 0; k < N; k++) item[k] = items[k];
+  }
+};
+template <class T, int N> struct Packed<T, N, true> {
+  Packed<Pair<T>, N / 2> pairs;
+  WT_FN T get(int k) const { return k % 2 ? high_half<T>(pairs.get(k / 2)) : low_half<T>(pairs.get(k / 2)); }
+  WT_FN void set(const T* items) {
+    Pair<T> made[N / 2];
+#pragma unroll
+    for (int k = 0; k < N / 2; k++) made[k] = pack(items[2 * k], items[2 * k + 1]);
+    pairs.set(made);
+  }
+};
+
 //: to_odd
 // Any value as an f32 that a narrower float can be rounded from, as if from the value itself. An
 // inexact one goes to the neighbour whose last bit is set, which is never a tie.
 template <class T> WT_FN f32 to_odd(T x) {
-  if constexpr (is_float<T> && sizeof(T) == 8) {
+  if constexpr (is_narrow<T>) {
+    return Narrow<T>::to_f32(x);
+  } else if constexpr (is_float<T> && sizeof(T) == 8) {
     const f32 nearest = f32(x);
     return view<f32>((view<u32>(nearest) - (::fabs(f64(nearest)) > ::fabs(x))) | (f64(nearest) != x));
   } else if constexpr (is_float<T> || sizeof(T) < 4) {
@@ -38,7 +61,7 @@ template <class T, class From> WT_FN Pair<T> narrow_two(From low, From high) {
   return Narrow<T>::from_f32(to_odd(low), to_odd(high));
 }
 
-//: f16_support bf16_support
+//: is_f16 f16_support bf16_support
 template <class T> constexpr bool is_f16 = false;
 template <> constexpr bool is_f16<f16> = true;
 #define WT_HALF_AS(name, operands, r) asm(name " %0, " operands ";" : "=" r(d) : r(x), r(y), r(z))
@@ -137,6 +160,7 @@ template <class T> struct Narrow<T, 2> {
 };
 
 //: f8e4m3_support f8e5m2_support
+static_assert(is_f16<f16>, "these convert by way of f16");
 template <class T> constexpr bool is_e4m3 = false;
 template <> constexpr bool is_e4m3<f8e4m3> = true;
 template <class T> struct Narrow<T, 1> {
@@ -146,22 +170,23 @@ template <class T> struct Narrow<T, 1> {
   // The f32 whose last bit is worth the least subnormal. Adding it rounds to a multiple of that.
   static constexpr u32 unit = (151 - bias - fraction) << 23;
 
-  static WT_FN f32 to_f32(T x) {
-#ifdef __CUDA_ARCH__
-    if constexpr (!is_e4m3<T> || __CUDA_ARCH__ >= 890) {
-      u32 as_f16 = x.bits << 8;
-      if constexpr (is_e4m3<T>) asm("cvt.rn.f16x2.e4m3x2 %0, %1;" : "=r"(as_f16) : "h"(u16(x.bits)));
-      f32 y;
-      asm("cvt.f32.f16 %0, %1;" : "=f"(y) : "h"(u16(as_f16)));
-      return y;
-    }
+  // Two at a time. f16 holds every value, and e5m2 is its high byte.
+  static WT_FN u32 to_f16(u16 two) {
+#if __CUDA_ARCH__ >= 890
+    u32 y;
+    if constexpr (is_e4m3<T>) asm("cvt.rn.f16x2.e4m3x2 %0, %1;" : "=r"(y) : "h"(two));
+    else asm("cvt.rn.f16x2.e5m2x2 %0, %1;" : "=r"(y) : "h"(two));
+    return y;
+#else
+    const u32 bytes = (two & 0xffu) << 8 | (two & 0xff00u) << 16;
+    if constexpr (!is_e4m3<T>) return bytes;
+    // With its exponent moved into place, a value is 256 times too small. 0x7f is NaN.
+    const u32 size = bytes >> 1 & 0x3f803f80, is_nan = (size + 0x00800080) & 0x40004000;
+    return Narrow<f16>::multiply(size | is_nan | (bytes & 0x80008000), 0x5c005c00u);
 #endif
-    const u32 size = x.bits & 0x7f;
-    u32 bits = (size << dropped) + rebias;
-    if (size >> fraction == 0) bits = view<u32>(view<f32>(unit + size) - view<f32>(unit));
-    if (size > largest) bits = size == 0x7c ? 0x7f800000 : 0x7fffffff;
-    return view<f32>(bits | u32(x.bits & 0x80) << 24);
   }
+
+  static WT_FN f32 to_f32(T x) { return Narrow<f16>::to_f32(low_half<f16>(to_f16(x.bits))); }
 
   static WT_FN T from_f32(f32 x) {
 #if __CUDA_ARCH__ >= 890
