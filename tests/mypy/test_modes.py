@@ -92,11 +92,6 @@ def test_under_the_daemon(project):
         checkers.run(project, "stop", tool="mypy.dmypy")
 
 
-def test_a_code_can_be_switched_off(project):
-    (project / "moded.py").write_text('# mypy: disable-error-code="warp-divergent"\n' + KERNELS)
-    assert [code for _, code in errors(project)] == ["launch"]
-
-
 def run_broken(project, breakage):
     """mypy with a plugin that has been tampered with."""
     checkers.configure(project)

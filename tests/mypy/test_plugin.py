@@ -1,25 +1,9 @@
 """The plugin beyond the corpus: signatures, code outside kernels, launches, and bad input."""
 
-import textwrap
-
 import pytest
 from corpus import marks
 from support import checkers
-
-HEADER = """\
-from typing import Any, Final, Literal, Protocol, TypeVar, reveal_type
-
-import numpy as np
-import numpy.typing as npt
-
-import warptypes as wt
-from warptypes import Buffer, LaneId, PerLane, Role, SingleLane, Tile, Uniform, Warp, WarpId
-from warptypes import f16, f32, f64, i32, u8, u32
-
-N = TypeVar("N", bound=wt.Integer | wt.Float)
-F = TypeVar("F", bound=wt.Float)
-I = TypeVar("I", bound=wt.Integer)
-"""
+from support.checkers import HEADER, text_of
 
 # Each file must give exactly the errors that it marks.
 FILES = {}
@@ -181,7 +165,7 @@ FILES["signatures"] = """
     LATE = len("four")
 """
 
-FILES["prompt"] = """
+FILES["eager"] = """
     TOO_FAR: Final = 70
     warp = Warp(32)
     v = PerLane(np.arange(32, dtype=np.int32))
@@ -284,6 +268,12 @@ FILES["wording"] = """
             warp.sync()  # expect: warp-divergent
 """
 
+UNKNOWN = """
+    @wt.kernel
+    def k(warp: Warp, anything: object) -> None:
+        print(anything)
+"""
+
 HALF_WRITTEN = """
     @wt.kernel
     def unannotated(warp, x, n):
@@ -324,16 +314,14 @@ HALF_WRITTEN = """
 """
 
 
-def text_of(body):
-    return HEADER + textwrap.dedent(body)
-
-
 @pytest.fixture(scope="module")
 def reported(tmp_path_factory):
     folder = tmp_path_factory.mktemp("files")
     deep = "".join(f"{'    ' * n}for k{n} in wt.range(warp.lane):\n" for n in range(1, 19))
     files = {name: text_of(body) for name, body in FILES.items()} | {
         "half_written": text_of(HALF_WRITTEN),
+        "switched_off": '# mypy: disable-error-code="warp-divergent"\n' + text_of(FILES["wording"]),
+        "strict": '# mypy: enable-error-code="warp-unchecked"\n' + text_of(UNKNOWN),
         "explosive": f"{HEADER}open('ran', 'w')\n",
         "deep": f"{HEADER}@wt.kernel\ndef k(warp: Warp) -> None:\n{deep}{'    ' * 19}warp.sync()\n",
     }
@@ -353,6 +341,15 @@ def test_half_written_kernels_are_still_checked(reported):
     errors = checkers.errors_in(reported, "half_written.py")
     assert errors >= set(marks(text_of(HALF_WRITTEN)).items())
     assert not [m for m in reported if "fault of the plugin" in m.text]
+
+
+def test_a_code_can_be_switched_off(reported):
+    codes = {code for _, code in checkers.errors_in(reported, "switched_off.py")}
+    assert "warp-type" in codes and "warp-divergent" not in codes
+
+
+def test_unchecked_code_can_be_made_an_error(reported):
+    assert [code for _, code in checkers.errors_in(reported, "strict.py")] == ["warp-unchecked"]
 
 
 def test_deep_nesting_is_checked(reported):
@@ -378,7 +375,7 @@ def test_types_are_shown_as_users_write_them(reported):
     ]
 
 
-def test_a_plain_start_is_told_what_to_write(reported):
+def test_a_number_as_a_start_is_told_what_to_write(reported):
     error, fix = said_on(reported, "total += best")
     assert 'expression has type "PerLane[f32]", variable has type "float"' in error
     assert fix.startswith("fix: start the variable as `PerLane(0.0)`")

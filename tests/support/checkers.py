@@ -4,6 +4,7 @@ import re
 import subprocess
 import sys
 import tempfile
+import textwrap
 from functools import cache
 from pathlib import Path
 from typing import NamedTuple
@@ -11,6 +12,27 @@ from typing import NamedTuple
 import pytest
 
 CONFIGURATION = "[mypy]\nplugins = warptypes.mypy\nstrict = True\n"
+HEADER = """\
+import math
+import os
+from collections.abc import Callable
+from typing import Any, Final, Generic, Literal, NamedTuple, Protocol, TypeVar, reveal_type
+
+import numpy as np
+import numpy.typing as npt
+
+import warptypes as wt
+from warptypes import Buffer, LaneId, PerLane, Role, SingleLane, Tile, Uniform, Warp, WarpId
+from warptypes import bf16, f16, f32, f64, i32, u8, u32
+
+N = TypeVar("N", bound=wt.Number)
+F = TypeVar("F", bound=wt.Float)
+I = TypeVar("I", bound=wt.Integer)
+"""
+
+
+def text_of(body):
+    return HEADER + textwrap.dedent(body)
 
 
 class Message(NamedTuple):

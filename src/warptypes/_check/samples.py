@@ -88,6 +88,7 @@ class Sample:
         self.picks, self.literals = picks, literals
         self.choices: dict[str, Choice] = {}
         self.findings: list[Finding] = []
+        self.notes: list[CompileError] = []  # on what was passed over, but stopped nothing
         self.reached: dict[Span, int] = {}  # numbered in the order of their first visits
         self.visits, self.most_visits = 0, most_visits
         self.guesses = 0

@@ -159,7 +159,7 @@ class _Search:
             if better is None or not better.find(finding):
                 judged.add(finding.key)
             current = better or current
-        return current, errors
+        return current, errors + current.notes
 
     def _further(self, current: Sample, finding: Finding) -> Sample | None:
         unknowns = _ALL if finding.progress else _BEARS_ON_LANES
@@ -264,7 +264,9 @@ def _gets_past(
     fresh = (f for f in other.findings if not current.find(f) and not (base and base.find(f)))
     new = next((f.progress for f in fresh if f.progress), None)
     if span in current.reached and span not in other.reached:
-        return new is None and finding.error.code in _GUARDED
+        earlier = itertools.islice(current.reached, current.reached[span])
+        fork = max((other.reached.get(place, 0) for place in earlier), default=0)
+        return finding.error.code in _GUARDED and (new is None or new[0] > fork + 1)
     if new is None or finding.progress is None:
         return new is None
     # Progress is counted from the place itself, as a compile-time branch may shift all counts.

@@ -14,13 +14,16 @@ import numpy as np
 
 from .._core import scalars
 from .._core.errors import Code, CompileError
+from .._core.lanes import LaneId, Role, WarpId
 from .._core.scalars import F32, I32, U32, DType, canonical
 from .._frontend.annotations import SCOPES, Annotation, TypeVars, annotation_of, dtype_mismatch
+from .._frontend.calls import at_run_time
 from .._frontend.environment import Environment
 from .._frontend.source import Source
 from .._ir.nodes import Array, Program, Var
-from .._lang.buffer import Buffer
+from .._lang.buffer import Buffer, PerLaneBuffer
 from .._lang.group import Group
+from .._lang.intrinsics import Intrinsic
 from .._lang.values import PerLane, SingleLane, Uniform
 from .._lang.warp import Tile, Warp
 from .samples import Sample, Unknown, unchecked
@@ -42,6 +45,7 @@ class StandIns:
         self.type_vars: TypeVars = {}
         self.warp = Warp(program.width)
         self.group: Group | None = None
+        self.for_a_helper = False  # its arguments are being made
 
     def hint(self, written: Any) -> Any:
         """The `typing` object behind a postponed annotation, an alias or a qualifier."""
@@ -58,7 +62,7 @@ class StandIns:
     def for_launch(self, parameter: ast.arg, written: Any) -> Any:
         """An argument of a kernel. With no annotation, a launch may pass an array or a constant."""
         hint, name = self.hint(written), parameter.arg
-        if hint is Any:
+        if hint is Any and (written is Any or str(written).endswith("Any")):
             is_array = _guess_rank(self._source.tree, name) is not None
             hints = (Buffer, int, float, str) if is_array else (int, Buffer, float, str)
             hint = self._sample.choose(f"{name}: type", Unknown.CONSTANT, hints)
@@ -87,6 +91,10 @@ class StandIns:
             return self.make(choose(f"{name}: member", Unknown.CONSTANT, members), name, few)
         if origin in (Buffer, Uniform, PerLane, SingleLane):
             return self._typed(self._annotation(hint), name)
+        if origin is PerLaneBuffer:
+            element = self._annotation(types.GenericAlias(Buffer, args or Any))
+            array = self._buffer(name, self._dtype(element, name), self._rank(name) + 1)
+            return array.row(self.warp.grid.thread)
         if origin in SCOPES:
             return self._scope(origin, name)
         if origin is Literal or origin is bool:
@@ -103,8 +111,15 @@ class StandIns:
             length = choose(f"len({name})", Unknown.CONSTANT, _LENGTHS)
             items = [self.make(args[0], f"{name}[...]", few) for _ in range(length)]
             return items if origin is list else tuple(items)
+        if origin in (LaneId, WarpId):
+            return origin(0)
+        if origin is Role:
+            return Role.low_half(self._program.width)
         if origin is abc.Callable and args and self.hint(args[1]) is not Any:
-            return lambda *_, **__: self.make(args[1], f"{name}()", Unknown.CONSTANT)
+            return self._function(args[1], name)
+        if origin is Intrinsic and args:
+            result = self._dtype(Annotation(Uniform, self._element(args[0], name)), name)
+            return lambda *operands: _any_intrinsic(operands, result)
         if origin in (type, np.dtype) and args:
             dtype = self._dtype(Annotation(Uniform, self._element(args[0], name)), name)
             return dtype if origin is np.dtype else dtype.type
@@ -146,15 +161,28 @@ class StandIns:
     def _typed(self, annotation: Annotation, name: str) -> Any:
         dtype = self._dtype(annotation, name)
         if annotation.kind is Buffer:
-            ranks = list(dict.fromkeys((_guess_rank(self._source.tree, name) or 1, 1, 2, 3, 4, 0)))
-            return self._buffer(
-                name, dtype, self._sample.choose(f"{name}.ndim", Unknown.RANK, ranks)
-            )
+            return self._buffer(name, dtype, self._rank(name))
         if annotation.kind is Uniform:
             self._program.params.append(variable := Var(dtype, name))
             return Uniform._of(variable)
         varying = self._buffer(name, dtype, 1)[self.warp.grid.thread]
         return varying if annotation.kind is PerLane else SingleLane(varying, annotation.lane or 0)
+
+    def _rank(self, name: str) -> int:
+        ranks = dict.fromkeys((_guess_rank(self._source.tree, name) or 1, 1, 2, 3, 4, 0))
+        return self._sample.choose(f"{name}.ndim", Unknown.RANK, list(ranks))
+
+    def _function(self, result: Any, name: str) -> Any:
+        is_checked_at_calls = self.for_a_helper
+
+        def function(*args: Any, **kwargs: Any) -> Any:
+            value = self.make(result, f"{name}()", Unknown.CONSTANT)
+            is_constant = value is not None and not at_run_time([value, *args, *kwargs.values()])
+            if not (is_checked_at_calls or is_constant):
+                self._sample.notes.append(unchecked(f"the text of `{name}` is not known"))
+            return value
+
+        return function
 
     def _buffer(self, name: str, dtype: DType, rank: int) -> Buffer[Any]:
         self._program.params.append(array := Array(name, dtype, rank))
@@ -187,9 +215,15 @@ class StandIns:
         )
 
 
+def _any_intrinsic(operands: tuple[Any, ...], result: DType) -> Any:
+    dtypes = tuple(x.dtype if hasattr(x, "dtype") else scalars.default_dtype(x) for x in operands)
+    return Intrinsic("", dtypes, result, print)(*operands)
+
+
 def _fields(kind: type) -> dict[str, Any]:
     """The annotated attributes of a class of the user's."""
-    if kind.__module__.partition(".")[0] in ("builtins", "typing", "numpy"):
+    is_library = kind.__module__.partition(".")[0] in ("builtins", "typing", "numpy", "warptypes")
+    if is_library and not issubclass(kind, tuple):
         return {}
     bases = reversed(kind.__mro__)
     hints = {k: v for base in bases for k, v in vars(base).get("__annotations__", {}).items()}

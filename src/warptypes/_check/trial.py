@@ -129,7 +129,7 @@ class SamplingEnvironment(Environment):
             return Failed()
 
         def run(group: Group) -> None:
-            stand_ins.group = group
+            stand_ins.group, stand_ins.for_a_helper = group, True
             args, kwargs = [], {}
             for name, parameter in source.signature.parameters.items():
                 hint = source.annotations.get(name)
@@ -145,6 +145,7 @@ class SamplingEnvironment(Environment):
                     kwargs[name] = argument(name, hint)
                 else:
                     args.append(argument(name, hint))
+            stand_ins.for_a_helper = False
             try:
                 Helper(alone)(*args, **kwargs)
             except CompileError:

@@ -8,7 +8,7 @@ import re
 import symtable
 import warnings
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 
 _PRELUDE = "import typing as _typing; display: _typing.Any; get_ipython: _typing.Any"
@@ -18,7 +18,7 @@ _LINE_MAGIC = re.compile(
     r"(?P<indent>\s*)(?:(?P<target>[\w, ]+=)\s*[%!]|[%!?]|(?:cd|conda|ls|pip) |.*\?\s*$)"
 )
 _MESSAGE = re.compile(r"(?P<path>.+?):(?P<line>\d+): (?P<severity>error|note): (?P<text>.*)")
-_SUMMARY = re.compile(r"(?:Success|Found \d+ error).* (\d+ source files?)\)?")
+_UNCHECKED = "[warp-unchecked]"
 
 
 class NotebookError(Exception):
@@ -40,7 +40,7 @@ class Notebook:
         self.path = path
         self.lines = [_PRELUDE]
         self.places = [(1, 1)]  # the cell and its line, for each of `lines`
-        self.skipped: list[tuple[int, int, str]] = []  # the cell, the line, and a syntax error
+        self.skipped: list[tuple[int, int, str]] = []  # the cell, the line, and a message
         self._bound: Counter[str] = Counter()
         for number, text in _code_cells(path):
             self._add(number, text)
@@ -59,14 +59,15 @@ class Notebook:
         if magic := _CELL_MAGIC.fullmatch(lines[first]):
             if magic[1] not in _PYTHON_CELL_MAGICS:
                 if re.search(r"^\s*@(\w+\.)?(kernel|device)\b", text, re.MULTILINE):
-                    self.skipped.append((number, first + 1, ""))
+                    note = f"note: warptypes does not read `%%{magic[1]}` cells  {_UNCHECKED}"
+                    self.skipped.append((number, first + 1, note))
                 return
             lines[first] = ""
         try:
             with warnings.catch_warnings(action="ignore"):
                 names = _without_magics(lines)
         except SyntaxError as error:
-            self.skipped.append((number, error.lineno or 1, error.msg))
+            self.skipped.append((number, error.lineno or 1, f"error: {error.msg}  [syntax]"))
             return
         self._bound.update(names)
         # Two functions of one name in a row would be taken for overloads.
@@ -113,36 +114,22 @@ def _bound_by(statement: ast.stmt) -> list[str]:
     return [symbol.get_name() for symbol in table.get_symbols() if symbol.is_assigned()]
 
 
-def relocated(report: str, modules: Mapping[str, Notebook], strict: bool) -> tuple[str, bool]:
-    """mypy's report with cells for places, and whether it has errors. `modules` is by file name."""
-    shown, checked = [], ""
+def relocated(rows: list[str], modules: Mapping[str, Notebook]) -> Iterator[str]:
+    """mypy's messages with cells for places. `modules` is by the name of the file that mypy read."""
     for notebook in modules.values():
-        for cell, line, problem in notebook.skipped:
-            text = f"error: {problem}  [syntax]"
-            if not problem:
-                severity = "error" if strict else "note"
-                text = f"{severity}: warptypes does not read this kind of cell  [warp-unchecked]"
-            shown.append(f"{notebook.path}:cell {cell}:{line}: {text}")
+        for cell, line, message in notebook.skipped:
+            yield f"{notebook.path}:cell {cell}:{line}: {message}"
     dropped = None  # the place of an error that was left out, and whose notes go with it
-    for row in report.splitlines():
-        message = _MESSAGE.fullmatch(row)
-        if summary := _SUMMARY.fullmatch(row):
-            checked = summary[1]
-        elif message is None or Path(message["path"]).name not in modules:
-            shown.append(row)
-        else:
-            notebook, line = modules[Path(message["path"]).name], int(message["line"])
-            if message["severity"] == "error":
-                dropped = (notebook, line) if _is_noise(notebook, line, message["text"]) else None
-            if dropped != (notebook, line):
-                shown.append(_in_cell(notebook, line, message["severity"], message["text"]))
-    errors = [row.split(":")[0] for row in shown if ": error: " in row]
-    if checked and errors:
-        counts = f"{_counted(len(errors), 'error')} in {_counted(len(set(errors)), 'file')}"
-        shown.append(f"Found {counts} (checked {checked})")
-    elif checked:
-        shown.append(f"Success: no issues found in {checked}")
-    return "".join(f"{row}\n" for row in shown), bool(errors)
+    for row in rows:
+        found = _MESSAGE.fullmatch(row)
+        if found is None or Path(found["path"]).name not in modules:
+            yield row
+            continue
+        notebook, line = modules[Path(found["path"]).name], int(found["line"])
+        if found["severity"] == "error" or found["text"].endswith(_UNCHECKED):
+            dropped = (notebook, line) if _is_noise(notebook, line, found["text"]) else None
+        if dropped != (notebook, line):
+            yield _in_cell(notebook, line, found["severity"], found["text"])
 
 
 def _is_noise(notebook: Notebook, line: int, text: str) -> bool:
@@ -162,7 +149,3 @@ def _in_cell(notebook: Notebook, line: int, severity: str, text: str) -> str:
     if severity == "note":
         text = re.sub(r"\bline (\d+)", place, text)
     return f"{notebook.path}:cell {cell}:{own}: {severity}: {text}"
-
-
-def _counted(count: int, noun: str) -> str:
-    return f"{count} {noun}{'s' * (count != 1)}"

@@ -24,7 +24,7 @@ from mypy.types import (
 from .._core import scalars
 from .._core.scalars import BOOL, BY_NAME, F64, DType
 from .._lang.block import Block, Grid
-from .._lang.buffer import Buffer
+from .._lang.buffer import Buffer, PerLaneBuffer
 from .._lang.group import Group
 from .._lang.values import PerLane, SingleLane, Uniform
 from .._lang.warp import Tile, Warp
@@ -37,7 +37,7 @@ def fullname(thing: Any) -> str:
 KINDS = {
     fullname(kind): kind.__name__
     for kind in (PerLane, Uniform, SingleLane, Buffer, Warp, Tile, Group, Block, Grid)
-}
+} | {fullname(PerLaneBuffer): Buffer.__name__}
 VALUES = ("PerLane", "Uniform", "SingleLane")
 _SEQUENCES = ("builtins.tuple", "builtins.list", "typing.Sequence", "typing.Iterable")
 _NUMPY_KINDS = {"numpy.signedinteger": "i", "numpy.unsignedinteger": "u", "numpy.floating": "f"}

@@ -51,6 +51,7 @@ def _marker(text: str) -> str:
 class Dependencies:
     def __init__(self, options: Options, project: Project) -> None:
         self._project, self._is_daemon = project, options.fine_grained_incremental
+        self._serves_daemon = self._is_daemon or options.cache_fine_grained
         self._is_cached = options.incremental and options.cache_dir != os.devnull
         version = ".".join(map(str, options.python_version))
         self._folder = Path(options.cache_dir, version, "@warptypes")
@@ -61,12 +62,12 @@ class Dependencies:
 
     def parsed(self, tree: nodes.MypyFile) -> None:
         """The daemon tracks names, so each module gets one that changes with its text."""
-        if self._is_daemon and not tree.is_stub and hasattr(tree, "names"):
+        if self._serves_daemon and not tree.is_stub and hasattr(tree, "names"):
             variable = nodes.Var(_marker(self._project.text(tree.path)))
             variable._fullname = f"{tree.fullname}.{variable.name}"
             variable.type = AnyType(TypeOfAny.special_form)
             tree.names[variable.name] = nodes.SymbolTableNode(
-                nodes.GDEF, variable, module_public=False, module_hidden=True, no_serialize=True
+                nodes.GDEF, variable, module_public=False, module_hidden=True
             )
 
     def record(
@@ -74,11 +75,11 @@ class Dependencies:
     ) -> None:
         """The check of `function` read these files."""
         module, read = checker.tree.fullname, [file for file in files.values() if file]
-        if self._is_daemon:
+        if self._serves_daemon:
             target = checker.scope.top_level_function() or function
             markers = {f"{file.module}.{_marker(''.join(file.lines))}" for file in read}
             checker.tree.alias_deps[target.fullname] |= markers
-        else:
+        if not self._is_daemon:
             record, others = self._current(module), (f for f in read if f.module != module)
             digests = {os.path.abspath(file.path): _digest("".join(file.lines)) for file in others}
             digests[_COMPILER] = self._digest_at(_COMPILER)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 from mypy import nodes
@@ -76,17 +76,30 @@ def check_range(checker: TypeChecker, name: str, call: nodes.CallExpr) -> None:
         pass
 
 
-def host_statements(body: list[nodes.Statement]) -> Iterator[nodes.Statement]:
+def _is_decorator(node: nodes.Expression) -> bool:
+    return getattr(node, "fullname", "") in DECORATORS
+
+
+def host_statements(
+    body: list[nodes.Statement], skipped: Sequence[object] = ()
+) -> Iterator[nodes.Statement]:
     """These and all inside them, but for kernels and helpers."""
     for node in body:
         if isinstance(node, nodes.Decorator):
-            if any(getattr(name, "fullname", "") in DECORATORS for name in node.decorators):
+            if any(map(_is_decorator, node.decorators)):
                 continue
             node = node.func
-        yield node
-        for block in _parts(node, _BLOCKS):
-            if isinstance(block, nodes.Block):
-                yield from host_statements(block.body)
+        if node not in skipped:
+            yield node
+            for block in _parts(node, _BLOCKS):
+                if isinstance(block, nodes.Block):
+                    yield from host_statements(block.body, skipped)
+
+
+def _with_expressions(statements: list[nodes.Statement]) -> list[nodes.Node]:
+    parts = (part for statement in statements for part in _parts(statement, ("expr", "rvalue")))
+    roots = (part for part in parts if isinstance(part, nodes.Expression))
+    return [*statements, *(node for root in roots for node in get_subexpressions(root))]
 
 
 def _parts(node: nodes.Node, names: tuple[str, ...]) -> Iterator[object]:
@@ -124,11 +137,11 @@ class Conditions:
 
     def __init__(self, module: nodes.MypyFile) -> None:
         statements = list(host_statements(module.defs))
-        holders: list[nodes.Node] = [*statements]
-        for statement in statements:
-            for part in _parts(statement, ("expr", "rvalue")):
-                if isinstance(part, nodes.Expression):
-                    holders += get_subexpressions(part)
+        holders = _with_expressions(statements)
+        calls = (node for node in holders if isinstance(node, nodes.CallExpr) and node.args)
+        if made := [getattr(c.args[0], "node", None) for c in calls if _is_decorator(c.callee)]:
+            statements = list(host_statements(module.defs, made))  # as by `wt.kernel(function)`
+            holders = _with_expressions(statements)
         assignments = [s for s in statements if isinstance(s, nodes.AssignmentStmt)]
         targets = [(getattr(s.lvalues[0], "node", None), s.rvalue) for s in assignments]
         counts = Counter(variable for variable, _ in targets)

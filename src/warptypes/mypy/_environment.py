@@ -11,14 +11,16 @@ import ast
 import builtins
 import functools
 import importlib.util
+import sys
 import types
 import typing
 from collections.abc import Callable, Mapping
 from contextlib import suppress
-from typing import Any, NamedTuple, TypeVar
+from dataclasses import dataclass
+from typing import Any, TypeVar
 
 from mypy import nodes
-from mypy.types import Type
+from mypy.types import FunctionLike, Type, get_proper_type
 
 from .._check.samples import Unknown, unchecked
 from .._check.trial import SamplingEnvironment
@@ -58,7 +60,8 @@ def text_of(tree: ast.FunctionDef, scope: Scope, later: bool = True) -> Text:
     return source
 
 
-class Module(NamedTuple):
+@dataclass(frozen=True)
+class Module:
     """A module that is not imported."""
 
     name: str
@@ -323,16 +326,19 @@ class StaticEnvironment(SamplingEnvironment):
             return self._module(symbol.fullname)
         if isinstance(symbol, nodes.Var) and symbol.final_value is not None:
             return symbol.final_value
-        typ = getattr(symbol, "type", None)
-        if isinstance(symbol, nodes.Var) and not hasattr(typ, "ret_type"):
+        typ = get_proper_type(getattr(symbol, "type", None))
+        if not isinstance(symbol, nodes.TypeInfo) and not isinstance(typ, FunctionLike):
             return self._sample_of(hint_of(typ, self._class), fullname)
 
         def function(*args: Any, **kwargs: Any) -> Any:
-            return self._sample_of(
-                hint_of(getattr(typ, "ret_type", None), self._class), f"{name}(...)"
-            )
+            if at_run_time([*args, *kwargs.values()]):
+                raise unchecked(f"the text of `{fullname}` is not known")
+            hint = hint_of(getattr(typ, "ret_type", None), self._class)
+            return self._sample_of(hint, f"{name}(...)")
 
-        return library.stand_in(function, name, module)
+        # Any other may be a helper, so the front end must not take it for an undecorated function.
+        is_no_helper = module.partition(".")[0] in (*sys.stdlib_module_names, "numpy")
+        return library.stand_in(function, name, module if is_no_helper else __name__)
 
     def _class(self, fullname: str) -> Any:
         try:

@@ -14,9 +14,10 @@ import functools
 import importlib
 import math
 import operator
+import sys
 import types
 import typing
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
 from typing import Any, NoReturn
 
 import numpy as np
@@ -59,7 +60,7 @@ _FUNCTIONS = {
         "reshape result_type roll round sort stack sum transpose where",
     ),
     *_members(functools, "partial reduce"),
-    *_members(dataclasses, "dataclass field"),
+    *_members(dataclasses, "field"),
     *_members(enum, "auto unique Enum Flag IntEnum IntFlag StrEnum"),
     *_members(typing, "NamedTuple NewType TypeVar cast final"),
     collections.namedtuple,
@@ -105,9 +106,9 @@ def may_call(function: Any) -> bool:
         return True
     if isinstance(function, type) and issubclass(function, np.generic | BaseException | tuple):
         return True
-    if isinstance(function, typing.Hashable) and function in _DECIDED:
+    if isinstance(function, Hashable) and function in _DECIDED:
         return _DECIDED[function]
-    if origin := typing.get_origin(function):
+    if (origin := typing.get_origin(function)) not in (None, function):
         return may_call(origin)
     owner = getattr(function, "__self__", None)
     kind = getattr(function, "__objclass__", None) or type(owner)
@@ -116,7 +117,16 @@ def may_call(function: Any) -> bool:
     if issubclass(kind, _DATA) or owner in _DATA:
         return may_read(owner, function.__name__)
     module = getattr(function, "__module__", None) or ""
+    if module == _PACKAGE:
+        return _is_exported_from_ours(function if isinstance(function, type) else type(function))
     return module.startswith(_OURS) or module.partition(".")[0] in _PURE_MODULES
+
+
+@functools.cache
+def _is_exported_from_ours(kind: type) -> bool:
+    """For a class that shows the package as its module."""
+    homes = (module for name, module in list(sys.modules.items()) if name.startswith(_OURS))
+    return any(vars(module).get(kind.__name__) is kind for module in homes)
 
 
 def _is_tuple(owner: Any) -> bool:

@@ -230,13 +230,7 @@ def _declaration(message: str, given: str, wanted: str) -> str:
     if not typed or wanted not in _NUMBERS or "in assignment" not in message:
         return ""
     dtype, zero = typed[1], _NUMBERS[wanted][1]
-    if dtype in ("bool_", "i32", "f32"):
-        zero = {"bool_": "False", "i32": "0", "f32": "0.0"}[dtype]
-    elif dtype in BY_NAME:
-        zero = f"{dtype}({zero})"
-    else:
-        return "start the variable as `PerLane(0).astype(x.dtype)`"
-    return (
-        f"start the variable as `PerLane({zero})`, or as `Uniform.from_const({zero})` if the "
-        "whole warp agrees on it"
-    )
+    start = {"bool_": "False", "i32": "0", "f32": "0.0"}.get(dtype)
+    start = start or f"{zero}, {dtype if dtype in BY_NAME else 'x.dtype'}"
+    uniform = f"Uniform({start})" if "," in start else f"Uniform.from_const({start})"
+    return f"start the variable as `PerLane({start})`, or as `{uniform}` if all lanes agree"

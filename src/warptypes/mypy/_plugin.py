@@ -11,15 +11,25 @@ from mypy.checker import TypeChecker
 from mypy.options import Options
 from mypy.semanal import is_trivial_body
 from mypy.server.subexpr import get_subexpressions
-from mypy.types import AnyType, CallableType, FunctionLike, Parameters, Type, get_proper_type
+from mypy.types import (
+    AnyType,
+    CallableType,
+    FunctionLike,
+    Instance,
+    Parameters,
+    Type,
+    UnionType,
+    get_proper_type,
+)
 from mypy.version import __version__
 
 from .._check.search import check
 from .._core.errors import Code
+from .._core.scalars import is_float
 from . import _internals as internals
 from . import _launches as launches
 from . import _messages as messages
-from ._declared import sequence_item, weakest_value
+from ._declared import dtype_of, kind_of, sequence_item, weakest_value
 from ._dependencies import Dependencies
 from ._eager import DECORATORS, RANGED, Conditions, check_range
 from ._environment import StaticEnvironment, text_of
@@ -74,6 +84,8 @@ class WarpPlugin(plugin.Plugin):
     def get_method_signature_hook(
         self, fullname: str
     ) -> Callable[[plugin.MethodSigContext], FunctionLike] | None:
+        if fullname == "builtins.list.__setitem__":
+            return _list_store
         kind, _, method = fullname.rpartition(".")
         if method == "_replace" and launches.has_launch_fields(self._project.symbol(kind)):
             return lambda ctx: launches.filling(_checker(ctx), ctx)
@@ -219,6 +231,18 @@ def _fold(ctx: plugin.FunctionContext) -> Type:
     given = [sequence_item(get_proper_type(typ)) or typ for types in ctx.arg_types for typ in types]
     has_key = any("key" in names for names in ctx.arg_names)
     return (None if has_key else weakest_value(given)) or ctx.default_return_type
+
+
+def _list_store(ctx: plugin.MethodSigContext) -> FunctionLike:
+    """A Python number takes the dtype of the values in a list, as in `v[0] = -math.inf`."""
+    default = ctx.default_signature
+    item = get_proper_type(default.arg_types[-1])
+    if not isinstance(item, Instance) or kind_of(item) not in ("PerLane", "Uniform"):
+        return default
+    dtype = dtype_of(item.args[0])
+    name = "builtins.float" if dtype is None or is_float(dtype) else "builtins.int"
+    wider = UnionType([item, ctx.api.named_generic_type(name, [])])
+    return default.copy_modified(arg_types=[*default.arg_types[:-1], wider])
 
 
 def _signature(default: CallableType, parameters: Parameters | None) -> CallableType:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ast
+import dataclasses
 import functools
 import operator
 import typing
@@ -61,6 +62,10 @@ def replacements(environment: Environment) -> dict[Any, Callable[..., Any]]:
         same = stand_in(lambda function: function, "cache", "functools")
         return function if callable(function) else same
 
+    def dataclass(kind: Any = None, **options: Any) -> Any:
+        decorate = stand_in(lambda kind: dataclasses.dataclass(kind, **options), "wrap", __name__)
+        return decorate(kind) if kind else decorate
+
     functions: dict[Any, Callable[..., Any]] = {
         device: lambda function: Helper(source_of(function)),
         kernel: lambda function: Kernel(source_of(function)),
@@ -68,6 +73,7 @@ def replacements(environment: Environment) -> dict[Any, Callable[..., Any]]:
         hasattr: lambda owner, name: get(owner, name, _ABSENT) is not _ABSENT,
         operator.attrgetter: getter,
         operator.methodcaller: method_caller,
+        dataclasses.dataclass: dataclass,
         functools.cache: lambda function: function,
         functools.lru_cache: uncached,
         functools.cached_property: lambda function: property(function),

@@ -5,6 +5,7 @@ from __future__ import annotations
 import argparse
 import importlib.util
 import os
+import re
 import sys
 import tempfile
 from pathlib import Path
@@ -21,6 +22,8 @@ check_untyped_defs = True
 ignore_missing_imports = True
 follow_imports = silent
 """
+_UNCHECKED = re.compile(r"^(.+?): note: (.*\[warp-unchecked\])$")
+_SUMMARY = re.compile(r"(?:Success|Found \d+ error).* (\d+ source files?)\)?")
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -46,21 +49,36 @@ def run(options: argparse.Namespace) -> int:
         print(error, file=sys.stderr)
         return 2
     paths = [path for path in options.paths if not notebooks or _holds_modules(Path(path))]
-    report, problems, status = _run_mypy(paths, notebooks, options.strict)
-    sys.stdout.write(report)
+    rows, problems, status = _run_mypy(paths, notebooks)
+    if options.strict:
+        rows = [_UNCHECKED.sub(r"\1: error: \2", row) for row in rows]
+    errors = [row.split(":")[0] for row in rows if ": error: " in row]
+    sys.stdout.writelines(f"{_recounted(row, errors)}\n" for row in rows)
     sys.stderr.write(problems)
-    return status
+    return status if status == 2 else int(bool(errors))
+
+
+def _recounted(row: str, errors: list[str]) -> str:
+    """mypy's last line, for the errors that are shown. Each is given by its file."""
+    summary = _SUMMARY.fullmatch(row)
+    if summary is None:
+        return row
+    if not errors:
+        return f"Success: no issues found in {summary[1]}"
+    counts = {"error": len(errors), "file": len(set(errors))}
+    found = " in ".join(f"{n} {noun}{'s' * (n != 1)}" for noun, n in counts.items())
+    return f"Found {found} (checked {summary[1]})"
 
 
 def _holds_modules(path: Path) -> bool:
     return any(path.rglob("*.py")) if path.is_dir() else path.suffix != ".ipynb"
 
 
-def _run_mypy(paths: list[str], notebooks: list[Notebook], strict: bool) -> tuple[str, str, int]:
+def _run_mypy(paths: list[str], notebooks: list[Notebook]) -> tuple[list[str], str, int]:
     from mypy import api
 
-    # Caches of its own, so that neither they nor the project's mypy evict each other.
-    cache = Path(os.environ.get("MYPY_CACHE_DIR", ".mypy_cache"), "warptypes" + "-strict" * strict)
+    # A cache of its own, so that it and the project's mypy do not evict each other.
+    cache = Path(os.environ.get("MYPY_CACHE_DIR", ".mypy_cache"), "warptypes")
     with tempfile.TemporaryDirectory() as folder:
         modules = {f"_notebook_{n}.py": notebook for n, notebook in enumerate(notebooks)}
         for name, notebook in modules.items():
@@ -72,10 +90,6 @@ def _run_mypy(paths: list[str], notebooks: list[Notebook], strict: bool) -> tupl
             _CONFIGURATION + f"mypy_path = {','.join(beside)}\n" * bool(beside), "utf-8"
         )
         flags = [f"--config-file={configuration}", f"--cache-dir={cache}"]
-        flags += ["--enable-error-code=warp-unchecked"] * strict
         files = [*paths, *(str(Path(folder, name)) for name in modules)]
         report, problems, status = api.run([*flags, "--", *files])
-    if notebooks:
-        report, has_errors = relocated(report, modules, strict)
-        status = status if status == 2 else int(has_errors)
-    return report, problems, status
+    return list(relocated(report.splitlines(), modules)), problems, status
