@@ -150,7 +150,7 @@ FILES["samples"] = """
             warp.sync()  # expect: warp-divergent
 
     @wt.kernel
-    def each_arm_is_tried(warp: Warp, x: Buffer[N], n: int, op: str, bias: Buffer[N] | None) -> None:
+    def each_arm_counts(warp: Warp, x: Buffer[N], n: int, op: str, bias: Buffer[N] | None) -> None:
         p = warp.lane > 3
         if n > 100:
             if p:

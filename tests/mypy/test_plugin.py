@@ -174,7 +174,7 @@ FILES["eager"] = """
     LaneId(TOO_FAR)  # expect: warp-range
     WarpId(-1)  # expect: warp-range
     Role.lanes(4, end=4, name="none")  # expect: warp-range
-    Role.low_half(16)  # expect: warp-range
+    Role.low_half(12)  # expect: warp-range
     Warp(48)  # expect: warp-range
     if v > 3:  # expect: warp-uniform
         print(v.get())

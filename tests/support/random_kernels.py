@@ -35,6 +35,8 @@ LANE_REDUCTIONS = {"bit_and": "biu", "bit_or": "biu", "bit_xor": "biu"}
 class Writer:
     """With `plain`, the text uses only what Python itself can run, one thread at a time."""
 
+    most_lines = 45  # after which nothing more is nested
+
     def __init__(self, rng, plain=False):
         self.rng, self.plain = rng, plain
         self.dtypes = [I32] if plain else [I32, *rng.sample([d for d in DTYPES if d != I32], 2)]
@@ -157,7 +159,9 @@ class Writer:
             self.block(depth + 1, in_loop, groups, leave)
 
         for _ in range(rng.randint(1, 3) + 3 * (depth == 0)):
-            kind = rng.randrange(13) if depth < MAX_DEPTH and len(self.lines) < 45 else 12
+            kind = (
+                rng.randrange(13) if depth < MAX_DEPTH and len(self.lines) < self.most_lines else 12
+            )
             if kind == 0:
                 nest(f"if {self.condition()}:")
                 if rng.random() < 0.5:

@@ -66,8 +66,8 @@ def test_unchecked_code_fails_only_when_strict(tmp_path, capsys):
 CELLS = [
     "%pip install numpy\nimport numpy as np\nimport warptypes as wt\nfrom beside import LANES",
     None,
-    "@wt.device\ndef total(warp: wt.Warp, v):\n    return warp.tile(LANES).sum(v)",
-    "%%time\n@wt.kernel\ndef k(warp: wt.Warp):\n    if warp.lane < 3:\n        total(warp, 1)",
+    "@wt.device\ndef few(warp: wt.Warp):\n    return warp.lane < LANES",
+    "%%time\n@wt.kernel\ndef k(warp: wt.Warp):\n    if few(warp):\n        warp.sync()",
     "@wt.kernel\ndef k(warp: wt.Warp, x: wt.Buffer[wt.f32]):\n    warp.sum(x[0])",
     "x = np.zeros(4, np.int32)\nfiles = !ls\nn = (7\n% 3)\nk?",
     "x = np.zeros(4, np.float32)\n%timeit k[1, 32](x)\nk[1, 32](x)\ndisplay(await files)",
@@ -91,7 +91,7 @@ def test_a_notebook_is_checked_by_cells(tmp_path, capsys):
         ("lab/one.ipynb:cell 9:1", "[syntax]"),
     }
     assert "lab/one.ipynb:cell 4:5: note: line 4: the lanes split here" in rows
-    assert any(row.startswith("lab/one.ipynb:cell 4:5: note: cell 3, line 3: in") for row in rows)
+    assert any("cell 4:5: note: cell 3, line 3: this value differs" in row for row in rows)
 
 
 @pytest.mark.parametrize("text", ["", "[]", '{"worksheets": []}', None])

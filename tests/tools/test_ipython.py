@@ -20,7 +20,8 @@ def run(capsys, monkeypatch, tmp_path):
     """Runs a cell, and gives what it wrote to standard error."""
     monkeypatch.setenv("IPYTHONDIR", str(tmp_path))
     monkeypatch.setitem(sys.modules, "__main__", sys.modules["__main__"])
-    shell = interactiveshell.InteractiveShell.instance()
+    no_history = pytest.importorskip("traitlets.config").Config(HistoryManager={"enabled": False})
+    shell = interactiveshell.InteractiveShell.instance(config=no_history)
 
     def run(cell):
         shell.run_cell(cell)
@@ -48,6 +49,4 @@ def test_a_kernel_is_checked_again_when_a_later_cell_defines_its_helper(run):
 
 def test_an_error_that_the_cell_raised_is_not_repeated(run):
     launch = "import numpy as np\nk[1, 32](np.zeros((2, 2), np.float32), 1)"
-    assert "error in `k`" not in run(
-        KERNEL.format(test="warp.lane < 3").replace("lanes).sum", "1).sum") + launch
-    )
+    assert "error in `k`" not in run(KERNEL.format(test="warp.lane < 3") + launch)

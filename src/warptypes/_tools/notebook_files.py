@@ -115,7 +115,7 @@ def _bound_by(statement: ast.stmt) -> list[str]:
 
 
 def relocated(rows: list[str], modules: Mapping[str, Notebook]) -> Iterator[str]:
-    """mypy's messages with cells for places. `modules` is by the name of the file that mypy read."""
+    """mypy's messages with cells for places. `modules` is by the file name that mypy saw."""
     for notebook in modules.values():
         for cell, line, message in notebook.skipped:
             yield f"{notebook.path}:cell {cell}:{line}: {message}"
