@@ -96,12 +96,14 @@ class _Pairing(Rewriter):
                 self._copy(statement, 0)
 
     def _is_shared(self, statement: Statement) -> bool:
+        if isinstance(statement, If) and statement.uniform:
+            return True  # one branch for both halves, so that their loads are issued together
         if statement not in self._survey.needs_convergence:
             return bool(self._survey.exits[statement])
         # An atomic needs convergence only to keep its loop in step; each lane still does its own.
         if isinstance(statement, Op):
             return OPS[statement.name].kind is Kind.COLLECTIVE
-        return statement.uniform if isinstance(statement, If) else True
+        return not isinstance(statement, If)
 
     def _copy(self, statement: Statement, half: int) -> None:
         self._copying = half
