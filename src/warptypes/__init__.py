@@ -68,6 +68,7 @@ from ._lang.intrinsics import Intrinsic, intrinsic
 from ._lang.ranges import range
 from ._lang.values import PerLane, SingleLane, Uniform
 from ._lang.warp import Tile, Warp
+from ._runtime.check import check
 from ._runtime.driver import gpu_available
 from ._runtime.kernel import Kernel, device, kernel
 from ._runtime.launch import Launch, simulate
@@ -112,6 +113,7 @@ __all__ = [
     "bool_",
     "ceil",
     "ceil_div",
+    "check",
     "compare",
     "copysign",
     "cos",
@@ -182,13 +184,14 @@ def unload_ipython_extension(shell: object) -> None:
 
 if TYPE_CHECKING:
     from . import routines as routines
+    from . import testing as testing
     from . import wire as wire
     from ._tools.pictures.trace import Trace, trace
 else:
 
     def __getattr__(name):
-        """`wt.routines`, `wt.wire` and the pictures load when first used."""
-        if name in ("routines", "wire"):
+        """`wt.routines`, `wt.testing`, `wt.wire` and the pictures load when first used."""
+        if name in ("routines", "testing", "wire"):
             return __import__(f"{__name__}.{name}", fromlist=["_"])
         if name in ("trace", "Trace"):
             return getattr(__import__(f"{__name__}._tools.pictures.trace", fromlist=["_"]), name)
