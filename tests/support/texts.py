@@ -45,3 +45,9 @@ def marked_lines(case):
 
 def arguments(n=256):
     return np.arange(n, dtype=np.int32) * 37 % 101, np.zeros(n, np.int32)
+
+
+def kernel_of(body, parameters):
+    """A kernel with no annotations, whose parameters after the Warp are given as text."""
+    text = f"@wt.kernel\ndef k(warp, {parameters}):\n{textwrap.indent(body, '    ')}\n"
+    return module_from(text)["k"]
