@@ -182,7 +182,7 @@ def test_which_ids_are_uniform(value, scope, threads, uniform):
     launch = kernel_of(f"if ({value}) % 3 == 1:\n    {scope}.sync()", "")[3, threads]
     if uniform:
         launch()
-        kernel_of(f"{scope}.assume_uniform({value})", "")[3, threads]()
+        kernel_of(f"same = {scope}.assume_uniform({value})", "")[3, threads]()
     else:
         with pytest.raises(wt.CompileError, match="warp-divergent"):
             launch()

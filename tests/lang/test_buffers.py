@@ -175,7 +175,7 @@ def test_a_table_is_a_copy_that_works_in_eager_mode_and_pickles():
         ("wt.table([1.5], i32)", "does not fit"),
         ("wt.table([warp.lane], i32)", "warp.local"),
         ("wt.table([], i32)", "1 to 65,536"),
-        ("wt.table(range(10**12), i32)", "1 to 65,536"),
+        ("wt.table(np.zeros(10**5, i32), i32)", "1 to 65,536"),
         ("wt.table(i32, [1])", "values first"),
         ("warp.local(i32, 4).atomic_add(0, 1)", "no atomics"),
         ("warp.local(i32, 10**6)", "the most is"),
@@ -198,12 +198,13 @@ def test_refusals(line, words):
 def test_half_atomics_round_each_sum(mock, arch, dtype):
     @wt.kernel
     def k(warp, totals):
-        totals.atomic_add(warp.lane % 3, 256 if warp.block.thread < 3 else 2)
+        totals.atomic_add(warp.block.thread % 3, 1)
 
-    totals = np.zeros(3, dtype)
+    limit = 2048 if dtype is f16 else 256  # from here on, adding 1 changes nothing
+    totals = np.array([0, limit - 9, -32], dtype)
     with mock.device(arch):
         agree(k[1, 96], totals)
-    assert totals.tolist() == [318] * 3
+    assert totals.tolist() == [32, limit, 0]
 
 
 @pytest.mark.parametrize("dtype", (i32, i64))

@@ -35,7 +35,7 @@ def prelude(code: str, language: str, width: int) -> str:
         section = sections.get(name)
         if section and section not in seen:
             seen.add(section)
-            for word in re.findall(r"\w+", re.sub("//.*", "", section)):
+            for word in re.findall(r"\w+", re.sub('//.*|"[^"]*"', "", section)):
                 include(word)
             ordered.append(section)
 

@@ -47,9 +47,8 @@ template <int Bytes> WT_FN void copy_async(void* to, const void* from, bool read
   if constexpr (Bytes == 16) asm volatile("cp.async.cg.shared.global [%0], [%1], 16, %2;" ::"r"(address), "l"(source), "r"(size) : "memory");
   else asm volatile("cp.async.ca.shared.global [%0], [%1], %2, %3;" ::"r"(address), "l"(source), "n"(Bytes), "r"(size) : "memory");
 #else
-  typename Vector<u8, Bytes>::Piece piece{};
-  if (reads) __builtin_memcpy(&piece, __builtin_assume_aligned(from, Bytes), Bytes);
-  __builtin_memcpy(__builtin_assume_aligned(to, Bytes), &piece, Bytes);
+  using Piece = typename Vector<u8, Bytes>::Piece;
+  *(Piece*)to = reads ? *(const Piece*)from : Piece{};
 #endif
 }
 WT_FN void commit_copies() {
