@@ -156,7 +156,8 @@ def test_pairing_gives_a_thread_two_lanes():
 
 
 def test_emulation_splits_a_copy():
-    body = "s = warp.block.shared(i32, 2)\ns.copy_async(0, x, 4, 2, where=warp.lane == 0)\nwarp.wait_copies()"
+    body = "s = warp.block.shared(i32, 2)\ns.copy_async(0, x, 4, 2, where=warp.lane == 0)\n"
+    body += "warp.wait_copies()"
     assert_text(
         emulate(simplified(analyzed(body)), asynchronous=False),
         """
