@@ -1,8 +1,8 @@
 """The router of a mixture of experts: each token's k best experts, and their softmax weights.
 
 A warp takes a token, and its lanes share the experts' scores in registers. It finds the best k
-times, by an `all_reduce` over (score, expert) pairs. A tie goes to the lower expert. The scores must
-be finite.
+times, by an `all_reduce` over (score, expert) pairs. A tie goes to the lower expert.
+The scores must be finite.
 """
 
 import math
