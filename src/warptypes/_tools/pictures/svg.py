@@ -11,6 +11,7 @@ from itertools import pairwise
 import numpy as np
 
 from ..._backends.sim.chunk import Values
+from ..._core.scalars import BOOL
 from . import wording
 from .canvas import CHARACTER, Canvas, safe
 from .lines import Heading, sequence
@@ -173,7 +174,7 @@ class _Drawing(Canvas):
     def _cell(self, step: Step, span: range, text: str, height: float, shade: float) -> None:
         lane, ink, room = span[0], "mid", len(span) * self._pitch - 3
         lanes = wording.lanes_in_words(np.isin(np.arange(len(step.active)), span))
-        exact, is_flag = wording.exact(step, lane), step.values.dtype.kind == "b"
+        exact, is_flag = wording.exact(step, lane), step.values.dtype == BOOL
         source = (
             "" if step.sources is None or len(span) > 1 else f", from lane {step.sources[lane]}"
         )

@@ -7,6 +7,7 @@ import re
 import numpy as np
 
 from ..._backends.sim.chunk import Values
+from ..._core.scalars import is_float
 from .steps import Look, Step
 
 FLOAT_CHARACTERS = 5  # in a cell; floats are rounded to fit
@@ -39,7 +40,7 @@ def brief(step: Step, lane: int) -> str:
         return "*"
     if text in ("True", "False"):
         return text[0]
-    if step.values.dtype.kind != "f" or text == "?":
+    if not is_float(step.values.dtype) or text == "?":
         return text
     value = float(step.values[lane])
     forms = [f"{value:.{digits}g}" for digits in (5, 4, 3, 2, 1)]
