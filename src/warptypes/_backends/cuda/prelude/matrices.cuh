@@ -47,7 +47,7 @@ template <int Bytes> WT_FN void copy_async(void* to, const void* from, bool read
   if constexpr (Bytes == 16) asm volatile("cp.async.cg.shared.global [%0], [%1], 16, %2;" ::"r"(address), "l"(source), "r"(size) : "memory");
   else asm volatile("cp.async.ca.shared.global [%0], [%1], %2, %3;" ::"r"(address), "l"(source), "n"(Bytes), "r"(size) : "memory");
 #else
-  using Piece = typename Vector<u8, Bytes>::Piece;
+  using Piece = typename Vector<u32, Bytes / 4>::Piece;
   *(Piece*)to = reads ? *(const Piece*)from : Piece{};
 #endif
 }

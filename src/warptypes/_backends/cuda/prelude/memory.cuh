@@ -3,7 +3,7 @@ template <class T, int N> struct Vector {
   // The widest piece, up to 16 bytes, that the whole is made of.
   static constexpr int bytes = (sizeof(T) * N | 16) & -(sizeof(T) * N | 16);
   static constexpr int items = bytes / sizeof(T);
-  struct alignas(bytes) Piece { T item[items]; };
+  struct __attribute__((aligned(bytes), may_alias)) Piece { Packed<T, items> packed; };
   T item[N];
 };
 
@@ -16,7 +16,7 @@ template <int N, class T> WT_FN Vector<T, N> load_vector(const T* first, bool al
     for (int p = 0; p < N / V::items; p++) {
       const typename V::Piece piece = reinterpret_cast<const typename V::Piece*>(first)[p];
 #pragma unroll
-      for (int k = 0; k < V::items; k++) v.item[p * V::items + k] = piece.item[k];
+      for (int k = 0; k < V::items; k++) v.item[p * V::items + k] = piece.packed.get(k);
     }
   } else {
 #pragma unroll
@@ -32,8 +32,7 @@ template <int N, class T> WT_FN void store_vector(T* first, bool aligned, const 
 #pragma unroll
     for (int p = 0; p < N / V::items; p++) {
       typename V::Piece piece;
-#pragma unroll
-      for (int k = 0; k < V::items; k++) piece.item[k] = v.item[p * V::items + k];
+      piece.packed.set(v.item + p * V::items);
       reinterpret_cast<typename V::Piece*>(first)[p] = piece;
     }
   } else {
