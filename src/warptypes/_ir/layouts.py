@@ -37,6 +37,8 @@ class Layout(NamedTuple):
         strides = [view.stride(axis) for axis in range(len(view.shape))]
         dense = strides[-1:] in ([], [1])
         reach = sum(abs(stride) * n for n, stride in zip(view.shape, strides, strict=True))
+        if min(strides, default=0) < 0:
+            reach *= 2  # room to split a constant off the most negative offset
         # An index may pass 2**31 where the stride is 0.
         layout = cls(dense, needs_64bit_offsets=max((reach, *view.shape)) >= 2**31)
         if not (vectors and dense):

@@ -30,7 +30,6 @@ _A = TypeVar("_A", bound=Scalar)
 _B = TypeVar("_B", bound=Scalar)
 _C = TypeVar("_C", bound=Scalar)
 _Half = TypeVar("_Half", bound=f16 | bf16)
-_First: TypeAlias = SingleLane[_A, Literal[0]]
 _Two: TypeAlias = tuple[PerLane[_A], PerLane[_B]]
 _Three: TypeAlias = tuple[PerLane[_A], PerLane[_B], PerLane[_C]]
 _Many = TypeVar("_Many", bound=tuple[PerLane[Any], ...])
@@ -253,34 +252,38 @@ class Warp(UniformScope, _Tiled):
     def _first(self, name: str, x: Any) -> SingleLane[Any, Any]:
         return SingleLane._of(self._collect(name, x, spelled=f"reduce_{name}")._payload, 0)
 
-    def reduce_sum(self, x: PerLaneLike[N]) -> _First[N]:
+    def reduce_sum(self, x: PerLaneLike[N]) -> SingleLane[N, Literal[0]]:
         """The warp's sum, in lane 0 alone."""
         return self._first("sum", x)
 
-    def reduce_min(self, x: PerLaneLike[S]) -> _First[S]:
+    def reduce_min(self, x: PerLaneLike[S]) -> SingleLane[S, Literal[0]]:
         """The warp's least value, in lane 0 alone. NaN wins."""
         return self._first("min", x)
 
-    def reduce_max(self, x: PerLaneLike[S]) -> _First[S]:
+    def reduce_max(self, x: PerLaneLike[S]) -> SingleLane[S, Literal[0]]:
         """The warp's greatest value, in lane 0 alone. NaN wins."""
         return self._first("max", x)
 
     @overload
     def reduce(
         self, x: PerLane[_A], op: Callable[[PerLane[_A], PerLane[_A]], PerLane[_A]]
-    ) -> _First[_A]: ...
+    ) -> SingleLane[_A, Literal[0]]: ...
     @overload
     def reduce(
         self, x: _Two[_A, _B], op: Callable[[_Two[_A, _B], _Two[_A, _B]], _Two[_A, _B]]
-    ) -> tuple[_First[_A], _First[_B]]: ...
+    ) -> tuple[SingleLane[_A, Literal[0]], SingleLane[_B, Literal[0]]]: ...
     @overload
     def reduce(
         self,
         x: _Three[_A, _B, _C],
         op: Callable[[_Three[_A, _B, _C], _Three[_A, _B, _C]], _Three[_A, _B, _C]],
-    ) -> tuple[_First[_A], _First[_B], _First[_C]]: ...
+    ) -> tuple[
+        SingleLane[_A, Literal[0]], SingleLane[_B, Literal[0]], SingleLane[_C, Literal[0]]
+    ]: ...
     @overload
-    def reduce(self, x: _Many, op: Callable[[_Many, _Many], _Many]) -> tuple[_First[Any], ...]: ...
+    def reduce(
+        self, x: _Many, op: Callable[[_Many, _Many], _Many]
+    ) -> tuple[SingleLane[Any, Literal[0]], ...]: ...
     @user_facing
     def reduce(self, x: Any, op: Any) -> Any:
         """All lanes' values combined, in lane 0 alone. `x` may be a tuple.

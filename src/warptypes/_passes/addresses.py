@@ -9,13 +9,15 @@ from __future__ import annotations
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from itertools import chain
 
 from .._core.scalars import I32, I64, DType
 from .._ir.accesses import Access, accesses_of
 from .._ir.builder import constant
 from .._ir.layouts import VECTOR_BYTES, Layout
-from .._ir.nodes import Array, Const, Op, Operand, Program, Space
+from .._ir.nodes import Array, Const, Op, Operand, Program, Space, Var
 from .._ir.rewriter import Rewriter
+from .displacements import MAX_DISPLACEMENT, Displacements
 from .emulate import split_copy
 
 
@@ -27,6 +29,7 @@ class _Addressing(Rewriter):
     def __init__(self, program: Program, layouts: Mapping[Array, Layout]) -> None:
         super().__init__(program)
         self._layouts = layouts
+        self._displacements = Displacements(self.b)
 
     def _layout(self, array: Array) -> Layout:
         if array.space is Space.GLOBAL:
@@ -38,6 +41,7 @@ class _Addressing(Rewriter):
         op = self.with_new_operands(op)
         accesses = accesses_of(op)
         if not accesses:
+            self._displacements.note(op)
             self.b.body.append(op)
         elif op.name == "copy_async":
             self._copy(op, *accesses)
@@ -53,19 +57,25 @@ class _Addressing(Rewriter):
 
     def _offset(self, array: Array, index: Sequence[Operand]) -> Operand:
         b, dense, dtype = self.b, self._layout(array).dense, self._offset_type(array)
-        if array.rank == 1 and dense:
-            return index[0]
-        terms: list[Operand] = []
-        for axis, i in enumerate(index):
-            stride: Operand
+        strides: list[Operand] = []
+        for axis in range(array.rank):
             if axis == array.rank - 1 and dense:
-                stride = constant(1, dtype)
+                strides.append(constant(1, dtype))
             elif array.space is Space.GLOBAL:
-                stride = b("stride", to=dtype, array=array, axis=axis)
+                strides.append(b("stride", to=dtype, array=array, axis=axis))
             else:
-                stride = constant(math.prod(array.shape[axis + 1 :]))
-            terms += b.cast(i, dtype), stride
-        return b("offset", *terms, to=dtype)
+                strides.append(constant(math.prod(array.shape[axis + 1 :])))
+        index, displacement = list(index), 0
+        for axis, (i, stride) in enumerate(zip(index, strides, strict=True)):
+            if isinstance(i, Var) and isinstance(stride, Const):
+                part = self._displacements.constant_in(i) * stride.value.item()
+                if 0 < part <= MAX_DISPLACEMENT - displacement:
+                    index[axis], displacement = self._displacements.rest_of(i), displacement + part
+        offset = index[0] if array.rank == 1 and dense else None
+        if offset is None:
+            terms = [(b.cast(i, dtype), stride) for i, stride in zip(index, strides, strict=True)]
+            offset = b("offset", *chain(*terms), to=dtype)
+        return b("offset", b.cast(offset, I64), 1, displacement, 1) if displacement else offset
 
     def _vector(self, op: Op, access: Access) -> None:
         b, array, layout = self.b, access.array, self._layout(access.array)
@@ -88,7 +98,8 @@ class _Addressing(Rewriter):
         b, array, (*outer, first) = self.b, access.array, access.index
         first = b.cast(first, self._offset_type(array))
         for k in range(access.length):
-            offset = self._offset(array, [*outer, b("add", first, k) if k else first])
+            last = b("offset", first, 1, k, 1) if k else first
+            offset = self._offset(array, [*outer, last])
             args = offset, *op.args[array.rank + k : array.rank + k + 1]
             name = op.name.removesuffix("_vector")
             b.body.append(replace(op, name=name, args=args, results=op.results[k : k + 1]))

@@ -18,6 +18,7 @@ from .addresses import to_offsets
 from .checked import insert_checks
 from .emulate import emulate
 from .expand import expand
+from .guarded_vectors import pack_guarded_vectors
 from .lockstep import involves_others, lockstep, serves_a_group
 from .owners import give_loads_to_owners
 from .pack_halves import pack_halves
@@ -31,6 +32,7 @@ Pass: TypeAlias = Callable[[Program], Program]
 
 # Each is shown the program after every pass. The tests put the verifier here.
 inspectors: list[Callable[[Program], None]] = []
+_drop_unused = partial(prune, matters=matters_on_gpu)
 
 
 def _run(program: Program, passes: Iterable[Pass]) -> Program:
@@ -60,7 +62,6 @@ def for_simulator(program: Program) -> Program:
 
 def for_gpu(program: Program, lanes: int, nvidia: bool) -> Program:
     """Shaped for hardware whose warp has `lanes` lanes. Only a checked one keeps its checks."""
-    drop_unused = partial(prune, matters=matters_on_gpu)
     passes: list[Pass] = [insert_checks]
     if not nvidia:
         refuse_nvidia_only(program)
@@ -69,10 +70,11 @@ def for_gpu(program: Program, lanes: int, nvidia: bool) -> Program:
     converge: Pass = pair_lanes
     if program.width <= lanes:
         converge = partial(lockstep, is_convergent=serves_a_group if nvidia else involves_others)
-    passes += [drop_unused, converge, widen_narrow_floats, pack_halves, drop_unused]
+    narrow = widen_narrow_floats, pack_halves, pack_guarded_vectors
+    passes += [_drop_unused, converge, *narrow, _drop_unused]
     return _run(program, passes)
 
 
 def for_layouts(program: Program, layouts: Mapping[Array, Layout]) -> Program:
     """The last step before C++, taken once for each set of the arguments' layouts."""
-    return _run(program, [partial(to_offsets, layouts=layouts)])
+    return _run(program, [partial(to_offsets, layouts=layouts), _drop_unused])
