@@ -3,26 +3,27 @@
     python benchmarks/gpu.py
 
 It needs NumPy, CuPy and this checkout, and uses nvcc and torch if they are there. Every result is
-checked against NumPy before it is timed. The exit status is 1 if one of ours is wrong.
+checked against NumPy or torch before it is timed. The exit status is 1 if one of ours is wrong.
 """
 
 import argparse
 import importlib.util
+import math
 import shlex
 import statistics
 import sys
 import tempfile
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from pathlib import Path
-from typing import NamedTuple
 
 import numpy as np
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "src"))  # so nothing need be installed
 
 import gpu_cub
-from gpu_report import OURS, Row, Target, table
+import gpu_modern
+from gpu_report import OURS, Job, Row, Target, table
 
 import warptypes as wt
 from warptypes import Buffer, Warp, f32, routines
@@ -60,22 +61,15 @@ def softmax(warp: Warp, x: Buffer[f32], out: Buffer[f32]) -> None:
             out[row, column] = power * scale
 
 
-class Job(NamedTuple):
-    name: str
-    targets: tuple[Target, ...]
-    answer: np.ndarray
-    moved: int  # bytes that must be read or written
-    calls: dict[str, Callable[[], object] | None]
-    tolerance: float = 0
-
-
 def to_host(result) -> np.ndarray:
-    return result.cpu().numpy() if hasattr(result, "cpu") else result.get()
+    if not hasattr(result, "cpu"):
+        return result.get()
+    return (result.float() if result.is_floating_point() else result).cpu().numpy()
 
 
 def is_right(result, job: Job) -> bool:
     got = to_host(result)
-    return got.shape == job.answer.shape and np.allclose(got, job.answer, job.tolerance, atol=0)
+    return got.shape == job.answer.shape and np.allclose(got, job.answer, job.tolerance, job.floor)
 
 
 def device_seconds(cupy, call) -> float:
@@ -195,6 +189,8 @@ def jobs(cupy, cub, torch, size: int) -> Iterator[Job]:
     yield histogram_job(cupy, cub, torch, "random bytes", random_bytes)
     yield histogram_job(cupy, cub, torch, "one repeated byte", np.full(size, 0x41, np.uint8))
     yield softmax_job(cupy, torch, size)
+    if torch:
+        yield from gpu_modern.jobs(torch, "cuda", max(64, math.isqrt(size // 16) // 64 * 64))
     yield launch_job(cupy)
 
 

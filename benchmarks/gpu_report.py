@@ -1,7 +1,10 @@
-"""The table that benchmarks/gpu.py prints, and its verdicts."""
+"""A job of benchmarks/gpu.py, and the table of verdicts that it prints."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import NamedTuple
+
+import numpy as np
 
 OURS = "warptypes"
 COLUMNS = (OURS, "CUB", "CuPy", "torch", "copy")
@@ -12,6 +15,16 @@ class Target(NamedTuple):
 
     peer: str
     share: float = 1.0
+
+
+class Job(NamedTuple):
+    name: str
+    targets: tuple[Target, ...]
+    answer: np.ndarray
+    moved: int  # bytes that must be read or written
+    calls: dict[str, Callable[[], object] | None]
+    tolerance: float = 0  # relative
+    floor: float = 0  # the absolute tolerance
 
 
 @dataclass

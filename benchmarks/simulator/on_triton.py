@@ -8,20 +8,7 @@ os.environ["TRITON_INTERPRET"] = "1"
 
 import triton
 import triton.language as tl
-
-COPYING = "untyped_storage cpu new_empty set_ copy_ storage_offset size stride".split()
-
-
-class HostTensor:
-    """What the interpreter asks of a tensor, without torch. Its copies to and fro are no-ops."""
-
-    def __init__(self, array):
-        self.dtype, self.data_ptr = array.dtype, lambda: array.ctypes.data
-
-    def __getattr__(self, name):
-        if name not in COPYING:
-            raise AttributeError(name)
-        return lambda *args, **kwargs: self
+from host_tensor import HostTensor
 
 
 # Offsets are added to the pointer one by one: adding two integers first costs an overflow check.

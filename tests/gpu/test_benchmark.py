@@ -76,6 +76,11 @@ def test_our_wrong_answer_fails_the_run(gpu, cupy, monkeypatch, capsys):
     assert "against CUB: not measured" in capsys.readouterr().out
 
 
+def test_the_modern_jobs_agree_with_torch_on_the_cpu(gpu):
+    jobs = gpu.gpu_modern.jobs(pytest.importorskip("torch"), "cpu", 64)
+    assert [gpu.is_right(job.calls["warptypes"](), job) for job in jobs] == [True] * 5
+
+
 @pytest.mark.skipif(wt.gpu_available(), reason="needs a machine with no GPU")
 def test_says_that_it_needs_a_gpu():
     done = subprocess.run([sys.executable, FOLDER / "gpu.py"], capture_output=True, text=True)

@@ -47,6 +47,16 @@ def instructions(cubin):
     return list(map(_opcode, _lines(_dump(cubin, "-sass"))))
 
 
+def longest_loop(cubin):
+    """The opcodes from the target of a backward branch to that branch, without NOPs."""
+    found = re.findall(r"/\*([0-9a-f]{4,})\*/\s+([@A-Z][^;]*?)\s*;", _dump(cubin, "-sass"))
+    lines = {int(address, 16): line for address, line in found}
+    jumps = {at: re.search(r"BRA.* (0x\w+)", line) for at, line in lines.items()}
+    spans = [range(int(jump[1], 16), at + 1) for at, jump in jumps.items() if jump]
+    longest = max(spans, key=len)
+    return [_opcode(line) for at, line in lines.items() if at in longest and line != "NOP"]
+
+
 def resources(cubin):
     """`REG`, `STACK`, `SHARED` and `LOCAL`. Spilled registers show as stack."""
     return _amounts(_dump(cubin, "-res-usage").partition("Function")[2])
