@@ -49,7 +49,7 @@ def jobs(torch, device: str, side: int) -> Iterator[Job]:
         return (wide * (448 / wide.abs().amax(1, keepdim=True))).to(torch.float8_e4m3fn)
 
     narrow, scales = empty(side, side, dtype=torch.float8_e4m3fn), empty(side, dtype=torch.float32)
-    ours = giving(narrow, fp8_quantize.run, x, narrow, scales)
+    ours = giving(narrow, fp8_quantize.run, x, narrow.view(torch.uint8), scales)
     yield _job(f"fp8 by rows of {side}", 1, ours, quantized, x.nbytes + narrow.nbytes, 2**-3)
 
     scores = x.view(-1, 64)

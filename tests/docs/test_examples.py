@@ -121,7 +121,7 @@ def mypy_errors(tmp_path_factory):
     pytest.importorskip("mypy")
     folder = tmp_path_factory.mktemp("mypy")
     (folder / "mypy.ini").write_text("[mypy]\nplugins = warptypes.mypy\n")
-    files = [QUICKSTART, *LESSONS, *(bug.path for bug in BUGS)]
+    files = [QUICKSTART, *LESSONS, *EXAMPLES.glob("modern/*.py"), *(bug.path for bug in BUGS)]
     done = subprocess.run(
         [sys.executable, "-m", "mypy", "--strict", "--show-absolute-path", *files],
         cwd=folder,
