@@ -16,7 +16,7 @@ from .._core.aggregates import rebuild
 from .._core.errors import Code, CompileError, Span
 from .._core.scalars import ALL_NAMES, DType, canonical, name_of
 from .._lang.block import Block, Grid
-from .._lang.buffer import Buffer
+from .._lang.buffer import Buffer, PerLaneBuffer
 from .._lang.context import compile_error
 from .._lang.group import Group
 from .._lang.operands import choice_of, describe, payloads
@@ -46,7 +46,7 @@ TypeVars = dict[TypeVar, DType]
 
 
 class Annotation(NamedTuple):
-    """`kind` is one of our classes, `tuple`, `list`, a union, or None for any plain value."""
+    """`kind` is one of our classes, `tuple`, `list`, a union, or None for a constant."""
 
     kind: Any = None
     element: Any = None  # a dtype, a TypeVar, a union of scalar types, a Python class, or None
@@ -102,6 +102,7 @@ def annotation_of(
             return Annotation(tuple, origin, parts=parts) if parts else Annotation()
         if any(origin is scope for scope in SCOPES):
             return Annotation(origin)
+        origin = Buffer if origin is PerLaneBuffer else origin
         if not any(origin is kind for kind in _TYPED):
             return Annotation(None, origin if any(origin is kind for kind in PLAIN) else None)
         lanes = typing.get_args(args[1]) if len(args) > 1 else ()
@@ -184,13 +185,13 @@ def _admits(annotation: Annotation, value: Any, bound: TypeVars) -> bool:
     if annotation.kind in (tuple, list):
         return isinstance(value, tuple | list)
     if isinstance(value, AnyValue | Buffer):
-        kinds = (Uniform, PerLane) if isinstance(value, PerLane) else (type(value),)
+        kinds = (Uniform, PerLane) if isinstance(value, PerLane) else type(value).__mro__
         return annotation.kind in kinds and not dtype_mismatch(annotation, value.dtype, dict(bound))
     return annotation.kind is (type(value) if isinstance(value, SCOPES) else None)
 
 
 def enforce(annotation: Annotation, value: Any, what: str, bound: TypeVars) -> Any:
-    """The value as the annotation has it: a plain number becomes a typed one."""
+    """The value as the annotation has it: a Python number becomes a typed one."""
     kind = annotation.kind
     if kind is typing.Union:
         fitting = [part for part in annotation.parts if _admits(part, value, bound)]

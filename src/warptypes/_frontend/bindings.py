@@ -2,19 +2,20 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Any
 
 from .._core.errors import Code, CompileError, Span
 from .._lang.context import compile_error
 from .annotations import Annotation, TypeVars
+from .objects import Holder
 from .source import Source
 
 
 @dataclass(eq=False)
-class Poison:
-    """A binding that control flow has spoilt. Only reading it is a mistake."""
+class Poison(Holder):
+    """A binding that control flow has left without one value. Only reading it is a mistake."""
 
     code: str
     cause: str
@@ -25,6 +26,13 @@ class Poison:
         if self.span is None:
             return compile_error(self.code, self.cause, self.fix)
         return CompileError(self.code, self.cause, self.fix, self.span)
+
+    def read(self) -> Any:
+        raise self.error()
+
+    def unconditional(self) -> Poison:
+        """The same mistake, with no condition under which it can be read."""
+        return self
 
 
 class AlreadyReportedError(CompileError):
@@ -50,7 +58,7 @@ def unassigned(what: str, fix: str = "") -> Poison:
 
 
 @dataclass(eq=False)
-class Carried:
+class Carried(Holder):
     """A binding at the head of a run-time loop. It must stay of one kind only if it is read."""
 
     value: Any
@@ -62,6 +70,9 @@ class Carried:
         while link and not link.read:
             link.read, link = True, link.outer
 
+    def held(self) -> Iterable[Any]:
+        return (self.value,)
+
 
 def peek(binding: Any) -> Any:
     return binding.value if isinstance(binding, Carried) else binding
@@ -71,27 +82,11 @@ def usable(binding: Any) -> Any:
     if isinstance(binding, Carried):
         binding.mark_read()
         binding = binding.value
-    if isinstance(binding, Poison):
-        raise binding.error()
-    return binding
-
-
-class KernelList(list[Any]):
-    """A list made by the kernel. Its items are variables, so joins must know all such lists."""
-
-    written_at: Span | None = None
-    # Once a join has chosen among lists: a token for each that this one may be, in some lane.
-    origins: frozenset[object] = frozenset()
-
-    def __iter__(self) -> Iterator[Any]:
-        return map(usable, super().__iter__())
-
-    def raw(self) -> tuple[Any, ...]:
-        return tuple(super().__iter__())
+    return binding.read() if isinstance(binding, Poison) else binding
 
 
 @dataclass(eq=False)
-class Frame:
+class Frame(Holder):
     """The names of one inlined call, or of a comprehension, lambda or `def` inside one."""
 
     source: Source
@@ -103,15 +98,8 @@ class Frame:
     annotations: dict[str, Annotation] = field(default_factory=dict)
     assigned_at: dict[str, Span] = field(default_factory=dict)
     journal: list[str] = field(default_factory=list)  # every name bound, in order
+    running: bool = False
 
-
-def lists_in(roots: list[Any]) -> Iterator[KernelList]:
-    """The lists that can be reached from these bindings."""
-    seen, stack = set(), roots.copy()
-    while stack:
-        item = peek(stack.pop())
-        if isinstance(item, tuple | KernelList) and id(item) not in seen:
-            seen.add(id(item))
-            stack += item.raw() if isinstance(item, KernelList) else item
-            if isinstance(item, KernelList):
-                yield item
+    def held(self) -> Iterable[Any]:
+        """Joins and loops follow the names of a running frame themselves."""
+        return self.parent, *(() if self.running else self.names.values())

@@ -1,13 +1,13 @@
-"""Calls of plain Python, which run while compiling."""
+"""Calls of Python functions, which run while compiling."""
 
 from __future__ import annotations
 
+import math
+import operator
 import types
-from collections.abc import Callable
-from functools import reduce
+from collections.abc import Callable, Iterator
+from functools import partial, reduce
 from typing import Any
-
-import numpy as np
 
 from .._core.errors import Code
 from .._ir.operations import OPS
@@ -17,151 +17,247 @@ from .._lang.buffer import Buffer
 from .._lang.context import compile_error
 from .._lang.operands import describe
 from .._lang.values import AnyValue
-from . import suggestions
+from . import allowed, suggestions
 from .annotations import SCOPES
-from .helpers import Closure, Decorated, Helper
+from .effects import KernelIterator
+from .helpers import Closure, Helper
+from .libraries import module_of
+from .limits import MAX_ITEMS, check_cost, check_length
+from .lists import KernelList
+from .objects import ATOMS, CACHED_FUNCTION, Reach, at_run_time
 from .output import Text, emit_print
-from .state import MAX_STEPS, State
+from .state import State
 
-_MUTATORS = frozenset(
-    "append extend insert pop popitem remove clear sort reverse add discard update setdefault "
-    "fill rotate popleft appendleft "
-    "__setitem__ __delitem__ __iadd__ __imul__ __next__ send".split()
-)
-# These hand kernel values on without looking at them.
-TRANSPARENT = (
-    "warptypes",
-    "builtins",
-    "operator",
-    "_operator",
-    "functools",
-    "_functools",
-    "itertools",
-    "typing",
-)
+_KERNEL_OBJECTS = (AnyValue, Buffer, *SCOPES)
+_SEQUENCES = (tuple, list, KernelList, KernelIterator, range, str, dict, set, frozenset)
+# These move a sequence's items about, and never look at them.
+_STRUCTURAL = (len, iter, list, tuple, zip, enumerate, reversed)
+_STRUCTURAL_METHODS = frozenset("append extend insert pop clear copy reverse".split())
+_FOLDS = (sum, min, max, math.prod)
 
 
-def at_run_time(value: Any) -> bool:
-    """Whether it is, or holds, something that exists only in the kernel."""
-    if isinstance(value, tuple | list):
-        return any(map(at_run_time, value))
-    return isinstance(value, (AnyValue, Buffer, Text, *SCOPES))
-
-
-def _is_inlined(function: Any) -> bool:
-    return isinstance(getattr(function, "__func__", function), Helper | Closure)
+def is_inlined(function: Any) -> bool:
+    called = getattr(function, "__func__", function)
+    return isinstance(called, Helper | Closure) or isinstance(type(called).__call__, Helper)
 
 
 def has_effect(function: Any) -> bool:
     """Whether a call may be made for its effect alone."""
+    while isinstance(function, partial):
+        function = function.func
     name = getattr(function, "__name__", "")
-    owner = getattr(function, "__self__", None)
-    mutates = name in _MUTATORS and not isinstance(owner, (types.ModuleType, *SCOPES))
-    return _is_inlined(function) or mutates or (name in OPS and OPS[name].atomic)
+    changes = function is next or isinstance(getattr(function, "__self__", None), list)
+    return is_inlined(function) or changes or (name in OPS and OPS[name].atomic)
 
 
-def call(state: State, function: Any, args: list[Any], kwargs: dict[str, Any]) -> Any:
+def call(
+    state: State, function: Any, args: list[Any], kwargs: dict[str, Any], direct: bool = True
+) -> Any:
+    """A call is `direct` if the kernel's text names the function."""
     if not callable(function):
-        fix = (
-            suggestions.fix_for_name("grid")
-            if isinstance(function, Grid)
-            else "leave out the brackets"
-        )
+        is_grid = isinstance(function, Grid)
+        fix = suggestions.fix_for_name("grid") if is_grid else "leave out the brackets"
         raise compile_error(Code.TYPE, f"this is {describe(function)}, not a function", fix)
-    owner = getattr(function, "__self__", None)
-    if _is_inlined(function) or isinstance(owner, (AnyValue, Buffer, *SCOPES)):
+    if type(function) is partial:
+        state.effects.look_at(function.keywords)
+        return call(
+            state, function.func, [*function.args, *args], function.keywords | kwargs, False
+        )
+    if is_inlined(function):
         return function(*args, **kwargs)
-    name = getattr(function, "__name__", type(function).__name__)
+    owner, name = getattr(function, "__self__", None), getattr(function, "__name__", "")
+    given = [*args, *kwargs.values()]
+    if isinstance(owner, _KERNEL_OBJECTS):
+        if all(type(arg) in ATOMS or isinstance(arg, AnyValue) for arg in given):
+            return function(*args, **kwargs)
+        return state.effects.run(function, args, kwargs)
+    allowed.check_callable(function)
     if function is print:
-        return emit_print(state.b, *args, **kwargs)
-    if function is next or function is setattr:
-        raise compile_error(
-            Code.UNSUPPORTED,
-            f"`{name}` cannot be used in a kernel",
-            "use a `for` statement, or a variable",
-        )
-    home = type(owner).__module__ if owner is not None else getattr(function, "__module__", "")
-    if str(home).startswith(("random", "numpy.random")):
-        raise compile_error(
-            Code.UNSUPPORTED,
-            "this would draw one number when compiling, for all threads and launches",
-            "pass random numbers in a Buffer, or hash the thread's id",
-        )
-    if name in _MUTATORS and owner is not None and not isinstance(owner, types.ModuleType):
-        state.about_to_change(owner)
-    if function not in (len, enumerate, zip, reversed) and any(
-        isinstance(arg, range) and arg[MAX_STEPS:] for arg in args
+        return emit_print(state, *args, **kwargs)
+    if function is type and len(given) == 1 and isinstance(args[0], KernelList):
+        return list
+    if len(args) == 1 and isinstance(args[0], Closure) and _is_device(function):
+        return args[0]  # it is inlined as it is
+    check_cost(function, args)
+    args = [_bounded(state, function, arg) for arg in args]
+    result: Any
+    if isinstance(owner, KernelList) and name in _STRUCTURAL_METHODS:
+        args = [*map(partial(iterate, state), args)] if name == "extend" else args
+        result = own(state, function(*args, **kwargs)) if name == "copy" else function(*args)
+        check_length(len(owner))
+    elif any(function is f for f in _STRUCTURAL) and _are_sequences(function, args, kwargs):
+        result = _restructure(state, function, args, kwargs)
+    else:
+        result = _run(state, function, args, kwargs, direct)
+    state.budget.made(result)
+    return result
+
+
+def _is_device(function: Any) -> bool:
+    name = getattr(function, "__name__", "")
+    return name == "device" and module_of(function).startswith("warptypes.")
+
+
+def own(state: State, made: Any) -> Any:
+    """A list that the compiler has just had Python make belongs to the kernel."""
+    return state.new_list(made) if type(made) is list else made
+
+
+def _bounded(state: State, function: Any, arg: Any) -> Any:
+    """No function may go through more items than the limit."""
+    if type(arg) is range and arg[MAX_ITEMS:] and function not in (len, reversed, isinstance):
+        return iterate(state, arg)
+    if isinstance(arg, Iterator) and not isinstance(arg, KernelIterator):
+        allowed.check_own_iterator(state, arg)
+    return arg
+
+
+def _are_sequences(function: Any, args: list[Any], kwargs: dict[str, Any]) -> bool:
+    sequences = args[:1] if function is enumerate else args
+    options = [*args[len(sequences) :], *kwargs.values()]
+    return ATOMS.issuperset(map(type, options)) and all(
+        type(arg) in _SEQUENCES or (isinstance(arg, tuple) and type(arg).__iter__ is tuple.__iter__)
+        for arg in sequences
+    )
+
+
+def _restructure(state: State, function: Any, args: list[Any], kwargs: dict[str, Any]) -> Any:
+    for arg in args:
+        state.effects.look_at(arg)
+    if function is iter and len(args) == 1:
+        return iterate(state, args[0])
+    if function is not len:
+        # A dict or set of the kernel's may change between two steps.
+        args = [iterate(state, a) if type(a) in (dict, set) else a for a in args]
+    result = function(*args, **kwargs)
+    if not isinstance(result, Iterator):
+        return own(state, result)
+    lowers = any(getattr(arg, "lowers", False) for arg in args)
+    return KernelIterator(state.effects, result.__next__, lambda: args, lowers)
+
+
+def iterate(state: State, value: Any) -> Iterator[Any]:
+    """Python's `iter`."""
+    effects = state.effects
+    if isinstance(value, KernelIterator):
+        return value
+    if type(value) in (tuple, list, KernelList, range, str, frozenset) and not effects.is_made(
+        value
     ):
-        raise compile_error(
-            Code.UNSUPPORTED,
-            f"this range has over {MAX_STEPS:,} items, too many to go through when compiling",
-            "loop at run time with `wt.range`",
-        )
-    if function is min or function is max:
-        args = [list(args[0])] if len(args) == 1 else args
+        effects.look_at(value)
+        return KernelIterator(effects, iter(value).__next__, lambda: [value])
+    if isinstance(value, Iterator):
+        allowed.check_own_iterator(state, value)
+        return KernelIterator(effects, lambda: effects.run(next, [value]), lambda: [value], True)
+    if isinstance(value, (*_KERNEL_OBJECTS, Text)) or module_of(type(value)).startswith(
+        "warptypes"
+    ):
+        return iter(value)  # type: ignore[no-any-return]
+    if hasattr(type(value), "__len__") and not effects.is_made(value):
+        check_length(len(value))
+        return iterate(state, effects.run(tuple, [value]))  # which a launch can repeat
+    return iterate(state, effects.run(iter, [value]))
+
+
+def _run(state: State, function: Any, args: list[Any], kwargs: dict[str, Any], direct: bool) -> Any:
+    if any(function is fold for fold in _FOLDS) and args:
+        first, is_extreme = args[0], function is min or function is max
+        if isinstance(first, KernelIterator) and (is_extreme or not first.lowers):
+            args = [state.new_list(first), *args[1:]]  # too many are refused before any is used
         items = args[0] if len(args) == 1 else args
-        if at_run_time(items) and not kwargs:
+        if is_extreme and not kwargs and isinstance(items, tuple | list) and at_run_time(items):
             extreme: Callable[[Any, Any], Any] = (
                 functions.minimum if function is min else functions.maximum
             )
             return reduce(extreme, items)
-    if at_run_time([*args, *kwargs.values()]):
-        _check_takes_values(function, name)
-    result = state.environment.call(function, args, kwargs)
-    return state.new_list(result) if type(result) is list else result
+    given = [*args, *kwargs.values()]
+    allowed.check_leaves_outside_alone(state, function)
+    owner = getattr(function, "__self__", None)
+    held = [owner] if isinstance(owner, list | tuple | dict) else []
+    if any(map(at_run_time, given + held)):
+        allowed.check_takes_values(function, given, direct and any(map(at_run_time, given)))
+    invoke = partial(state.environment.call, function, args, kwargs)
+    on_value = partial(allowed.check_takes_values, function, given, False)
+    result = state.effects.run(function, args, kwargs, invoke, on_value)
+    if type(function) is CACHED_FUNCTION and Reach([result]).variables:
+        raise compile_error(
+            Code.UNSUPPORTED,
+            "a cache would keep a value that exists only at run time",
+            "take the cache off this function, and keep the value in a variable",
+        )
+    return result
 
 
-def _check_takes_values(function: Any, name: str) -> None:
-    home = getattr(function, "__module__", None) or type(function).__module__
-    module = str(home).partition(".")[0]
-    if function in (int, float) or (
-        isinstance(function, type) and issubclass(function, np.generic)
-    ):
-        dtype = {int: "i32", float: "f32"}.get(
-            function, name.replace("float", "f").replace("uint", "u").replace("int", "i")
-        )
-        raise compile_error(
-            Code.UNSUPPORTED,
-            f"`{name}(...)` makes a constant, and this value exists only at run time",
-            f"convert it by `.astype({dtype})`",
-        )
-    if isinstance(function, Decorated):
-        raise compile_error(
-            Code.UNSUPPORTED,
-            f"`{name}` is a kernel, which only a launch can run",
-            "make it a `@wt.device` helper",
-        )
-    if function is range:
-        raise compile_error(
-            Code.UNSUPPORTED,
-            "`range` is unrolled when compiling, but this bound is known only at run time",
-            "write `wt.range`, which loops at run time",
-        )
-    if function is round:
-        raise compile_error(
-            Code.UNSUPPORTED, "`round` takes only plain numbers", suggestions.fix_for_function(name)
-        )
-    if function in (str, repr, format, dict) or isinstance(
-        getattr(function, "__self__", None), str
-    ):
-        raise compile_error(
-            Code.UNSUPPORTED,
-            f"`{name}` cannot take a value that exists only at run time",
-            "use a tuple; for text, `print` it or an f-string",
-        )
-    if module in ("math", "numpy") and name != "prod":
-        cause = f"`{module}.{name}` cannot take a value that exists only at run time"
-        raise compile_error(Code.UNSUPPORTED, cause, suggestions.fix_for_function(name))
-    owner = getattr(function, "__self__", function)
-    is_tuple = issubclass(owner if isinstance(owner, type) else type(owner), tuple)
-    if module not in (*TRANSPARENT, "math") and name != "<lambda>" and not is_tuple:
-        fix = (
-            "hold the values in a NamedTuple"
-            if isinstance(function, type)
-            else f"put `@wt.device` on `{name}`"
-        )
-        raise compile_error(
-            Code.UNSUPPORTED,
-            f"`{name}` is plain Python, but is given a value that exists only at run time",
-            fix,
-        )
+def operate(state: State, function: Callable[..., Any], operands: list[Any]) -> Any:
+    """One of Python's operators, or `bool`."""
+    if all(isinstance(side, AnyValue) or type(side) in (int, float, bool) for side in operands):
+        if type(operands[0]) is int:
+            check_cost(function, operands)
+        result = function(*operands)
+    else:
+        allowed.check_operands(function, operands)
+        check_cost(function, operands)
+        joins = function in (operator.add, operator.mul, operator.iadd, operator.imul, bool)
+        if joins and all(type(side) in (tuple, list, KernelList, int) for side in operands):
+            for side in operands:
+                state.effects.look_at(side)
+            result = function(*operands)
+            result = result if result is operands[0] else own(state, result)
+        else:
+            result = state.effects.run(function, operands)
+    state.budget.made(result)
+    return result
+
+
+def subscript(state: State, container: Any, index: Any) -> Any:
+    if isinstance(container, Buffer):
+        return container[index]
+    parts = (index.start, index.stop, index.step) if type(index) is slice else (index,)
+    if type(container) in _SEQUENCES and ATOMS.issuperset(map(type, parts)):
+        state.effects.look_at(container)
+        item = container[index]
+        if type(index) is slice:
+            state.budget.made(item)
+            return own(state, item)
+        return item
+    if isinstance(container, KernelList):
+        return subscript(state, container, _as_index(state, index))
+    return state.effects.run(operator.getitem, [container, index])
+
+
+def _as_index(state: State, index: Any) -> Any:
+    if type(index) is slice:
+        bounds = index.start, index.stop, index.step
+        return slice(*(None if bound is None else _as_index(state, bound) for bound in bounds))
+    return index if type(index) is int else state.effects.run(operator.index, [index])
+
+
+def store_item(state: State, container: Any, index: Any, value: Any) -> None:
+    if isinstance(container, KernelList):
+        index = _as_index(state, index)
+        container[index] = iterate(state, value) if type(index) is slice else value
+        check_length(len(container))
+        return
+    allowed.check_own(state, container)
+    allowed.check_holds_constants(container, [value])
+    state.effects.run(operator.setitem, [container, index, value])
+
+
+def attribute(state: State, owner: Any, name: str) -> Any:
+    """Raises AttributeError."""
+    kind, effects = type(owner), state.effects
+    if isinstance(owner, (*_KERNEL_OBJECTS, KernelList, Text)) or kind in (tuple, str, int, float):
+        return getattr(owner, name)
+    if isinstance(owner, tuple) and name in getattr(kind, "_fields", ()):
+        return getattr(owner, name)
+    member = getattr(kind, name, None)
+    if isinstance(owner, tuple) and isinstance(member, types.FunctionType | Helper):
+        state.environment.attribute(kind, name)
+        return getattr(owner, name)
+    if effects.is_made(owner) or (isinstance(owner, tuple) and at_run_time(owner)):
+        return effects.run(getattr, [owner, name])
+    read = partial(state.environment.attribute, owner, name)
+    runs_code = isinstance(member, property) or isinstance(
+        getattr(kind, "__getattr__", None), types.FunctionType
+    )
+    return effects.run(getattr, [owner, name], None, read) if runs_code else read()

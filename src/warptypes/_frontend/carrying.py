@@ -1,30 +1,48 @@
-"""The variables that a run-time loop carries from one round to the next."""
+"""The variables that a run-time loop carries from one iteration to the next."""
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
+from functools import partial
 from typing import Any, NamedTuple
 
+from .._core.aggregates import is_aggregate
 from .._core.errors import Code, Span
 from .._ir.nodes import Operand, Var
 from .._lang.apply import operand
 from .._lang.operands import payload_as
 from .._lang.values import AnyValue
-from .bindings import Carried, Failed, KernelList, Poison, peek
-from .merging import NUMBERS, changed_length, plain_changed, same, unify
+from .bindings import Carried, Failed, Poison, peek
+from .compatibility import (
+    NUMBERS,
+    are_alike,
+    changed_length,
+    constant_changed,
+    parts_of,
+    same,
+    unify,
+    with_parts,
+)
+from .conditions import Case, Conditional
+from .lists import AtLoopHead, KernelList, binding_at, differences
+from .merging import Path
+from .objects import ATOMS, Reach
 from .state import State
+
+_PART_COST = 20  # in items of a list
 
 
 class _Moves(NamedTuple):
     values: dict[Var, Operand]
     lists: dict[int, KernelList]  # for a list at the head, the one whose items it takes
+    taken: set[int]  # those others
 
 
 class LoopHead:
     """The body is compiled once, so each value that it may change first becomes a variable."""
 
     def __init__(self, state: State, assigned: Iterable[str]) -> None:
-        self._state = state
+        self._state, self._ahead, self._span = state, state.b.body, state.b.span
         self.variables: set[Var] = set()
         self._names: dict[str, Carried] = {}
         names = state.frame.names
@@ -36,47 +54,76 @@ class LoopHead:
                 )
                 state.frame.journal.append(name)
         self._lists = {
-            key: (made, tuple(self._carry(item, "") for item in made.raw()))
-            for key, made in state.lists.items()
+            key: (made, AtLoopHead(made.contents, self._carry)) for key, made in state.lists.items()
         }
-        for made, items in self._lists.values():
-            made[:] = items
         self._roots = state.roots() if self._lists else []
-        self._twinned = {key for key, (made, _) in self._lists.items() if state.has_twin(made)}
+        chosen = [made for made, _ in self._lists.values() if made.origins]
+        self._twinned = {id(made) for made in chosen if state.has_twin(made, self._roots)}
+        self._rebinds = False  # whether some name or item ends an iteration with another list
+        for made, head in self._lists.values():
+            made.restore(head.contents)
 
-    def _carry(self, value: Any, name: str) -> Any:
+    def _carry(self, value: Any, name: str = "") -> Any:
+        state = self._state
         if isinstance(value, AnyValue):
-            payload = operand(value._payload)
-            variable = self._state.b.variable(payload, name or getattr(payload, "name", ""))
+            payload, span = operand(value._payload), state.b.span
+            with state.b.inside(self._ahead):
+                state.b.span = self._span
+                variable = state.b.variable(payload, name or getattr(payload, "name", ""))
+            state.b.span = span
             self.variables.add(variable)
             return value._of(variable, value._owner)
-        if isinstance(value, tuple) and any(isinstance(item, AnyValue | tuple) for item in value):
-            return getattr(value, "_make", tuple)([self._carry(item, name) for item in value])
-        return value
+        if isinstance(value, Conditional):
+            values = [self._carry(case.value, name) for case in value.cases]
+            cases = [
+                Case(case.facts, partial(values.__getitem__, n))
+                for n, case in enumerate(value.cases)
+            ]
+            return Conditional(value.unconditional(), cases, state.conditions, values)
+        parts = parts_of(value)
+        if not parts or ATOMS.issuperset(map(type, parts)):
+            return value
+        state.budget.count_items(_PART_COST * len(parts))
+        return with_parts(value, [self._carry(part, name) for part in parts])
+
+    def close(self, paths: Iterable[Path]) -> None:
+        """The loop has ended: these paths from it name the items of their lists again."""
+        for made, head in self._lists.values():
+            made.restore(head.filled_in(made.contents))
+        for path in paths:
+            for key, (made, head) in self._lists.items():
+                path.lists[key] = made, head.filled_in(path.lists[key][1])
 
     def repeat(self) -> None:
         """End an iteration: move the bindings into the loop's variables."""
         state, frame = self._state, self._state.frame
-        moves = _Moves({}, {})
+        moves = _Moves({}, {}, set())
         rebound = {name: c for name, c in self._names.items() if frame.names[name] is not c}
-        # Names that keep their lists go first, so that a clash is blamed on a name that does not.
-        for binding in self._roots:
-            if not any(binding is carried for carried in rebound.values()):
-                self._keep(peek(binding), moves)
+        replaced = [carried.value for carried in rebound.values()]
+        for made, head in self._lists.values():
+            replaced += [head.item(n) for n in differences(made.contents, head.contents)]
+        self._rebinds = bool(self._lists and _lists_in(replaced))
+        # What keeps its lists goes first, so that a clash is blamed on a name that does not.
+        if self._rebinds:
+            moving = set(map(id, rebound.values()))
+            for made in _lists_in([root for root in self._roots if id(root) not in moving]):
+                self._keep(made, moves)
         for name, carried in sorted(rebound.items(), key=lambda entry: not entry[1].read):
-            binding, trial = frame.names[name], _Moves(dict(moves.values), dict(moves.lists))
-            if carried.read and isinstance(binding, Carried):
+            binding, read = frame.names[name], carried.read
+            if read and isinstance(binding, Carried):
                 binding.mark_read()
+            trial = _Moves({}, dict(moves.lists), set(moves.taken))
             span = frame.assigned_at[name]
             problem = self._match(carried.value, peek(binding), f"`{name}`", span, trial)
             if problem is None:
-                moves = trial
-            elif carried.read and not isinstance(problem, Failed):
+                moves.values.update(trial.values)
+                moves = trial._replace(values=moves.values)
+            elif read and not isinstance(problem, Failed):
                 raise problem.error()
             else:
                 carried.value = problem
         for key, (made, _) in self._lists.items():
-            if key not in moves.lists and not any(made is fed for fed in moves.lists.values()):
+            if key not in moves.lists and key not in moves.taken:
                 self._keep(made, moves)
         b = state.b
         updates = {
@@ -89,25 +136,35 @@ class LoopHead:
         for target, source in zip(updates, sources, strict=True):
             b.assign(target, source)
 
-    def _keep(self, value: Any, moves: _Moves) -> None:
-        if problem := self._match(value, value, "a list", None, moves):
+    def _keep(self, made: KernelList, moves: _Moves) -> None:
+        if problem := self._match(made, made, "a list", None, moves):
             raise problem.error()
 
     def _match(
         self, head: Any, value: Any, what: str, span: Span | None, moves: _Moves
     ) -> Poison | None:
+        known = self._state.conditions.known
+        if isinstance(head, Conditional):
+            return self._match_cases(head, value, what, span, moves)
         if isinstance(head, Poison):
-            return None  # it cannot be read in any round
+            return None  # it cannot be read in any iteration
+        if isinstance(value, Conditional):
+            value = value.under(known)
         if isinstance(value, Poison):
             return value
         if isinstance(head, KernelList) and isinstance(value, KernelList):
             return self._match_lists(head, value, what, span, moves)
-        if isinstance(head, tuple) and isinstance(value, tuple):
-            return self._match_items(head, value, what, span, moves)
+        if are_alike(head, value):
+            pairs = zip(parts_of(head) or (), parts_of(value) or (), strict=True)
+            return self._match_all(pairs, what, span, moves)
+        if is_aggregate(head) and is_aggregate(value):
+            return changed_length(what, span)
         if same(head, value):
+            for made in _lists_in([head]) if self._rebinds else ():
+                self._keep(made, moves)
             return None
         if not isinstance(head, AnyValue) or not isinstance(value, (AnyValue, *NUMBERS)):
-            return plain_changed(what, head, span)
+            return constant_changed(what, head, value, span)
         dtype = unify([head, value], what, span)
         if isinstance(dtype, Poison):
             return dtype
@@ -115,38 +172,56 @@ class LoopHead:
         moves.values[head._payload] = operand(payload_as(value, dtype))
         return None
 
-    def _match_items(
-        self,
-        heads: tuple[Any, ...],
-        items: tuple[Any, ...],
-        what: str,
-        span: Span | None,
-        moves: _Moves,
+    def _match_cases(
+        self, head: Conditional, value: Any, what: str, span: Span | None, moves: _Moves
     ) -> Poison | None:
-        if len(heads) != len(items):
-            return changed_length(what, span)
-        pairs = zip(heads, items, strict=True)
+        """The facts of a case were settled ahead of the loop, so they hold in all iterations."""
+        known = self._state.conditions.known
+        for case in head.cases:
+            new = value.under(case.facts | known) if isinstance(value, Conditional) else value
+            if problem := self._match(case.value, new, what, span, moves):
+                return problem
+        return None
+
+    def _match_all(
+        self, pairs: Iterable[tuple[Any, Any]], what: str, span: Span | None, moves: _Moves
+    ) -> Poison | None:
         problems = (self._match(a, b, f"an item of {what}", span, moves) for a, b in pairs)
         return next(filter(None, problems), None)
 
     def _match_lists(
-        self, head: KernelList, value: KernelList, what: str, span: Span | None, moves: _Moves
+        self, made: KernelList, value: KernelList, what: str, span: Span | None, moves: _Moves
     ) -> Poison | None:
         """Each list at the head takes the items of exactly one, so aliases stay as they are."""
-        if moves.lists.get(id(head)) is value:
+        key = id(made)
+        if moves.lists.get(key) is value or (value is made and key not in self._lists):
             return None
-        taken = id(head) in moves.lists or any(value is fed for fed in moves.lists.values())
-        if taken or (
-            value is not head and (self._state.has_twin(value) or id(head) in self._twinned)
+        if (
+            key in moves.lists
+            or id(value) in moves.taken
+            or (value is not made and (self._state.has_twin(value) or key in self._twinned))
         ):
             return Poison(
                 Code.UNSUPPORTED,
-                f"this loop rebinds {what}, and the list also has another name, which cannot be "
-                "followed from round to round",
-                "give each name a copy of its own, as in `list(a)`, or use tuples",
+                f"this loop rebinds {what}, and the list also has another name or is held by an "
+                "iterator or a function, which cannot be followed from one iteration to the next",
+                "give each a copy of its own, as in `list(a)`, or use tuples",
                 span,
             )
-        moves.lists[id(head)] = value
-        if value is head:
+        moves.lists[key] = value
+        moves.taken.add(id(value))
+        head, contents = self._lists[key][1], value.contents
+        if value is made:
             what, span = "this list", value.written_at
-        return self._match_items(self._lists[id(head)][1], value.raw(), what, span, moves)
+        if len(contents) != len(head.before):
+            return changed_length(what, span)
+        places: Iterable[int] = differences(contents, head.contents)
+        if self._rebinds and (value is not made or _lists_in(head.before)):
+            places = range(len(contents))
+        pairs = ((head.item(n), binding_at(contents, n)) for n in places)
+        return self._match_all(pairs, what, span, moves)
+
+
+def _lists_in(roots: Sequence[Any]) -> list[KernelList]:
+    """Those that are not only inside other lists."""
+    return Reach(roots, holders=True, into_lists=False).lists

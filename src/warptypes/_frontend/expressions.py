@@ -1,4 +1,4 @@
-"""Evaluates expressions: plain ones by Python, the rest by the public classes."""
+"""Evaluates expressions: compile-time ones by Python, the rest by the public classes."""
 
 from __future__ import annotations
 
@@ -17,13 +17,16 @@ from .._lang.apply import operand
 from .._lang.buffer import Buffer
 from .._lang.context import compile_error
 from .._lang.values import AnyValue, single_lane_misused
-from . import calls, refusals
+from . import allowed, calls, refusals
 from .annotations import enforce
-from .bindings import Frame, KernelList, usable
+from .bindings import Frame
+from .compatibility import NUMBERS
 from .contracts import is_contract, lower_contract
+from .effects import KernelIterator
 from .helpers import Closure
-from .merging import NUMBERS
-from .output import Text, parts_of
+from .lists import KernelList
+from .objects import ATOMS, at_run_time
+from .output import Text, formatted
 from .paths import Paths
 from .state import State
 from .syntax import assigned_names, signature_of
@@ -51,20 +54,9 @@ OPERATORS: dict[type[ast.AST], Callable[..., Any]] = {
     ast.LtE: operator.le,
     ast.Gt: operator.gt,
     ast.GtE: operator.ge,
-    ast.Is: operator.is_,
-    ast.IsNot: operator.is_not,
 }
-_EXHAUSTED = object()
-
-
-def truth(value: Any) -> Any:
-    """A plain bool, or a bool a lane."""
-    if not isinstance(value, AnyValue):
-        refusals.check_holds_a_number(value, "a condition")
-        return bool(value)
-    if value._owner is not None:
-        raise single_lane_misused("a condition")
-    return value if value.dtype == BOOL else value != 0
+_CONVERSIONS: dict[str, Callable[[Any], str]] = {"s": str, "r": repr, "a": ascii}
+_EXHAUSTED, _ABSENT = object(), object()
 
 
 def condition_of(test: AnyValue[Any]) -> Operand:
@@ -80,15 +72,34 @@ class Expressions:
         if method is None:
             self._state.at(node)
             raise refusals.unsupported(node)
-        return method(node)
+        operands = self._state.operands
+        held = len(operands)
+        value = method(node)
+        del operands[held:]
+        if type(value) not in ATOMS and not isinstance(value, AnyValue):
+            operands.append(value)
+        return value
+
+    def truth(self, value: Any) -> Any:
+        """A Python bool, or a bool for each lane."""
+        if type(value) in ATOMS and not isinstance(value, Role):
+            return bool(value)
+        if not isinstance(value, AnyValue):
+            refusals.check_holds_a_number(value, "a condition")
+            return calls.operate(self._state, bool, [value])
+        if value._owner is not None:
+            raise single_lane_misused("a condition")
+        return value if value.dtype == BOOL else value != 0
 
     def test(self, node: ast.expr) -> Any:
         """An expression of which only the truth counts, so `and` and `or` may mix dtypes."""
         if isinstance(node, ast.BoolOp):
             return self._lazily(node, isinstance(node.op, ast.And), map(self.test, node.values))
+        held = len(self._state.operands)
         value = self.value(node)
+        del self._state.operands[held:]
         self._state.at(node)
-        return truth(value)
+        return self.truth(value)
 
     def assign(self, target: ast.expr, value: Any) -> None:
         state = self._state
@@ -107,15 +118,12 @@ class Expressions:
 
     def store(self, target: ast.Subscript, container: Any, index: Any, value: Any) -> None:
         self._state.at(target)
-        if not isinstance(container, Buffer):
+        if isinstance(container, Buffer):
+            container[index] = value
+        else:
             refusals.check_indexable(target, container, index)
-            self._state.about_to_change(container)
             self._state.set_debug_name(ast.unparse(target), value)
-        container[index] = value
-
-    def _adopt(self, value: Any) -> Any:
-        """A list that Python has just made belongs to the kernel."""
-        return self._state.new_list(value) if type(value) is list else value
+            calls.store_item(self._state, container, index, value)
 
     def items(self, node: ast.AST, value: Any) -> Iterator[Any]:
         span = self._state.at(node)
@@ -125,7 +133,9 @@ class Expressions:
                 "a kernel value is one number a lane, not a sequence",
                 "to count up to it, use `wt.range`",
             )
-        return self._state.unrolled(iter(value), span)
+        iterator = calls.iterate(self._state, value)
+        self._state.operands.append(iterator)
+        return self._state.budget.unrolled(iterator, span)
 
     def _unpack(self, target: ast.Tuple | ast.List, value: Any) -> None:
         items, targets = list(self.items(target, value)), target.elts
@@ -170,17 +180,12 @@ class Expressions:
         return value
 
     def _Attribute(self, node: ast.Attribute) -> Any:
-        owner, name = self.value(node.value), node.attr
+        owner = self.value(node.value)
         self._state.at(node)
-        made_here = isinstance(owner, (tuple, KernelList, str, int, float)) or calls.at_run_time(
-            owner
-        )
         try:
-            if made_here:
-                return getattr(owner, name)
-            return self._state.environment.attribute(owner, name)
+            return calls.attribute(self._state, owner, node.attr)
         except AttributeError:
-            raise refusals.no_attribute(owner, name) from None
+            raise refusals.no_attribute(owner, node.attr) from None
 
     def _Subscript(self, node: ast.Subscript) -> Any:
         return self.load(node, self.value(node.value), self.value(node.slice))
@@ -190,8 +195,7 @@ class Expressions:
         refusals.check_indexable(node, container, index)
         if isinstance(node.value, ast.Attribute) and node.value.attr == "shape":
             refusals.check_axis(ast.unparse(node.value.value), container, index)
-        item = usable(container[index])
-        return self._adopt(item) if isinstance(index, slice) else item
+        return calls.subscript(self._state, container, index)
 
     def _Slice(self, node: ast.Slice) -> Any:
         return slice(*(part and self.value(part) for part in (node.lower, node.upper, node.step)))
@@ -203,24 +207,27 @@ class Expressions:
         return self._state.new_list(self._spread(node.elts))
 
     def _Set(self, node: ast.Set) -> Any:
-        return frozenset(self._plain(node, self._spread(node.elts)))
+        items = self._spread(node.elts)
+        self._state.at(node)
+        allowed.check_holds_constants(set(), items)
+        return self._state.effects.made(set(items))
 
     def _Dict(self, node: ast.Dict) -> Any:
         table: dict[Any, Any] = {}
         for key, item in zip(node.keys, node.values, strict=True):
-            table |= {self.value(key): self.value(item)} if key else self.value(item)
-        self._plain(node, list(table.values()))
-        return table
-
-    def _plain(self, node: ast.expr, values: list[Any]) -> list[Any]:
+            table |= {self.value(key): self.value(item)} if key else self._mapping(item)
         self._state.at(node)
-        if calls.at_run_time(values):
-            raise compile_error(
-                Code.UNSUPPORTED,
-                "a dict or set can hold only plain values",
-                "use a tuple, a list or a NamedTuple",
-            )
-        return values
+        allowed.check_holds_constants(table, table.items())
+        return self._state.effects.made(table)
+
+    def _mapping(self, node: ast.expr) -> dict[Any, Any]:
+        """What follows `**`."""
+        value = self.value(node)
+        if type(value) is dict:
+            self._state.effects.look_at(value)
+            return value
+        mapping: dict[Any, Any] = self._state.effects.run(_unpacked, [value])
+        return mapping
 
     def _BinOp(self, node: ast.BinOp) -> Any:
         chain = [node]  # a long sum leans left, and is walked without recursion
@@ -236,7 +243,20 @@ class Expressions:
         for side in operands:
             if not isinstance(side, Role):  # which has operators of its own
                 refusals.check_holds_a_number(side, "used in arithmetic")
-        return self._adopt(OPERATORS[type(op)](*operands))
+        return calls.operate(self._state, OPERATORS[type(op)], list(operands))
+
+    def update(self, node: ast.AugAssign, old: Any, operand: Any) -> Any:
+        """`+=` and its kin, which change some objects in place."""
+        name = f"__i{OPERATORS[type(node.op)].__name__.rstrip('_')}__"
+        if not hasattr(type(old), name):
+            return self.operate(node, node.op, old, operand)
+        self._state.at(node)
+        if isinstance(old, KernelList) and isinstance(node.op, ast.Add):
+            calls.call(self._state, old.extend, [operand], {})
+            return old
+        if not isinstance(old, tuple):
+            allowed.check_own(self._state, old)
+        return calls.operate(self._state, getattr(operator, name), [old, operand])
 
     def _UnaryOp(self, node: ast.UnaryOp) -> Any:
         if isinstance(node.op, ast.Not):
@@ -249,6 +269,7 @@ class Expressions:
     def _lazily(self, node: ast.expr, conjunction: bool, operands: Iterator[Any]) -> Any:
         """`and` or `or`: only the lanes that are still undecided evaluate the next operand."""
         state, value, exhausted = self._state, next(operands, conjunction), False
+        split_at = 0
 
         def kept() -> Any:
             return value
@@ -261,7 +282,7 @@ class Expressions:
 
         for _ in range(len(node.values) - 1) if isinstance(node, ast.BoolOp) else count():
             span = state.at(node)
-            test = truth(value)
+            test = self.truth(value)
             if isinstance(test, bool):
                 if test != conjunction:
                     break
@@ -269,9 +290,12 @@ class Expressions:
             else:
                 then, otherwise = (following, kept) if conjunction else (kept, following)
                 what = "the result of `and` or `or`"
-                value = self._paths.branch(condition_of(test), span, then, otherwise, what)
+                split_at = split_at or state.effects.now()
+                value = self._paths.branch(condition_of(test), span, then, otherwise, what, True)
             if exhausted:
                 break
+        if split_at:
+            state.effects.undecided_since(split_at)
         return value
 
     def _Compare(self, node: ast.Compare) -> Any:
@@ -289,34 +313,22 @@ class Expressions:
         if isinstance(op, ast.In | ast.NotIn):
             if isinstance(right, Role):
                 found = right.contains(left)
-            elif calls.at_run_time([left, right]):
+            elif at_run_time(left) or (not isinstance(right, dict) and _may_hold_values(right)):
                 found = self._lazily(
                     node,
                     False,
                     (self._compare(node, ast.Eq(), left, item) for item in self.items(node, right)),
                 )
             else:
-                found = left in right
+                found = calls.operate(self._state, operator.contains, [right, left])
             return found if isinstance(op, ast.In) else _negation(found)
         if isinstance(op, ast.Is | ast.IsNot):
-            if any(
-                isinstance(a, AnyValue) and b is not None for a, b in ((left, right), (right, left))
-            ):
-                raise compile_error(
-                    Code.UNSUPPORTED,
-                    "`is` does not look at what the lanes hold",
-                    "compare with `==`",
-                )
-        elif isinstance(left, tuple | list) and calls.at_run_time([left, right]):
-            raise compile_error(
-                Code.UNSUPPORTED,
-                "tuples of kernel values cannot be compared",
-                "compare their items, joined by `and`",
-            )
-        elif any(isinstance(side, (AnyValue, *NUMBERS)) for side in (left, right)):
+            refusals.check_has_identity(left, right)
+            return (left is right) == isinstance(op, ast.Is)
+        if any(isinstance(side, (AnyValue, *NUMBERS)) for side in (left, right)):
             for side in (left, right):
                 refusals.check_holds_a_number(side, "compared with a number")
-        return OPERATORS[type(op)](left, right)
+        return calls.operate(self._state, OPERATORS[type(op)], [left, right])
 
     def _IfExp(self, node: ast.IfExp) -> Any:
         test = self.test(node.test)
@@ -333,17 +345,37 @@ class Expressions:
     def call(self, node: ast.Call, function: Any) -> Any:
         if is_contract(function):
             return lower_contract(self._state, node, function, self.value, self.test)
+        state, held = self._state, len(self._state.operands)
         args = self._spread(node.args)
         kwargs: dict[str, Any] = {}
         for keyword in node.keywords:
-            value = self.value(keyword.value)
-            kwargs.update({keyword.arg: value} if keyword.arg else value)
-        self._state.at(node)
+            name = keyword.arg
+            more = {name: self.value(keyword.value)} if name else self._mapping(keyword.value)
+            if twice := kwargs.keys() & more.keys():
+                raise compile_error(Code.TYPE, f"`{min(twice)}` is given twice", "leave one out")
+            kwargs |= more
+        state.at(node)
+        if calls.is_inlined(function):
+            del state.operands[held:]  # the parameters hold them from here on
+        if function is getattr and len(args) in (2, 3) and isinstance(args[1], str):
+            return self._getattr(*args)
+        if function is hasattr and len(args) == 2 and isinstance(args[1], str):
+            return self._getattr(*args, _ABSENT) is not _ABSENT
+        if (function is operator.is_ or function is operator.is_not) and len(args) == 2:
+            refusals.check_has_identity(*args)
         if len(args) == 1 and function is bool:
-            return truth(args[0])
+            return self.truth(args[0])
         if len(args) == 1 and (function is any or function is all):
-            return self._lazily(node, function is all, map(truth, self.items(node, args[0])))
-        return calls.call(self._state, function, args, kwargs)
+            return self._lazily(node, function is all, map(self.truth, self.items(node, args[0])))
+        return calls.call(state, function, args, kwargs)
+
+    def _getattr(self, owner: Any, name: str, *default: Any) -> Any:
+        try:
+            return calls.attribute(self._state, owner, name)
+        except AttributeError:
+            if not default:
+                raise refusals.no_attribute(owner, name) from None
+            return default[0]
 
     def _Lambda(self, node: ast.Lambda) -> Any:
         return self.closure(node)
@@ -362,6 +394,7 @@ class Expressions:
 
         def produce(clauses: list[ast.comprehension], source: Any) -> Iterator[Any]:
             clause, *rest = clauses
+            sources.append(source)
             for item in inside(self.items, clause.iter, source):
                 inside(self.assign, clause.target, item)
                 if all(inside(self._filter, test) for test in clause.ifs):
@@ -371,7 +404,18 @@ class Expressions:
                         else [inside(self.value, node.elt)]
                     )
 
-        return produce(node.generators, self.value(node.generators[0].iter))
+            sources.pop()
+
+        def advance() -> Any:
+            held = len(state.operands)
+            try:
+                return next(items)
+            finally:
+                del state.operands[held:]
+
+        sources = [self.value(node.generators[0].iter)]
+        items = produce(node.generators, sources[0])
+        return KernelIterator(state.effects, advance, lambda: [frame, *sources], lowers=True)
 
     def _filter(self, node: ast.expr) -> bool:
         test = self.test(node)
@@ -393,9 +437,10 @@ class Expressions:
             if isinstance(piece, ast.FormattedValue):
                 value = self.value(piece.value)
                 spec = self.value(piece.format_spec) if piece.format_spec else ""
-                if piece.conversion > 0 and not calls.at_run_time(value):
-                    value = str(value) if piece.conversion == ord("s") else repr(value)
-                parts += parts_of(value, spec)
+                self._state.at(node)
+                if piece.conversion > 0 and not at_run_time(value):
+                    value = self._state.effects.run(_CONVERSIONS[chr(piece.conversion)], [value])
+                parts += formatted(self._state, value, spec)
             else:
                 parts.append(self.value(piece))
         return (
@@ -403,6 +448,14 @@ class Expressions:
             if all(isinstance(part, str) for part in parts)
             else Text(parts)
         )
+
+
+def _unpacked(mapping: Any) -> dict[Any, Any]:
+    return {**mapping}
+
+
+def _may_hold_values(container: Any) -> bool:
+    return isinstance(container, KernelIterator) or at_run_time(container)
 
 
 def _negation(test: Any) -> Any:

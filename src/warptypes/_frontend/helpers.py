@@ -7,13 +7,15 @@ import importlib
 import inspect
 import sys
 import types
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from functools import update_wrapper
 from typing import Any
 
-from .._lang.context import CURRENT_KERNEL
+from .._core.errors import Code
+from .._lang.context import CURRENT_KERNEL, compile_error
 from .bindings import Frame
+from .objects import Holder
 from .source import Source
 
 
@@ -43,7 +45,7 @@ def _found(module: str, name: str) -> Any:
 
 
 class Helper(Decorated):
-    """What `@wt.device` gives. At the prompt it is simply called."""
+    """What `@wt.device` gives. In eager mode it is simply called."""
 
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
         context = CURRENT_KERNEL.get()
@@ -61,14 +63,22 @@ class Helper(Decorated):
 
 
 @dataclass(eq=False)
-class Closure:
+class Closure(Holder):
     """A lambda or `def` inside a kernel or helper."""
 
     node: ast.Lambda | ast.FunctionDef
     frame: Frame
     signature: inspect.Signature
 
+    def held(self) -> Iterable[Any]:
+        return self.frame, *(parameter.default for parameter in self.signature.parameters.values())
+
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
         context = CURRENT_KERNEL.get()
-        assert context
+        if context is None:
+            raise compile_error(
+                Code.UNSUPPORTED,
+                "this function belongs to a kernel, and is called outside it",
+                "define it outside the kernel, with `@wt.device`",
+            )
         return context.inline(self, args, kwargs)

@@ -2,28 +2,45 @@
 
 from __future__ import annotations
 
+import ast
 import builtins
+import types
 from collections.abc import Callable, Mapping
-from functools import partial
+from contextlib import suppress
+from functools import partial, reduce
 from typing import Any
 
 from .._core import scalars
 from .._lang.block import Block, Grid
-from .._lang.buffer import Buffer
+from .._lang.buffer import Buffer, PerLaneBuffer
 from .._lang.group import Group
 from .._lang.values import PerLane, SingleLane, Uniform
 from .._lang.warp import Tile, Warp
-from .constants import Dependencies, is_library
+from .constants import Dependencies
 from .environment import Environment
+from .libraries import is_pure
+from .objects import MISSING
 from .source import Source
 
+_DEFINITIONS = (types.ModuleType, type, types.FunctionType, types.BuiltinFunctionType)
 # For names that were imported under `if TYPE_CHECKING:` alone.
 OUR_TYPE_NAMES = {
     kind.__name__: kind
-    for kind in (Warp, Tile, Group, Block, Grid, Buffer, Uniform, PerLane, SingleLane)
+    for kind in (
+        Warp,
+        Tile,
+        Group,
+        Block,
+        Grid,
+        Buffer,
+        PerLaneBuffer,
+        Uniform,
+        PerLane,
+        SingleLane,
+    )
 } | {
     name: getattr(scalars, name)
-    for name in (*scalars.ALL_NAMES.split(), "Scalar", "Integer", "Float")
+    for name in (*scalars.ALL_NAMES.split(), "Scalar", "Number", "Integer", "Float")
 }
 
 
@@ -34,15 +51,16 @@ class LiveEnvironment(Environment):
         self.dependencies = Dependencies()
 
     def lookup(self, source: Source, name: str) -> Any:
-        try:
-            return self.dependencies.outside(source.function, name)
-        except (KeyError, ValueError):
-            return vars(builtins)[name]
+        value = self.dependencies.outside(source.function, name)
+        return vars(builtins)[name] if value is MISSING else value
 
     def attribute(self, owner: Any, name: str) -> Any:
-        if is_library(owner):
+        if isinstance(owner, _DEFINITIONS) and is_pure(owner):
             return getattr(owner, name)
-        return self.dependencies.read((id(owner), name), partial(getattr, owner, name))
+        value = self.dependencies.read((id(owner), name), partial(getattr, owner, name, MISSING))
+        if value is MISSING:
+            raise AttributeError(name)
+        return value
 
     def call(self, function: Callable[..., Any], args: list[Any], kwargs: dict[str, Any]) -> Any:
         return function(*args, **kwargs)
@@ -51,4 +69,14 @@ class LiveEnvironment(Environment):
         function = source.function
         parameters = {p.__name__: p for p in getattr(function, "__type_params__", ())}
         outside = OUR_TYPE_NAMES | function.__globals__ | source.type_names | parameters
-        return eval(text, outside | dict(local_names))
+        found = eval(text, outside | dict(local_names))
+        for node in ast.walk(ast.parse(text.strip(), mode="eval")):
+            path = (
+                ast.unparse(node).split(".") if isinstance(node, ast.Name | ast.Attribute) else []
+            )
+            if path and all(map(str.isidentifier, path)) and path[0] not in local_names:
+                value = function.__globals__.get(path[0], MISSING)
+                if value is not MISSING and value is not OUR_TYPE_NAMES.get(path[0]):
+                    with suppress(KeyError, AttributeError):
+                        reduce(self.attribute, path[1:], self.lookup(source, path[0]))
+        return found

@@ -35,13 +35,19 @@ class Arguments(NamedTuple):
     traced: bool = False  # keep the steps that only a picture of the lanes needs
 
 
-def lower_in(source: Source, arguments: Arguments, environment: Environment) -> None:
-    """Fill in the body of `arguments.program`."""
+def lower_in(
+    source: Source,
+    arguments: Arguments,
+    environment: Environment,
+    dependencies: Dependencies | None = None,
+) -> None:
+    """Fill in the body of `arguments.program`. `dependencies` learns what Python code has read."""
     lowering = _Lowering(source, arguments, environment)
     token = CURRENT_KERNEL.set(lowering.state.context)
     try:
         with as_compile_errors():
             lowering.kernel(arguments.values)
+            lowering.state.effects.finish(dependencies)
     finally:
         CURRENT_KERNEL.reset(token)
 
@@ -51,9 +57,8 @@ def lower(
 ) -> Dependencies:
     """Lower a kernel for a launch, and give what the result depends on."""
     environment = LiveEnvironment()
-    for value in arguments.values():
-        environment.dependencies.follow(value)
-    lower_in(source, Arguments(program, arguments, type_vars, traced), environment)
+    given = Arguments(program, arguments, type_vars, traced)
+    lower_in(source, given, environment, environment.dependencies)
     return environment.dependencies
 
 
@@ -81,7 +86,7 @@ class _Lowering:
     def _body(self, node: ast.FunctionDef | ast.Lambda, returns: Annotation | None) -> Any:
         state, span = self.state, self.state.at(node)
         body = node.body if isinstance(node, ast.FunctionDef) else [_returning(node.body)]
-        with self._paths.region(span, what="the result of this helper") as function:
+        with self._paths.region(span, "the result of this helper", returns is not None) as function:
             Statements(state, self._paths, self._expressions, function, returns).run(body)
             state.b.span = span
         state.alive = True
@@ -135,17 +140,17 @@ class _Lowering:
             )
         frame = Frame(source, call, local_names, parent, dict(parent.type_vars) if parent else {})
         arguments = self._arguments(signature, args, kwargs, annotations, frame, name)
-        state.step()
+        state.budget.step()
         state.calling.append(function)
         try:
-            with state.nested(), state.entering(frame):
+            with state.budget.nested(), state.entering(frame), state.effects.running(None):
                 for parameter, value in arguments.items():
                     state.bind(parameter, value)
                 result = self._body(node, annotations.get("return", Annotation()))
         finally:
             state.calling.pop()
         state.b.span = call
-        return result
+        return state.effects.hand_over(result)
 
     def _arguments(
         self,
@@ -167,16 +172,19 @@ class _Lowering:
         given.apply_defaults()
         arguments, call = dict(given.arguments), self.state.b.span
         for parameter, value in arguments.items():
-            if isinstance(value, ast.expr):  # the default of a `def` that has never run
+            if signature.parameters[parameter].kind is inspect.Parameter.VAR_KEYWORD:
+                self.state.effects.made(value)
+            elif isinstance(value, ast.expr):  # the default of a `def` that has never run
                 with self.state.entering(Frame(frame.source, call, frozenset())):
                     arguments[parameter] = self._expressions.value(value)
         self.state.b.span = call
-        # Typed arguments go first, so that a plain number can take the dtype of their TypeVar.
+        # Typed arguments go first, so that a Python number can take the dtype of their TypeVar.
         for parameter in sorted(arguments, key=lambda p: isinstance(arguments[p], int | float)):
             value = arguments[parameter]
             if isinstance(value, Scope):
                 value._require_flow(f"{name}, which is given the {value._noun},")
             if parameter in annotations:
                 what = f"`{parameter}` of {name}"
+                self.state.effects.look_at(value)
                 arguments[parameter] = enforce(annotations[parameter], value, what, frame.type_vars)
         return arguments

@@ -9,7 +9,12 @@ from typing import Any
 
 from .._core.errors import Span
 from .._ir.nodes import Exit, If, Operand, Region, Statement, Var, walk, writes
-from .merging import UNSET, Merger, Path, changed_length, here, resume
+from .._lang.values import AnyValue
+from .carrying import LoopHead
+from .compatibility import changed_length
+from .lists import Contents, KernelList, binding_at, differences
+from .merging import UNSET, Merger, Path, here, resume
+from .objects import ATOMS, Reach
 from .state import State
 
 
@@ -20,7 +25,7 @@ class ExitTarget:
     region: Region
     loops: int  # how many run-time loops were open outside it
     paths: list[Path] = field(default_factory=list)
-    heads: set[Var] = field(default_factory=set)  # a loop's own variables, which outlast it
+    left_at: int = 0  # the moment of the first exit
     result: Any = None
 
 
@@ -40,70 +45,110 @@ class Paths:
         then: Callable[[], Any],
         otherwise: Callable[[], Any],
         what: str = "",
+        chained: bool = False,
     ) -> Any:
-        """With a `what`, the arms are expressions, and this gives the chosen one's value."""
-        state, b = self._state, self._state.b
+        """With a `what`, the arms are expressions, and this gives the chosen one's value.
+
+        A branch is `chained` if only lanes that took its working arm take that of the next.
+        """
+        state, b, conditions = self._state, self._state.b, self._state.conditions
+        conditions.scan(b.body)
         before, since = here(state), len(state.frame.journal)
         branch, ends = If(condition, [], [], span), []
-        with state.nested():
-            for body, arm in ((branch.then, then), (branch.otherwise, otherwise)):
+        with state.budget.nested():
+            for holds, body, arm in (True, branch.then, then), (False, branch.otherwise, otherwise):
                 resume(state, before)
-                state.alive = True
+                conditions.known = conditions.assuming(before.known, condition, holds)
+                state.alive, began = True, state.effects.now()
                 with b.inside(body), state.in_arm(body):
                     result = arm()
                     if state.alive:
                         ends.append(here(state, result))
+                if not chained:
+                    state.effects.undecided_since(began)
         b.body.append(branch)
         b.span = span
-        result = self._join(before, since, ends, set(), what)
+        result = self._join(before, since, Merger(state, ends, set(), stays=not what), what)
         if what:
+            self._number(result, condition, ends)
             b.flatten(branch)
         return result
+
+    def _number(self, result: Any, condition: Operand, ends: list[Path]) -> None:
+        values = [result, *(end.result for end in ends)]
+        if len(ends) == 2 and all(isinstance(value, AnyValue) for value in values):
+            merged, then, otherwise = (value._payload for value in values)
+            if merged is not then and then.dtype == otherwise.dtype == merged.dtype:
+                self._state.conditions.chosen(merged, condition, then, otherwise)
 
     def leave(self, target: ExitTarget, word: str, result: Any = None) -> None:
         state = self._state
         path = here(state, result)
         path.from_loop = self._loops > target.loops
         target.paths.append(path)
+        target.left_at = target.left_at or state.effects.now()
         state.b.body.append(Exit(target.region, word, state.b.span))
         state.alive = False
 
     @contextmanager
-    def region(self, span: Span, loop: bool = False, what: str = "") -> Iterator[ExitTarget]:
+    def _opened(self, region: Region) -> Iterator[ExitTarget]:
+        state, target = self._state, ExitTarget(region, self._loops)
+        self.open.append(target)
+        try:
+            with state.b.inside(region.body), state.in_arm(region if region.loop else state.arm):
+                yield target
+        finally:
+            self.open.pop()
+
+    @contextmanager
+    def region(self, span: Span, what: str = "", joins: bool = True) -> Iterator[ExitTarget]:
         """With a `what`, the exits bring a result. A region that nothing leaves early dissolves."""
         state, b = self._state, self._state.b
         since, before = len(state.frame.journal), here(state)
-        target = ExitTarget(Region([], span, loop), self._loops)
+        with self._opened(Region([], span)) as target:
+            yield target
+            ends = [here(state)] if state.alive else []
         body = target.region.body
-        self.open.append(target)
-        try:
-            with b.inside(body), state.in_arm(body if loop else state.arm):
-                yield target
-                ends = [here(state)] if state.alive and not loop else []
-        finally:
-            self.open.pop()
-        ends_in_exit = target.paths and target.paths[-1].body is body
-        if ends_in_exit and not loop:
+        if target.paths and target.paths[-1].body is body:  # the last statement is an exit
             body.pop()
             ends = [target.paths.pop()]
-        if target.paths or loop:
-            b.body.append(target.region)
-            ends = target.paths + ends
-            made = _made_in(body) - target.heads if any(path.from_loop for path in ends) else set()
-            target.result = self._join(before, since, ends, made, what)
-        else:
+        if not target.paths:
             b.body += body
             state.alive = bool(ends)
             target.result = ends[0].result if ends else None
+            return
+        b.body.append(target.region)
+        state.effects.undecided_since(target.left_at)
+        if joins:
+            ends = target.paths + ends
+            made = _made_in(body) if any(path.from_loop for path in ends) else set()
+            target.result = self._join(before, since, Merger(state, ends, made), what, bool(what))
+
+    @contextmanager
+    def loop(self, span: Span, head: LoopHead) -> Iterator[ExitTarget]:
+        state, effects = self._state, self._state.effects
+        since, before = len(state.frame.journal), here(state)
+        earlier = [(target.paths, len(target.paths)) for target in self.open]
+        outer, began = effects.loop_began, effects.now()
+        effects.loop_began = began
+        try:
+            with state.budget.nested(), self._opened(Region([], span, loop=True)) as target:
+                yield target
+        finally:
+            effects.loop_began = outer
+        effects.undecided_since(began)
+        head.close([before, *target.paths, *(p for paths, n in earlier for p in paths[n:])])
+        state.b.body.append(target.region)
+        made = _made_in(target.region.body) - head.variables
+        self._join(before, since, Merger(state, target.paths, made), "")
 
     def _join(
-        self, before: Path, since: int, ends: list[Path], made_in_loop: set[Var], what: str
+        self, before: Path, since: int, merger: Merger, what: str, returning: bool = False
     ) -> Any:
-        state, frame = self._state, self._state.frame
+        state, frame, ends = self._state, self._state.frame, merger.paths
         state.alive = bool(ends)
         if not ends:
             return None
-        merger = Merger(state, ends, made_in_loop)
         names = dict(before.names)
         for name in dict.fromkeys(frame.journal[since:]):
             bindings = [end.names.get(name, UNSET) for end in ends]
@@ -113,24 +158,54 @@ class Paths:
             if merged is not UNSET:
                 names[name] = merged
         result = merger.result(what) if what else None
-        for key, (made, _) in ends[0].lists.items():
-            rows = [end.lists[key][1] for end in ends if key in end.lists]
-            if len(rows) < len(ends):
-                continue  # made on one path, so no name brings it further
-            older = before.lists[key][1] if key in before.lists else ()
-            if len({len(row) for row in rows}) > 1:
-                raise changed_length("this list", made.written_at).error()
-            made[:] = [
-                merger.variable(
-                    list(column),
-                    older[n] if n < len(older) else UNSET,
-                    "an item of this list",
-                    made.written_at,
-                )
-                for n, column in enumerate(zip(*rows, strict=True))
-            ]
         frame.names = names
+        for key, made in {
+            key: made for end in ends for key, (made, _) in end.lists.items()
+        }.items():
+            rows = [end.lists[key][1] if key in end.lists else None for end in ends]
+            older = before.lists[key][1] if key in before.lists else None
+            if older is None:
+                state.lists[key] = made
+            if older is not None and all(row is older for row in rows):
+                made.restore(older)
+            elif len({len(row) for row in rows if row is not None}) == 1:
+                made.restore(_joined(made, rows, older, merger))
+            elif not returning or self._outlives_the_call(made, result):
+                raise changed_length("this list", made.written_at).error()
+            else:
+                del state.lists[key]
+        state.conditions.join(before.known, [end.known for end in ends])
         return result
+
+    def _outlives_the_call(self, made: KernelList, result: Any) -> bool:
+        state = self._state
+        state.frame.running = False  # so that a closure which is returned holds the frame's names
+        callers = [v for frame in state.frames[:-1] for v in (frame, *frame.names.values())]
+        found = Reach([result, *callers, *state.operands], holders=True).lists
+        state.frame.running = True
+        return any(made is other for other in found)
+
+
+def _joined(
+    made: KernelList, rows: list[Contents | None], older: Contents | None, merger: Merger
+) -> Contents:
+    """A list's items after a join. A row is None for a path on which the list was never made."""
+    present = [row for row in rows if row is not None]
+    if len(present) < len(rows) and not merger.stays:
+        return present[0]
+    if older is not None and len(older) == len(present[0]):
+        items, places = list(older), sorted({n for r in present for n in differences(r, older)})
+    else:
+        items, places = list(present[0]), list(range(len(present[0])))
+    for n in places:
+        column = [UNSET if row is None else binding_at(row, n) for row in rows]
+        brought = [binding_at(row, n) for row in present]
+        if len(present) < len(rows) and type(items[n]) in ATOMS:
+            if all(item is items[n] for item in brought):
+                continue
+        old = binding_at(older, n) if older and n < len(older) else UNSET
+        items[n] = merger.variable(column, old, "an item of this list", made.written_at)
+    return tuple(items)
 
 
 def _made_in(body: list[Statement]) -> set[Var]:

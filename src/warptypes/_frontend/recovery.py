@@ -8,10 +8,12 @@ from contextlib import contextmanager
 
 from .._core.errors import CompileError, WarpError
 from . import refusals
-from .bindings import AlreadyReportedError, Failed, lists_in
+from .bindings import AlreadyReportedError, Failed
+from .limits import too_deep
 from .merging import here, resume
+from .objects import Reach
 from .paths import Paths
-from .state import State, too_deep
+from .state import State
 from .syntax import assigned_names
 
 
@@ -46,7 +48,7 @@ def recovering(state: State, paths: Paths, node: ast.stmt) -> Iterator[None]:
         with as_compile_errors():
             yield
     except CompileError as error:
-        if state.past_the_limit:
+        if state.budget.exhausted:
             raise
         if not isinstance(error, AlreadyReportedError):
             state.environment.report(error)
@@ -56,7 +58,7 @@ def recovering(state: State, paths: Paths, node: ast.stmt) -> Iterator[None]:
         resume(state, before)
         state.alive = not isinstance(node, ast.Return | ast.Raise)
         mentioned = [part.id for part in ast.walk(node) if isinstance(part, ast.Name)]
-        holding_lists = [name for name in mentioned if [*lists_in([before.names.get(name)])]]
+        holding_lists = [n for n in mentioned if Reach([before.names.get(n)], holders=True).lists]
         state.at(node)
         for name in (*assigned_names([node]), *holding_lists):
             state.bind(name, Failed())

@@ -18,7 +18,9 @@ from .._lang.operands import describe
 from .._lang.values import AnyValue
 from . import suggestions
 from .annotations import SCOPES
-from .calls import at_run_time
+from .constants import fingerprint
+from .lists import KernelList
+from .objects import ATOMS, Reach, at_run_time
 
 _SYNTAX: dict[type[ast.AST], tuple[str, str]] = {
     ast.Try: ("`try`", "test for the case with `if`: a GPU has no exceptions"),
@@ -55,7 +57,8 @@ _COUNTERPARTS = {
 
 
 LIST_INDEX_FIX = (
-    "loop with plain `range`, which is unrolled; choose by `wt.where`; or index a Buffer"
+    "loop with Python's `range`, which is unrolled; choose by `wt.where`; or index a Buffer, "
+    "such as `warp.local(f32, n)` or `wt.table(values, f32)`"
 )
 
 
@@ -111,13 +114,42 @@ def check_indexable(node: ast.Subscript, container: Any, index: Any) -> None:
             fix = "a Buffer takes all its indices at once, as in `x[i, j]`, one a dimension"
         raise compile_error(Code.UNSUPPORTED, "a kernel value cannot be indexed", fix)
     if isinstance(container, list | tuple | dict | np.ndarray) and at_run_time(index):
-        fix = "index a Buffer: pass the table to the kernel as an array"
+        fix = "index a Buffer: make one by `wt.table(values, f32)`, or pass an array to the kernel"
         raise compile_error(
             Code.UNSUPPORTED,
             f"`{ast.unparse(node.value)}` is looked up when compiling, but this index is known "
             "only at run time",
             LIST_INDEX_FIX if isinstance(container, list | tuple) else fix,
         )
+
+
+def check_has_identity(left: Any, right: Any) -> None:
+    """Joins and loops make new values, tuples, rows and lists, so `is` would see the wrong ones."""
+    if left is None or right is None:
+        return
+    if isinstance(left, AnyValue) or isinstance(right, AnyValue):
+        raise compile_error(
+            Code.UNSUPPORTED, "`is` does not look at what the lanes hold", "compare with `==`"
+        )
+    if left is right or type(left) in ATOMS or type(right) in ATOMS:
+        return
+    rebuilt = [
+        (isinstance(side, tuple) and _may_be_a_copy(side, left, right))
+        or (isinstance(side, KernelList) and side.origins)
+        or (isinstance(side, Buffer) and (side._fixed or side.dtype != side._array.dtype))
+        for side in (left, right)
+    ]
+    if any(rebuilt) and (isinstance(left, type(right)) or isinstance(right, type(left))):
+        raise compile_error(
+            Code.UNSUPPORTED,
+            "run-time control flow may decide whether these are one object",
+            "keep the condition that chose it in a variable, and test that",
+        )
+
+
+def _may_be_a_copy(side: tuple[Any, ...], left: Any, right: Any) -> bool:
+    inside = Reach([side])
+    return bool(inside.run_time or inside.lists) or fingerprint(left) == fingerprint(right)
 
 
 def check_axis(name: str, shape: Any, axis: Any) -> None:
@@ -145,12 +177,12 @@ def no_attribute(owner: Any, name: str) -> CompileError:
 
 
 def python_error(error: Exception) -> CompileError:
-    """Plain Python failed while the kernel was being compiled."""
+    """Python failed while the kernel was being compiled."""
     code = Code.TYPE if isinstance(error, TypeError) else Code.UNSUPPORTED
     if isinstance(error, OutOfRange):
         code = Code.RANGE
     return compile_error(
         code,
         f"{type(error).__name__}: {error}",
-        "this part is plain Python, run when compiling: mend it as you would anywhere",
+        "this part is ordinary Python, run when compiling: fix it as you would anywhere",
     )

@@ -39,6 +39,8 @@ def _types_around(code: types.CodeType) -> dict[str, Any]:
 class Source:
     """The text is taken when decorating, as the file may change before the first launch."""
 
+    reloads = 0  # how often the text of any kernel or helper has been replaced
+
     def __init__(self, function: Callable[..., Any]) -> None:
         if not isinstance(function, types.FunctionType):
             raise CompileError(

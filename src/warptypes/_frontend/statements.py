@@ -9,8 +9,6 @@ from functools import partial
 from itertools import repeat
 from typing import Any
 
-import numpy as np
-
 from .._core.errors import Code, Span
 from .._core.scopes import nested_group
 from .._ir.builder import FALSE
@@ -28,11 +26,12 @@ from .bindings import peek
 from .carrying import LoopHead
 from .expressions import Expressions, condition_of
 from .merging import here, resume
+from .objects import at_run_time
 from .output import emit_assertion
 from .paths import ExitTarget, Paths
 from .recovery import recovering
 from .state import State
-from .syntax import effects_of_a_round, with_test_split
+from .syntax import effects_of_an_iteration, with_test_split
 
 
 class Statements:
@@ -56,12 +55,14 @@ class Statements:
             if not state.alive:
                 return
             state.at(node)
-            state.step()
+            state.budget.step()
+            held = len(state.operands)
             if len(state.calling) < state.environment.recovery_depth:
                 with recovering(state, self._paths, node):
                     self._statement(node)
             else:
                 self._statement(node)
+            del state.operands[held:]
 
     def _statement(self, node: ast.stmt) -> None:
         method = getattr(self, f"_{type(node).__name__}", None)
@@ -77,8 +78,9 @@ class Statements:
         if isinstance(expression, ast.Call):
             function = self._expressions.value(expression.func)
             value = self._expressions.call(expression, function)
+            state.effects.forget_call(function)
             dropped = isinstance(value, GroupContext | Range) or (
-                calls.at_run_time(value) and not calls.has_effect(function)
+                at_run_time(value) and not calls.has_effect(function)
             )
         else:
             start = len(state.b.body)
@@ -86,7 +88,7 @@ class Statements:
             # These may stand for a statement.
             if isinstance(expression, ast.ListComp | ast.IfExp | ast.BoolOp):
                 acts = any(map(matters_on_gpu, ops_in(state.b.body[start:])))
-                dropped = calls.at_run_time(value) and not acts
+                dropped = at_run_time(value) and not acts
             else:
                 dropped = value is not None and not isinstance(
                     expression, ast.Constant | ast.NamedExpr
@@ -120,14 +122,17 @@ class Statements:
             store = partial(expressions.store, target, container, index)
         else:
             old, store = expressions.value(target), partial(expressions.assign, target)
-        new = expressions.operate(node, node.op, old, expressions.value(node.value))
-        if isinstance(old, list | np.ndarray):  # `+=` changes these in place
-            self._state.about_to_change(old)
-            old[:], new = new, old
-        store(new)
+        store(expressions.update(node, old, expressions.value(node.value)))
 
     def _FunctionDef(self, node: ast.FunctionDef) -> None:
-        self._state.bind(node.name, self._expressions.closure(node))
+        state = self._state
+        decorators = [(place, self._expressions.value(place)) for place in node.decorator_list]
+        function = self._expressions.closure(node)
+        for place, decorator in reversed(decorators):
+            state.at(place)
+            function = calls.call(state, decorator, [function], {})
+        state.at(node)
+        state.bind(node.name, function)
 
     def _Return(self, node: ast.Return) -> None:
         value = self._expressions.value(node.value) if node.value else None
@@ -167,7 +172,7 @@ class Statements:
         def check(holds: Operand) -> None:
             message = self._expressions.value(node.msg) if node.msg else None
             state.at(node)
-            emit_assertion(state.b, holds, message, named)
+            emit_assertion(state, holds, message, named)
 
         if test is False:
             check(FALSE)
@@ -208,7 +213,7 @@ class Statements:
             state.b.body.append(within)
             state.b.span = span
             groups.append(within.group)
-            with state.b.inside(within.body), state.nested():
+            with state.b.inside(within.body), state.budget.nested():
                 group = Group(opening, within.group)
                 if item.optional_vars:
                     self._expressions.assign(item.optional_vars, group)
@@ -220,10 +225,10 @@ class Statements:
             return body()
         self._paths.branch(condition_of(opening.condition), span, body, lambda: None)
 
-    def _round(self, loop: ast.For | ast.While, leaving: ExitTarget, span: Span) -> None:
-        continues = effects_of_a_round(loop).continues
-        with self._paths.region(span) if continues else nullcontext(leaving) as this_round:
-            self._loops.append((leaving, this_round))
+    def _iteration(self, loop: ast.For | ast.While, leaving: ExitTarget, span: Span) -> None:
+        continues = effects_of_an_iteration(loop).continues
+        with self._paths.region(span) if continues else nullcontext(leaving) as iteration:
+            self._loops.append((leaving, iteration))
             try:
                 self.run(loop.body)
             finally:
@@ -238,7 +243,7 @@ class Statements:
             else:
                 for item in self._expressions.items(node.iter, source):
                     self._expressions.assign(node.target, item)
-                    self._round(node, whole, span)
+                    self._iteration(node, whole, span)
                     if not state.alive:
                         break
             self.run(node.orelse)
@@ -268,7 +273,7 @@ class Statements:
             return None if passed is True else FALSE if passed is False else condition_of(passed)
 
         with self._paths.region(span) as whole:
-            for _ in state.unrolled(repeat(None), span):
+            for _ in state.budget.unrolled(repeat(None), span):
                 before, length = here(state), len(state.b.body)
                 passed = self._expressions.test(node.test)
                 if not isinstance(passed, bool) or (passed and isinstance(node.test, ast.Constant)):
@@ -277,7 +282,7 @@ class Statements:
                     self._run_time_loop(node, whole, span, test)
                     break
                 if passed:
-                    self._round(node, whole, span)
+                    self._iteration(node, whole, span)
                 if not (passed and state.alive):
                     break
             self.run(node.orelse)
@@ -293,18 +298,14 @@ class Statements:
     ) -> None:
         state, paths = self._state, self._paths
         state.b.span = span
-        head = LoopHead(
-            state,
-            effects_of_a_round(node).assigned,
-        )
-        with state.nested(), paths.region(span, loop=True) as loop:
-            loop.region.counted, loop.heads = isinstance(node, ast.For), head.variables
-            loop.region.unroll = unroll
+        head = LoopHead(state, effects_of_an_iteration(node).assigned)
+        with paths.loop(span, head) as loop:
+            loop.region.counted, loop.region.unroll = isinstance(node, ast.For), unroll
             if (condition := test()) is not None:
                 state.b.span = span
                 paths.branch(condition, span, lambda: None, partial(paths.leave, loop, ""))
             begin()
-            self._round(node, whole if node.orelse else loop, span)
+            self._iteration(node, whole if node.orelse else loop, span)
             if state.alive:
                 state.b.span = span
                 head.repeat()

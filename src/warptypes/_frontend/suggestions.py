@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from .._core.scalars import canonical, name_of
 from .._ir.operations import OPS
 from .._lang import functions
 
@@ -26,7 +27,7 @@ _SPELLINGS = {
     "grid": "warp.grid.thread",
     "gridsize": "warp.grid.threads",
     "shared": "warp.block.shared(f32, shape)",
-    "local": "[PerLane(0.0)] * n",
+    "local": "warp.local(f32, n)",
     "atomic": "x.atomic_add(i, v)",
     "atomicadd": "x.atomic_add(i, v)",
     "atomic_sub": "x.atomic_add(i, -v)",
@@ -51,13 +52,18 @@ _RECIPES = {
 }
 
 
-def _plain(name: str) -> str:
+def dtype_name(kind: type) -> str:
+    dtype = canonical(kind)
+    return "f32" if dtype is None else name_of(dtype)
+
+
+def _normalized(name: str) -> str:
     return name.strip("_").removesuffix("_sync").lower()
 
 
 def fix_for_name(name: str) -> str:
     """Nothing, if it is no name that we know from elsewhere."""
-    name = _plain(name)
+    name = _normalized(name)
     if name in _SPELLINGS:
         return f"use `{_SPELLINGS[name]}`"
     recipe = _RECIPES.get(name) or _RECIPES.get(name.removesuffix("f"))

@@ -55,24 +55,27 @@ def _effects(nodes: list[Any]) -> Effects:
                 found[node.id] = None
         elif isinstance(node, ast.FunctionDef):
             found[node.name] = None
+            stack += [node.args, *node.decorator_list]
+        elif isinstance(node, ast.Lambda):
+            stack.append(node.args)
         elif isinstance(node, ast.For | ast.While):
-            found |= dict.fromkeys(effects_of_a_round(node).assigned)
+            found |= dict.fromkeys(effects_of_an_iteration(node).assigned)
             stack += [*node.orelse[::-1], *([node.iter] if isinstance(node, ast.For) else [])]
-        elif not isinstance(node, ast.Lambda | ast.comprehension):
+        elif not isinstance(node, ast.comprehension):
             stack += reversed(list(ast.iter_child_nodes(node)))
     return Effects(list(found), continues)
 
 
-_ROUNDS: WeakKeyDictionary[ast.AST, Effects] = WeakKeyDictionary()
+_ITERATIONS: WeakKeyDictionary[ast.AST, Effects] = WeakKeyDictionary()
 
 
-def effects_of_a_round(loop: ast.For | ast.While) -> Effects:
+def effects_of_an_iteration(loop: ast.For | ast.While) -> Effects:
     """Remembered, so that nested loops are not read once for each loop around them."""
-    if loop not in _ROUNDS:
-        _ROUNDS[loop] = _effects(
+    if loop not in _ITERATIONS:
+        _ITERATIONS[loop] = _effects(
             [loop.target if isinstance(loop, ast.For) else loop.test, *loop.body]
         )
-    return _ROUNDS[loop]
+    return _ITERATIONS[loop]
 
 
 def assigned_names(nodes: list[Any]) -> list[str]:

@@ -1,0 +1,394 @@
+"""Runs Python code while compiling, and follows what it reads and changes.
+
+Such code runs once, whichever way the lanes go. So it may change the kernel's lists, which joins
+and loops follow, and objects made in the kernel, as long as every lane that later uses one has
+passed the change. It may not change an object from outside.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from itertools import count
+from typing import Any
+
+import numpy as np
+
+from .._core.errors import Code, CompileError, Span
+from .._lang.context import KernelContext, compile_error
+from .._lang.values import AnyValue
+from .constants import Call, Dependencies, Watch, differs, fingerprint
+from .limits import Budget, check_length
+from .lists import KernelList
+from .objects import ATOMS, MISSING, Holder, Reach, state_reader
+
+_MAX_CHECKED_AT_ONCE = 2000  # larger inputs are checked once, at the end, and not after each call
+_ITEMS_PER_CALL = 100  # comparing this many costs about as much as repeating a small call
+_ITERATOR_ITEM_COST = 10  # in items of a list
+
+
+@dataclass(eq=False, slots=True)
+class History:
+    """Of an object that the kernel has made."""
+
+    noun: str
+    made: int  # when
+    undecided_at: Span | None = None  # a change that only some lanes have passed
+
+
+class KernelIterator(Holder):
+    """An iterator that the kernel has made. It reports each step, whoever takes it."""
+
+    def __init__(
+        self,
+        effects: Effects,
+        advance: Callable[[], Any],
+        held: Callable[[], Iterable[Any]],
+        lowers: bool = False,
+    ) -> None:
+        self._effects, self._advance, self._held = effects, advance, held
+        self.lowers = lowers  # a step may run the kernel's own text
+        self._history, self._count = History("iterator", effects.now()), 0
+
+    def held(self) -> Iterable[Any]:
+        return self._held()
+
+    def __iter__(self) -> KernelIterator:
+        return self
+
+    def __next__(self) -> Any:
+        effects = self._effects
+        effects.change(self._history)
+        self._count += 1
+        check_length(self._count - 1)
+        effects.budget.count_items(_ITERATOR_ITEM_COST)
+        with effects.running(None):
+            item = self._advance()
+        return effects.hand_over(item)
+
+    def __repr__(self) -> str:
+        return "<iterator>"
+
+
+class Effects:
+    def __init__(
+        self,
+        context: KernelContext,
+        budget: Budget,
+        new_list: Callable[[Iterable[Any]], KernelList],
+        home: str,
+    ) -> None:
+        self._b, self.budget, self._new_list, self._home = context.builder, budget, new_list, home
+        self.now = count(1).__next__
+        self.loop_began = 0  # when the innermost run-time loop did
+        self._made: dict[int, tuple[object, History]] = {}
+        self._changes: dict[History, tuple[int, Span]] = {}  # in the order of their last change
+        self._watches: dict[int, Watch] = {}
+        self._reaches: dict[int, tuple[object, Reach]] = {}  # of objects from outside
+        self._calls: list[tuple[Call, bool]] = []  # with whether all its inputs are watched
+        self._repeatable, self._unknown = True, False
+        # While Python code runs: what to do if it is handed a run-time value.
+        self._running: Callable[[], None] | None = None
+
+    def is_made(self, thing: object) -> bool:
+        return id(thing) in self._made
+
+    def made(self, thing: Any) -> Any:
+        self._made[id(thing)] = thing, History(type(thing).__name__, self.now())
+        return thing
+
+    def change(self, history: History) -> None:
+        self._use(history)
+        if history.made < self.loop_began:
+            raise compile_error(
+                Code.UNSUPPORTED,
+                f"a run-time loop changes this {history.noun}, but the loop's Python runs only "
+                "once, when compiling",
+                _fix_for(history),
+            )
+        self._changes.pop(history, None)
+        self._changes[history] = self.now(), self._b.span
+
+    def _use(self, history: History) -> None:
+        if history.undecided_at:
+            raise compile_error(
+                Code.UNSUPPORTED,
+                f"line {history.undecided_at.lineno} changes this {history.noun} in only some "
+                f"lanes, but there is one {history.noun} for them all",
+                _fix_for(history),
+            )
+
+    def undecided_since(self, moment: int) -> None:
+        """From here on there may be lanes that have not passed the changes since that moment."""
+        while self._changes and next(reversed(self._changes.values()))[0] > moment:
+            history, (_, span) = self._changes.popitem()
+            history.undecided_at = span
+
+    def look_at(self, container: Any) -> None:
+        """The compiler reads a list, dict or set of Python's, but not what its items hold."""
+        if made := self._made.get(id(container)):
+            self._use(made[1])
+        elif type(container) in (list, dict, set):
+            self._watch(container, state_reader(container)).strict = True
+
+    def _watch(self, subject: object, read: Any) -> Watch:
+        if id(subject) not in self._watches:
+            self._watches[id(subject)] = Watch(subject, read, read(), self._b.span)
+        return self._watches[id(subject)]
+
+    @contextmanager
+    def running(self, on_value: Callable[[], None] | None) -> Iterator[None]:
+        """Python code runs; or with None, it has called back into the kernel's text."""
+        outer, self._running = self._running, on_value
+        try:
+            yield
+        finally:
+            self._running = outer
+
+    def hand_over(self, value: Any) -> Any:
+        """A closure or an iterator gives this to its caller, which may be Python code."""
+        if self._running and type(value) not in ATOMS:
+            reach = self._reach(value)
+            if reach.run_time:
+                self._running()
+            self._unknown |= not reach.closed
+            for watch in self._inputs([reach])[1]:
+                watch.strict = True
+        return value
+
+    def _reach(self, root: Any) -> Reach:
+        if known := self._reaches.get(id(root)):
+            return known[1]
+        reach = Reach([root], self._home)
+        is_constant = not (reach.run_time or reach.lists or reach.holders)
+        if is_constant and reach.mutable and self._made.keys().isdisjoint(reach.mutable):
+            self._reaches[id(root)] = root, reach
+        return reach
+
+    def _inputs(self, reaches: Sequence[Reach]) -> tuple[list[Any], list[Watch]]:
+        """The kernel's objects among these, each with its state; and watches on the others."""
+        own, watches = [], []
+        for reach in reaches:
+            for key, (subject, read) in reach.mutable.items():
+                if made := self._made.get(key):
+                    self._use(made[1])
+                    own.append((made[1], read, read()))
+                else:
+                    watches.append(self._watch(subject, read))
+            for subject in reach.opaque:
+                if made := self._made.get(id(subject)):
+                    self.change(made[1])  # for all that can be seen
+                    self._repeatable = False
+        return own, watches
+
+    def run(
+        self,
+        function: Callable[..., Any],
+        args: Sequence[Any],
+        kwargs: Mapping[str, Any] | None = None,
+        invoke: Callable[[], Any] | None = None,
+        on_value: Callable[[], None] = lambda: None,
+        inputs: Sequence[Any] = (),
+    ) -> Any:
+        """Call a function, by `invoke` if that is given. It can also get at `inputs`.
+
+        `on_value` is called if a closure or an iterator hands the function a run-time value.
+        """
+        kwargs = kwargs or {}
+        invoke = invoke or (lambda: function(*args, **kwargs))
+        roots = [function, *args, *kwargs.values(), *inputs]
+        reaches = [self._reach(root) for root in roots if type(root) not in ATOMS]
+        lists = [made for reach in reaches for made in reach.lists]
+        if lists and any(reach.holders for reach in reaches):
+            self._fill_in(roots)
+            reaches = [self._reach(root) for root in roots if type(root) not in ATOMS]
+        contents = [made.contents for made in lists]
+        own, watches = self._inputs(reaches)
+        span = self._b.span
+        with self.running(on_value):
+            result = invoke()
+        self._b.span = span
+        for made, before in zip(lists, contents, strict=True):
+            if made.contents is before and differs(list(list.__iter__(made)), before):
+                made.forget_contents()  # as `heapq` does, without the list's methods
+                made.will_change(made)
+        changed = [history for history, read, state in own if differs(read(), state)]
+        for history in changed:
+            self.change(history)
+            self._repeatable = False
+        closed = all(reach.closed for reach in reaches)
+        call = None
+        if watches or not closed:
+            call = None if inputs else _repeatable(function, args, kwargs, result, reaches)
+            small = sum(reach.size for reach in reaches) <= _MAX_CHECKED_AT_ONCE
+            cached = [watch for watch in watches if small and watch.changed()]
+            self._check_caches(cached, call, span)
+            changed += cached
+            if call and not closed and self._repeatable and _is_data(result) and not call.repeats():
+                raise _differs_each_time()
+        if changed:
+            reaches = self._after_change(roots, by_the_kernel=not self._repeatable)
+            watches = self._inputs(reaches)[1]
+        if call:
+            self._calls.append((call, closed))
+        else:
+            self._unknown |= not closed
+            for watch in watches:
+                watch.strict = True
+        return self._adopt(result, roots, reaches, on_value)
+
+    def _fill_in(self, roots: list[Any]) -> None:
+        """Put values in place of the bindings in every list that Python code is about to get."""
+        done: set[int] = set()
+        while lists := [m for m in Reach(roots, into_lists=False).lists if id(m) not in done]:
+            for made in lists:
+                made.check_readable()
+            done.update(map(id, lists))
+            roots = [made.contents for made in lists]
+
+    def _check_caches(self, changed: list[Watch], call: Call | None, span: Span | None) -> None:
+        """The one change that code may make outside is to fill in a cache."""
+        for watch in changed:
+            now = watch.read()
+            if not _only_filled_in(watch.state, now):
+                raise _changes_outside(watch.subject, span or watch.span)
+            watch.state = now
+        if changed and call and not (call.repeats() and not any(map(Watch.changed, changed))):
+            raise _changes_outside(changed[0].subject, span)
+        self._reaches = {} if changed else self._reaches
+
+    def _after_change(self, roots: list[Any], by_the_kernel: bool) -> list[Reach]:
+        """What a changed object of the kernel's has come to hold is the kernel's too."""
+        reaches = [Reach([root], self._home) for root in roots]
+        for root in roots if by_the_kernel else ():
+            self._register(Reach([root]), ())
+        return reaches
+
+    def _register(self, found: Reach, older: Sequence[Reach]) -> None:
+        subjects = [subject for subject, _ in found.mutable.values()] + found.opaque
+        known = {id(subject) for reach in older for subject in reach.opaque}
+        may_be_older = any(reach.cached or not reach.closed for reach in older)
+        for subject in subjects:
+            key = id(subject)
+            if key not in self._made and key not in self._watches and key not in known:
+                self.made(subject)
+                if may_be_older and key in found.mutable:
+                    self._watch(*found.mutable[key]).strict = True
+
+    def _adopt(
+        self, result: Any, roots: list[Any], older: list[Reach], on_value: Callable[[], None]
+    ) -> Any:
+        """What the call has made belongs to the kernel."""
+        if type(result) in ATOMS or isinstance(result, AnyValue | Holder):
+            return result
+        is_new = id(result) not in self._made and id(result) not in self._watches
+        if is_new and isinstance(result, Iterator) and not hasattr(result, "__dict__"):
+            if not any(result is subject for reach in older for subject in reach.opaque):
+                return self._iterator(result, roots, older, on_value)
+        if is_new and type(result) is list:
+            result = self._new_list(result)
+        self._register(Reach([result]), older)
+        return result
+
+    def _iterator(
+        self, inner: Iterator[Any], roots: list[Any], older: list[Reach], on_value: Any
+    ) -> KernelIterator:
+        lowers = any(getattr(h, "lowers", True) for reach in older for h in reach.holders)
+        lowers |= any(reach.mutable for reach in older)
+        has_state = any(reach.mutable or reach.opaque for reach in older)
+
+        def advance() -> Any:
+            if has_state:
+                return self.run(next, [], None, inner.__next__, on_value, roots)
+            with self.running(on_value):
+                return next(inner)
+
+        return KernelIterator(self, advance, lambda: roots, lowers)
+
+    def forget_call(self, function: object) -> None:
+        """The result of the call just made is dropped, so there is no need to repeat it."""
+        if self._calls and self._calls[-1][0].function is function and not self._calls[-1][1]:
+            self._calls.pop()
+
+    def finish(self, dependencies: Dependencies | None) -> None:
+        watches = list(self._watches.values())
+        changed = [w for w in watches if not self.is_made(w.subject) and w.changed()]
+        self._check_caches(changed, None, None)
+        if dependencies is None:
+            return
+        calls = [call for call, _ in self._calls]
+        repeated = [call for call, closed in self._calls if not closed]
+        dependencies.unknown = self._unknown or bool(repeated and not self._repeatable)
+        dependencies.strict = [w for w in watches if w.strict or not self._repeatable]
+        if self._repeatable:
+            inputs = [watch for watch in watches if not watch.strict]
+            size = sum(len(w.state) // (64 if type(w.state) is bytes else 1) for w in inputs)
+            if size > _MAX_CHECKED_AT_ONCE + _ITEMS_PER_CALL * len(calls):
+                inputs, repeated = [], calls
+            dependencies.inputs, dependencies.calls = inputs, calls
+            dependencies.repeated = repeated
+
+
+def _repeatable(
+    function: Any, args: Sequence[Any], kwargs: Mapping[str, Any], result: Any, reaches: list[Reach]
+) -> Call | None:
+    """The call, if a launch can make it again without the kernel."""
+    given = [arg for arg in (*args, *kwargs.values()) if isinstance(arg, KernelList)]
+    if any(reach.run_time or reach.holders for reach in reaches):
+        return None
+    if len(given) < sum(len(reach.lists) for reach in reaches) or isinstance(result, Iterator):
+        return None
+    gives = Reach([result], holders=True)
+    if gives.run_time or gives.lists or gives.holders:
+        return None
+
+    def copied(arg: Any) -> Any:
+        return list(arg) if isinstance(arg, KernelList) else arg
+
+    keywords = {name: copied(arg) for name, arg in kwargs.items()}
+    return Call(function, list(map(copied, args)), keywords, fingerprint(result))
+
+
+def _is_data(value: Any) -> bool:
+    if type(value) in (tuple, list):
+        return all(map(_is_data, value))
+    if isinstance(value, np.ndarray):
+        return type(fingerprint(value)) is tuple
+    return isinstance(value, int | float | str | np.generic)
+
+
+def _only_filled_in(then: Any, now: Any) -> bool:
+    if type(now) is bytes or len(now) < len(then):
+        return False
+    return all(a is b or a is None or a is MISSING for a, b in zip(then, now, strict=False))
+
+
+def _fix_for(history: History) -> str:
+    if history.noun == "iterator":
+        return "make it a list first, by `list(...)`"
+    return (
+        "keep what changes in a variable or a list of kernel values, such as `PerLane(0)`; or make "
+        f"the {history.noun} inside the branch or loop that uses it"
+    )
+
+
+def _changes_outside(subject: object, span: Span | None) -> CompileError:
+    is_definition = hasattr(subject, "__name__")
+    what = f"what `{getattr(subject, '__name__', '')}` holds or names" if is_definition else ""
+    return CompileError(
+        Code.UNSUPPORTED,
+        f"this changes {what or 'a ' + type(subject).__name__} from outside the kernel, but it "
+        "runs only once, when compiling, for all threads and launches",
+        "do it before the launch, and pass the result in; to keep results, use `functools.cache`",
+        span,
+    )
+
+
+def _differs_each_time() -> CompileError:
+    return compile_error(
+        Code.UNSUPPORTED,
+        "this gives another result each time, but it runs only once, when compiling, for all "
+        "threads and launches",
+        "call it before the launch, and pass the result in as a `Uniform` or a Buffer",
+    )
