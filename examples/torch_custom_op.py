@@ -98,7 +98,7 @@ if __name__ == "__main__":
     expected = torch.softmax(scores * 0.125 + bias, dim=1)
 
     torch.testing.assert_close(scaled_softmax(scores, bias, 0.125), expected)
-    assert torch.autograd.gradcheck(scaled_softmax, (scores, bias, 0.125))
+    assert torch.autograd.gradcheck(lambda s, b: scaled_softmax(s, b, 0.125), (scores, bias))
     compiled = torch.compile(scaled_softmax, fullgraph=True, backend="aot_eager")
     torch.testing.assert_close(compiled(scores, bias, 0.125), expected)
     print(f"On the {device}, the op matches torch.softmax, passes gradcheck and compiles.")

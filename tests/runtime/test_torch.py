@@ -93,6 +93,14 @@ def test_a_union_chooses_by_a_tensors_dtype():
         k[1, 32](x.double())
 
 
+def test_a_grid_from_a_tensor_is_read_each_time():
+    blocks, out = torch.tensor(1), torch.zeros(64)
+    for filled in 32, 64:
+        copy[blocks, 32](torch.ones(64), out)
+        assert out.sum() == filled
+        blocks += 1
+
+
 def test_eager_values_from_tensors():
     lanes = wt.PerLane(torch.arange(32.0, requires_grad=True))
     np.testing.assert_array_equal((lanes + 1).get(), np.arange(1, 33))

@@ -10,6 +10,7 @@ import pytest
 
 import warptypes as wt
 from warptypes import Buffer, Uniform, Warp, f32, i32
+from warptypes._tools.cli import main
 
 T = TypeVar("T", bound=wt.Float)
 
@@ -76,6 +77,12 @@ def test_items_have_their_python_names():
         apply[1, 32](floats(), layer)
     source = apply[1, 32].source(floats(), Layer(Affine(2, wt.like(f32, 32)), 1))
     assert "f32 layer_affine_scale" in source
+
+
+def test_the_command_makes_up_the_items(capsys):
+    main(["cuda", f"{__file__}:apply", "layer.affine.shift=f32", "layer.repeats=1", "--checked"])
+    source = capsys.readouterr().out
+    assert "layer_affine_shift[" in source and "u64* faults" in source
 
 
 def nested(depth):

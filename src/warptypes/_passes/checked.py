@@ -27,6 +27,7 @@ from .._ir.nodes import (
     Statement,
     Var,
     bodies,
+    walk,
 )
 from .._ir.rewriter import Rewriter
 from .bounds import in_bounds, is_made, misalignment
@@ -34,7 +35,7 @@ from .bounds import in_bounds, is_made, misalignment
 # The record is an array of u64 that starts as zeros. It holds these two words; then a rank and a
 # count of threads for each site; then the log, whose entries are a site, a rank and the values.
 # A rank is the complement of (iterations << 32 | thread), so the earliest fault has the largest.
-ANY_FAULT, LOG_LENGTH, HEADER = 0, 1, 2
+_ANY_FAULT, LOG_LENGTH, HEADER = 0, 1, 2  # the first is a flag that `while` loops poll
 LOG_ENTRIES = 1024
 _RANKED_LOOPS = 4  # the outermost loops around a site, whose iterations share 32 bits
 _POLL_EVERY = 2**16  # iterations of a `while` loop
@@ -116,6 +117,9 @@ class _Checking(Rewriter):
         ]
         self._iterations: dict[Region, Var] = {}
         self._whole = Region([], program.span)
+        self._polls = any(
+            isinstance(s, Region) and s.loop and not s.counted for s in walk(program.body)
+        )
 
     def run(self) -> Program:
         b, program = self.b, self.program
@@ -155,7 +159,7 @@ class _Checking(Rewriter):
         """A skipped access may be the one that this loop needs in order to end."""
         b = self.b
         with b.when(b("eq", b("and", iteration, _POLL_EVERY - 1), 0)):
-            with b.when(b("ne", self._atomic("or", constant(ANY_FAULT), constant(0, U64)), 0)):
+            with b.when(b("ne", self._atomic("or", constant(_ANY_FAULT), constant(0, U64)), 0)):
                 b.body.append(Exit(self._whole, "return", b.span))
 
     def op(self, op: Op) -> None:
@@ -211,7 +215,8 @@ class _Checking(Rewriter):
         for slot, value in zip(self._values, map(self.value, site.values), strict=False):
             bits = value if value.dtype == BOOL else b("view", value, to=unsigned(value.dtype))
             b.assign(slot, b.cast(bits, U64))
-        self._atomic("or", constant(ANY_FAULT), constant(1, U64))
+        if self._polls:
+            self._atomic("or", constant(_ANY_FAULT), constant(1, U64))
 
     def _atomic(self, name: str, index: Operand, value: Operand) -> Operand:
         return self.b(f"atomic_{name}", index, value, to=U64, array=self._record, order="relaxed")

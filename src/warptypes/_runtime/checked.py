@@ -13,7 +13,7 @@ from .._core.errors import KernelFault, LaunchError
 from .._core.geometry import Dims
 from .._core.scalars import U64, unsigned
 from .._ir.nodes import Program, Space, walk
-from .._passes.checked import ANY_FAULT, HEADER, LOG_ENTRIES, LOG_LENGTH, FaultRecord, Site
+from .._passes.checked import HEADER, LOG_ENTRIES, LOG_LENGTH, FaultRecord, Site
 from . import driver
 from .arrays import adopt
 
@@ -33,7 +33,7 @@ class Checker:
         with driver.on_stream(stream):
             record = driver.zeros(self._layout.size, U64)
             loaded(grid, loaded.pack([*views, adopt(record, "faults").view]), stream)
-            if record[ANY_FAULT : ANY_FAULT + 1].get().any():
+            if record[:HEADER].get()[LOG_LENGTH]:
                 raise self._earliest(record.get().tolist(), grid, views)
 
     def _earliest(self, record: list[int], grid: Dims, views: Sequence[Any]) -> KernelFault:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from contextlib import suppress
 from typing import (
     TYPE_CHECKING,
     Any,
@@ -15,6 +14,9 @@ from typing import (
     cast,
 )
 
+import numpy as np
+
+from .._core.aggregates import flatten
 from .._core.errors import LaunchError, user_facing
 from .._core.geometry import count, dims
 from .._frontend.helpers import Decorated, Helper
@@ -68,8 +70,10 @@ class Kernel(Decorated, Generic[P]):
         grid, block = dims(shape[0], "blocks"), dims(shape[1], "threads")
         if len(self._launches) >= _MAX_KEPT_LAUNCHES:
             self._launches.clear()
-        launch = Launch(self, grid, block)
-        with suppress(TypeError):  # extents given as a list make no key
+        rank = len(shape[0]) if isinstance(shape[0], tuple | list) else 1
+        launch = Launch(self, grid, block, rank)
+        # A list makes no key, and a tensor makes one that stays the same when its value changes.
+        if all(isinstance(n, int | np.integer) for n in flatten(shape)[0]):
             self._launches[shape] = launch
         return launch
 
@@ -87,7 +91,8 @@ class Kernel(Decorated, Generic[P]):
             return self[-(-count(n, what) // max(1, size)), size]
         extents, rank = dims(n, what), len(n) if isinstance(n, tuple) else 1
         block = dims(_FORALL_BLOCKS[rank - 1] if threads is None else threads, "threads")
-        return self[tuple(-(-e // max(1, b)) for e, b in zip(extents, block, strict=True)), block]
+        grid = tuple(-(-e // max(1, b)) for e, b in zip(extents, block, strict=True))
+        return self[grid[:rank], block]
 
     def using(
         self,

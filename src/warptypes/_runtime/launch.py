@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import reprlib
 from typing import TYPE_CHECKING, Any, Generic, Literal, ParamSpec
 
 from .._backends.cuda.cache import binary_file
@@ -34,8 +35,9 @@ P = ParamSpec("P")
 class Launch(Generic[P]):
     """A kernel with its grid and block. Call it with the kernel's arguments, without the Warp."""
 
-    def __init__(self, kernel: Kernel[P], grid: Dims, block: Dims) -> None:
+    def __init__(self, kernel: Kernel[P], grid: Dims, block: Dims, grid_rank: int = 3) -> None:
         self._kernel, self._grid, self._block = kernel, grid, block
+        self._grid_rank = grid_rank  # how many extents the user gave, which a proof keeps
         self._replays: Replays | None = None
 
     def __call__(self, *args: Any, **kwargs: Any) -> None:
@@ -45,7 +47,7 @@ class Launch(Generic[P]):
 
     def _with(self, **options: Any) -> Launch[P]:
         """The same grid and block, with these fields of `Options` replaced."""
-        return Launch(self._kernel._with(**options), self._grid, self._block)
+        return Launch(self._kernel._with(**options), self._grid, self._block, self._grid_rank)
 
     def _bind(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Binding:
         """The arrays may be `wt.like`, which only running refuses."""
@@ -136,8 +138,8 @@ class Launch(Generic[P]):
     @user_facing
     def source(self, *args: Any, target: Literal["cuda", "hip"] = "cuda", **kwargs: Any) -> str:
         """The C++ that a GPU would run for arguments like these. It needs no GPU."""
-        if target not in ("cuda", "hip"):
-            raise LaunchError(f"target={target!r} is unknown", 'use "cuda" or "hip"')
+        if not isinstance(target, str) or target not in ("cuda", "hip"):
+            raise LaunchError(f"target={reprlib.repr(target)} is unknown", 'use "cuda" or "hip"')
         return self._source(self._target(target), self._bind(args, kwargs)).text
 
     @user_facing
@@ -158,7 +160,7 @@ class Launch(Generic[P]):
         return resources_of(self._source(target_of(arch), self._bind(args, kwargs), arch), arch)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Launch, (self._kernel, self._grid, self._block)
+        return Launch, (self._kernel, self._grid, self._block, self._grid_rank)
 
     def __repr__(self) -> str:
         return f"<launch of {self._kernel.__name__}: blocks {self._grid}, threads {self._block}>"

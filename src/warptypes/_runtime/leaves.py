@@ -31,8 +31,8 @@ def can_be_passed(annotation: Annotation) -> bool:
     return annotation.kind in kinds and all(map(can_be_passed, annotation.parts))
 
 
-def _is_constant(annotation: Annotation) -> bool:
-    return annotation.kind in (None, *_COMPOUND) and all(map(_is_constant, annotation.parts))
+def is_constant(annotation: Annotation) -> bool:
+    return annotation.kind in (None, *_COMPOUND) and all(map(is_constant, annotation.parts))
 
 
 def _holds_array(value: Any, name: str, depth: int) -> bool:
@@ -51,7 +51,7 @@ def take_apart(leaf: Leaf, untyped: bool, found: list[Leaf], depth: int = 0) -> 
     name, annotation, value = leaf
     if annotation.kind is typing.Union:
         annotation = _choice(annotation, value)
-    if annotation.kind in (tuple, list) and not _is_constant(annotation):
+    if annotation.kind in (tuple, list) and not is_constant(annotation):
         parts = _parts(name, annotation, value)
     elif annotation == Annotation() and is_aggregate(value) and _holds_array(value, name, depth):
         parts = (annotation,) * len(value)
@@ -95,7 +95,7 @@ def _choice(union: Annotation, value: Any) -> Annotation:
     """The member that the value is meant for."""
     if is_aggregate(value):
         for part in union.parts:
-            if part.kind in (tuple, list) and not _is_constant(part):
+            if part.kind in (tuple, list) and not is_constant(part):
                 wanted = part.element if isinstance(part.element, type) else tuple
                 fits = part.kind is list or len(part.parts) == len(value)
                 if fits and _is_instance(value, wanted):
@@ -104,7 +104,7 @@ def _choice(union: Annotation, value: Any) -> Annotation:
     if isinstance(value, int | float | np.generic):
         kind = Uniform
     choices = [part for part in union.parts if kind and part.kind is kind]
-    if not choices and any(map(_is_constant, union.parts)):
+    if not choices and any(map(is_constant, union.parts)):
         return Annotation()
     dtype = _dtype_of(value.array if isinstance(value, Output) else value)
     fitting = (part for part in choices if dtype is None or not dtype_mismatch(part, dtype, {}))

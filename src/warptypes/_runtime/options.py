@@ -54,7 +54,10 @@ def _flag(value: Any, name: str) -> bool:
 
 
 def _integer(value: Any) -> int | None:
-    return operator.index(value) if type(value) is int or isinstance(value, np.integer) else None
+    try:
+        return None if isinstance(value, bool) else operator.index(value)
+    except TypeError:
+        return None
 
 
 def _seed(value: Any, name: str) -> int:
