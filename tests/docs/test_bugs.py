@@ -32,7 +32,9 @@ def test_the_broken_kernel_is_caught(bug, width):
     if bug.needs_64_lanes and width == 32:
         check(broken)  # as in the report, it gives the right answer here
         return
-    with pytest.raises(wt.KernelFault if bug.layer == "simulator" else wt.CompileError) as caught:
+    with pytest.raises(
+        wt.CompileError if bug.layer in ("mypy", "launch") else wt.KernelFault
+    ) as caught:
         check(broken)
     error = caught.value
     assert (error.code, Path(error.filename), error.lineno) == (bug.code, bug.path, bug.lineno)

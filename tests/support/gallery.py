@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 GALLERY = Path(__file__).parents[2] / "examples" / "bugs"
 
-ROW = r"^\| \[(\w+\.py)\]\(\1\) \| \[.+\]\((.+)\) \| (\w+)(, at 64 lanes)? \| `(.+)` \|$"
+ROW = r"^\| \[(\w+\.py)\]\(\1\) \| \[.+\]\((.+)\) \| ([\w.]+)(, at 64 lanes)? \| `(.+)` \|$"
 
 
 class Bug(NamedTuple):

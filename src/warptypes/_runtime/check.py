@@ -11,13 +11,13 @@ from typing import Any
 
 import numpy as np
 
-from .._backends.sim.costs import Reporter
 from .._backends.sim.report import Report
 from .._core.aggregates import flatten, unflatten
 from .._core.errors import Code, CompileError, KernelFault, LaunchError, user_facing
 from .._core.geometry import count
 from .._passes.checks import certain_failure
 from .check_agreement import Run, require_same_bits, require_same_but_for_rounding
+from .check_coverage import CoverageReporter
 from .copies import copied
 from .launch import Launch, _require_memory, configured
 from .markers import Output
@@ -26,6 +26,7 @@ from .parameters import Binding
 from .tensors import is_tensor, tensor_over
 
 _GPU_OPTIONS = ("stream", "min_blocks", "checked")
+_OUR_CODES = (Code.MISMATCH, Code.SCHEDULE_DEPENDENT, Code.WIDTH_DEPENDENT)
 
 
 @user_facing
@@ -104,9 +105,9 @@ class _Checker:
         return certain_failure(variant.executable.program.body) is None
 
     def first_run(self) -> tuple[Run, Report]:
-        reporter = Reporter(self._launch._variant(self._start).executable.program)
+        reporter = CoverageReporter(self._launch._variant(self._start).executable.program)
         run = self.run(self._launch, observer=reporter)
-        return run, reporter.report()
+        return run, reporter.report([*reporter.unused_ends()])
 
     def other_orders(self, default: Run, seeds: range) -> None:
         if default.executable._simulator.order_free:
@@ -169,6 +170,12 @@ class _Checker:
         try:
             yield
         except KernelFault as fault:
+            own = self._launch._kernel._options.width or 32
+            if (launch._kernel._options.width or 32) != own and fault.code not in _OUR_CODES:
+                fault._details += (
+                    f"at width {own} there is no fault. If the launch is meant for that width "
+                    f"alone, pass `widths=({own},)`",
+                )
             fault._details += (f"to repeat the run: {self._call(launch)}",)
             raise
 

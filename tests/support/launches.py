@@ -1,0 +1,88 @@
+"""Every launch that the project's examples and routines make, recorded for repeating."""
+
+import contextlib
+import io
+import runpy
+import sys
+from pathlib import Path
+from typing import NamedTuple
+from unittest import mock
+
+import numpy as np
+
+import warptypes as wt
+from warptypes import routines
+from warptypes._runtime.copies import copied
+
+EXAMPLES = Path(__file__).parents[2] / "examples"
+PUZZLES = EXAMPLES / "puzzles" / "check.py"
+
+
+class Recorded(NamedTuple):
+    """A launch that ran without a fault, and its arguments as they were before."""
+
+    launch: wt.Launch
+    arguments: dict
+
+    @property
+    def name(self):
+        kernel = self.launch._kernel
+        return f"{Path(kernel._source.function.__code__.co_filename).stem}.{kernel.__name__}"
+
+
+@contextlib.contextmanager
+def recording():
+    """Gives a list, which gets the launches that are simulated meanwhile."""
+    found, simulate = [], wt.Launch._simulate
+
+    def record(launch, binding, *args, **hooks):
+        if launch._kernel._options.schedule is not None:
+            return simulate(launch, binding, *args, **hooks)
+        before, faults = copied(binding), []
+        if noted := hooks.get("on_fault"):
+            hooks["on_fault"] = lambda fault: (faults.append(fault), noted(fault))
+        simulate(launch, binding, *args, **hooks)
+        if not faults:
+            found.append(Recorded(launch._with(traps=False), before.arguments()))
+
+    with mock.patch.object(wt.Launch, "_simulate", record):
+        yield found
+
+
+@contextlib.contextmanager
+def _as_a_script(path):
+    argv = ["--answers", str(path.with_name("solutions.py"))] if path == PUZZLES else []
+    with (
+        mock.patch.object(sys, "argv", [str(path), *argv]),
+        contextlib.suppress(SystemExit) if argv else contextlib.nullcontext(),
+        mock.patch.object(sys, "path", [str(path.parent), *sys.path]),
+        mock.patch.object(wt, "gpu_available", lambda: False),
+        contextlib.redirect_stdout(io.StringIO()),
+    ):
+        yield
+
+
+def example_scripts():
+    patterns = "quickstart.py", "[0-9][0-9]_*.py", "modern/*.py", "bugs/*.py", "puzzles/check.py"
+    found = [path for pattern in patterns for path in sorted(EXAMPLES.glob(pattern))]
+    return [path for path in found if path.name != "gallery.py"]
+
+
+def launches_of(script):
+    """Those that run cleanly. The gallery's broken kernels may, and are left out."""
+    with _as_a_script(script), recording() as found:
+        runpy.run_path(str(script), run_name="__main__")
+    return [one for one in found if one.launch._kernel.__name__ != "broken"]
+
+
+def launches_of_routines(size):
+    """Each kernel of the routines, on `size` elements."""
+    random = np.random.default_rng(0)
+    ints, floats = random.integers(-99, 100, size, np.int32), random.normal(size=size)
+    with recording() as found:
+        routines.reduce(floats.astype(np.float32))
+        routines.scan(floats.astype(np.float32))
+        routines.compare(ints, ">", 0)
+        routines.select(ints, ">", 0)
+        routines.byte_histogram(ints.view(np.uint32))
+    return found
