@@ -83,6 +83,13 @@ def compare_tiles(
         compare_tile(whole=False)
 
 
+def _as_bits(rows: list[list[PerLane[bool_]]]) -> PerLane[u32]:
+    word = PerLane(u32(0))
+    for n, passes in enumerate([passes for row in rows for passes in row]):
+        word |= wt.where(passes, u32(1 << n), u32(0))
+    return word
+
+
 @wt.device
 def _count_rows(
     team: Tile, keep: PerLane[u32], tiling: Tiling
@@ -123,32 +130,30 @@ def select_tiles(
     tiles = wt.ceil_div(x.size, tiling.size)
     if block.index >= tiles:
         return
-    first = first_index(block, block.index, tiling)
-
-    def read_tile(whole: bool) -> tuple[Rows, PerLane[u32]]:
-        """This thread's elements, and a bit for each that says whether to keep it."""
-        rows = load_rows(x, first, tiling, whole)
-        tested = rows if keys is x else load_rows(keys, first, tiling, whole)
-        keep = PerLane(u32(0))
-        for row, passed in enumerate(_test_rows(tested, other, relation, first, tiling, whole)):
-            for k, p in enumerate(passed):
-                inside = whole or tiling.step(row) + k < x.size - first
-                keep |= wt.where(p & inside, u32(1 << row * tiling.vector + k), u32(0))
-        return rows, keep
-
-    is_whole = block.index < x.size // tiling.size
-    rows, keep = read_tile(whole=True) if is_whole else read_tile(whole=False)
-
     # Each team closes its gaps in shared memory, so that its stores to `out` are coalesced.
     staged = block.shared(x.dtype, TEAMS * TEAM * tiling.items)
     ours, kept = block.thread // TEAM * (TEAM * tiling.items), PerLane(0)
-    for row, (lower, total) in enumerate(_count_rows(team, keep, tiling)):
-        slot = ours + kept + lower
-        for k, value in enumerate(rows[row]):
-            if keep & 1 << row * tiling.vector + k != 0:
-                staged[slot] = value
-                slot += 1
-        kept += total
+    if block.index < x.size // tiling.size:
+        first = first_index(block, block.index, tiling)
+        rows = load_rows(x, first, tiling, whole=True)
+        tested = rows if keys is x else load_rows(keys, first, tiling, whole=True)
+        keep = _as_bits(_test_rows(tested, other, relation, first, tiling, whole=True))
+        for row, (lower, total) in enumerate(_count_rows(team, keep, tiling)):
+            slot = ours + kept + lower
+            for k, value in enumerate(rows[row]):
+                if keep & 1 << row * tiling.vector + k != 0:
+                    staged[slot] = value
+                    slot += 1
+            kept += total
+    else:  # an element a lane, so that the last tile does not set the number of registers
+        for step in wt.range(tiling.items, unroll=1):
+            i, passes = block.index * tiling.size + ours + step * TEAM + team.lane, PerLane(False)
+            if i < x.size:
+                passes = _holds(keys[i], other[i] if isinstance(other, Buffer) else other, relation)
+            through = team.inclusive_sum(passes.astype(i32))
+            if passes:
+                staged[ours + kept + through - 1] = x[i]
+            kept += team.broadcast(through, TEAM - 1)
 
     before = sum_before_team(warp, tree, LEVELS, block.index, kept, i32(0))
     for i in wt.range(team.lane, kept, TEAM):
