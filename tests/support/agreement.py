@@ -2,16 +2,25 @@
 
 import numpy as np
 
+from warptypes._core.aggregates import flatten, map_leaves
+
 from .host import assert_same_bits
+
+
+def to_gpu(value):
+    """An array goes as its bits, since CuPy makes no fp8 arrays. Anything else stays as it is."""
+    import cupy
+
+    if not isinstance(value, np.ndarray):
+        return value
+    return cupy.asarray(value.view(f"u{value.itemsize}")).view(value.dtype)
 
 
 def agree(launch, *args, what=""):
     """Runs it both ways, and compares every array bit for bit. `args` end with the results."""
-    import cupy
-
-    there = [cupy.asarray(arg) if isinstance(arg, np.ndarray) else arg for arg in args]
+    there = map_leaves(to_gpu, args)
     launch(*args)
     launch(*there)
-    for n, (got, want) in enumerate(zip(there, args, strict=True)):
+    for n, (got, want) in enumerate(zip(flatten(there)[0], flatten(args)[0], strict=True)):
         if isinstance(want, np.ndarray):
             assert_same_bits(got.get(), want, f"argument {n} {what}")

@@ -15,14 +15,12 @@ from unittest.mock import patch
 from . import hooks
 from .api import Api, Recording
 from .library import CACHE, library
-from .modules import executed_inline_asm
 
 __all__ = [
     "adopted",
     "available",
     "backwards",
     "device",
-    "executed_inline_asm",
     "install",
     "installed",
     "plugged_in",

@@ -264,4 +264,5 @@ class Api:
                 if allocation.high[writes]
             ]
 
-        self.streams.submit(stream, Work("launch", name, run, grid, block, shared, arguments))
+        work = Work("launch", name, run, grid, block, shared, arguments, function)
+        self.streams.submit(stream, work)

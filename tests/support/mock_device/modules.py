@@ -5,6 +5,7 @@ import hashlib
 import os
 import struct
 import tempfile
+from itertools import groupby
 
 from . import library
 from .decode import Kernel
@@ -15,9 +16,6 @@ from .syntax import parse
 ELF_MAGIC = b"\x7fELF"
 DEFAULT_SHARED_BYTES = 48 * 1024
 SECONDS = 120  # of CPU time, for one launch
-
-# The blocks of inline PTX of which some instruction has run, each as a tuple of its statements.
-executed_inline_asm = set()
 
 
 class CudaError(Exception):
@@ -94,7 +92,6 @@ class Function:
         self.module, self.kernel = module, kernel
         self.static_shared = kernel.sizes["shared"]
         self.most_dynamic_shared = DEFAULT_SHARED_BYTES - self.static_shared
-        self._unexecuted_asm = kernel.inline_asm
 
     def read_arguments(self, pointers):
         """`pointers` is the address of an array with the address of each argument."""
@@ -122,15 +119,15 @@ class Function:
             seconds=SECONDS,
         )
         code = library.library().launch(ctypes.byref(launch))
-        self._note_executed_asm()
         if code:
             where = f"at `{kernel.texts[launch.failed_at]}` in {self.module.origin}"
             raise CudaError(code, f"{kernel.name}: {launch.failure.decode()}, {where}")
 
-    def _note_executed_asm(self):
-        blocks, self._unexecuted_asm = self._unexecuted_asm, []
-        for block in blocks:
-            if any(self.kernel.code[n].executed for n in block):
-                executed_inline_asm.add(tuple(self.kernel.texts[n] for n in block))
-            else:
-                self._unexecuted_asm.append(block)
+    def executed_inline_asm(self):
+        """The statements of each block of inline PTX of which something has run so far."""
+        code, texts = self.kernel.code, self.kernel.texts
+        return [
+            [text for text, _ in groupby(texts[n] for n in block)]
+            for block in self.kernel.inline_asm
+            if any(code[n].executed for n in block)
+        ]

@@ -10,7 +10,7 @@ from dataclasses import dataclass, field
 from itertools import count
 from typing import NamedTuple
 
-from .modules import CudaError
+from .modules import CudaError, Function
 
 DEFAULT, LEGACY, PER_THREAD = 0, 1, 2  # the handles that need no creating
 RECENT_ACCESSES = 256  # how many are searched for hazards
@@ -38,6 +38,7 @@ class Work:
     block: tuple[int, int, int] | None = None
     shared_bytes: int = 0  # dynamic
     arguments: tuple[bytes, ...] = field(default=(), repr=False)
+    function: Function | None = field(default=None, repr=False)
     device: int = 0
     stream: int = 0  # the handle, which is CuPy's `stream.ptr`
     clock: dict = field(default_factory=dict, repr=False)
