@@ -7,6 +7,8 @@ from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
+from ..._core.scalars import is_float
+
 Values: TypeAlias = np.ndarray[Any, Any]
 
 ROUNDING = 1e-5  # how far a float sum may be from NumPy's, which has another order
@@ -28,7 +30,7 @@ def difference(got: Values, want: Values, source: str, tolerance: float = 0) -> 
         return f"gives {got.dtype}{list(got.shape)}, but {source} {want.dtype}{list(want.shape)}"
     bits = f"u{got.itemsize}"
     same = got.view(bits) == want.view(bits)
-    if got.dtype.kind == "f":
+    if is_float(got.dtype):
         same |= np.isnan(got) & np.isnan(want)
         if tolerance:
             same |= np.isclose(got, want, rtol=tolerance, atol=0)

@@ -11,7 +11,7 @@ import numpy as np
 import warptypes as wt
 from warptypes import Block, Buffer, Group, PerLane, Tile, Warp, i32
 
-from ..._core.scalars import name_of
+from ..._core.scalars import is_float, name_of
 from ...routines._place import Place
 from .case import Case, Values
 
@@ -185,7 +185,7 @@ def cases() -> Iterator[Case]:
     for name in COLLECTIVES:
         kernel = _kernel(name)
         for x in inputs:
-            floats = x.dtype.kind == "f"
+            floats = is_float(x.dtype)
             if not (floats and name.startswith("bit_")):
                 yield Case(
                     f"collective.{name}/{name_of(x.dtype)}",

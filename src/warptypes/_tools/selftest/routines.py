@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from ..._core.scalars import name_of
+from ..._core.scalars import is_float, name_of
 from ...routines import REGISTRY, Routine
 from ...routines._place import SURPLUS_BLOCKS
 from .case import Case, Values
@@ -18,7 +18,7 @@ _MANY_TILES = 280_001  # enough to use the second level of a scan's tree
 
 def _case(routine: Routine, name: str, args: Sequence[Any], answer: Values | None = None) -> Case:
     inputs = tuple(arg for arg in args if isinstance(arg, np.ndarray))
-    rounds = inputs[0].dtype.kind == "f" and routine.id.startswith(("scan", "reduce.sum"))
+    rounds = is_float(inputs[0].dtype) and routine.id.startswith(("scan", "reduce.sum"))
 
     def run(arrays: Sequence[Any], width: int, surplus: int) -> Any:
         token = SURPLUS_BLOCKS.set(surplus)
