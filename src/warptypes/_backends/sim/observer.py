@@ -15,3 +15,6 @@ class Observer:
 
     def access(self, op: Op, storage: Storage, mask: Mask, elements: Values, run: int) -> None:
         """Each thread of `mask` is about to use `run` elements, all in bounds."""
+
+    def warning(self, text: str) -> None:
+        """A likely bug that is no fault, as a whole message. It comes once for each store."""
