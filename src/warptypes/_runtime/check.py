@@ -107,7 +107,7 @@ class _Checker:
     def first_run(self) -> tuple[Run, Report]:
         reporter = CoverageReporter(self._launch._variant(self._start).executable.program)
         run = self.run(self._launch, observer=reporter)
-        return run, reporter.report([*reporter.unused_ends()])
+        return run, reporter.report()
 
     def other_orders(self, default: Run, seeds: range) -> None:
         if default.executable._simulator.order_free:

@@ -8,6 +8,7 @@ import numpy as np
 
 from .._backends.sim.chunk import Mask, Values
 from .._backends.sim.costs import Reporter
+from .._backends.sim.report import Report
 from .._backends.sim.storage import Storage
 from .._core.errors import Span
 from .._ir.nodes import Array, Op, Program, Space, ops_in
@@ -34,7 +35,12 @@ class CoverageReporter(Reporter):
             for offset in range(run):
                 used[first + offset] = True
 
-    def unused_ends(self) -> Iterator[str]:
+    def report(self) -> Report:
+        for text in self._unused_ends():
+            self.warning(text)
+        return super().report()
+
+    def _unused_ends(self) -> Iterator[str]:
         for array, (span, used) in self._used.items():
             for axis, extent in enumerate(used.shape):
                 for end in (extent - 1, 0) if extent >= _SHORTEST else ():

@@ -117,6 +117,7 @@ class Reporter(Observer):
     def __init__(self, program: Program) -> None:
         """`program` is expanded. The simulator runs a version of it, with the same spans."""
         self._faults: dict[tuple[str, str, int], Fault] = {}
+        self._warnings: dict[str, None] = {}  # an unrolled loop repeats them
         self._outside = {"load": 0, "store": 0, "atomic": 0}
         self._lines: dict[tuple[str, int], _Line] = {}
         self._accesses: dict[tuple[object, ...], _Access] = {}
@@ -141,6 +142,9 @@ class Reporter(Observer):
         self._faults[key] = Fault(known.error, known.count + found.count)
         if found.access:
             self._outside[found.access] += found.count
+
+    def warning(self, text: str) -> None:
+        self._warnings[text] = None
 
     def _access(self, span: Span, array: Array, kind: AccessKind) -> _Access:
         """The iterations of an unrolled loop share a row, and so do the calls of a helper."""
@@ -203,7 +207,7 @@ class Reporter(Observer):
             if updates:
                 _count_turns(access, "atomic_collisions", cost_rules.collisions(requests), times)
 
-    def report(self, warnings: Sequence[str] = ()) -> Report:
+    def report(self) -> Report:
         accesses = [access.stats() for access in self._accesses.values()]
         by_line: dict[tuple[str, int], list[AccessStats]] = {}
         for access in accesses:
@@ -222,8 +226,8 @@ class Reporter(Observer):
             barriers=self._barriers,
         )
         loads, stores, atomics = self._outside.values()
-        faults = list(self._faults.values())
-        return Report(faults, loads, stores, atomics, lines, accesses, totals, list(warnings))
+        faults, warnings = list(self._faults.values()), list(self._warnings)
+        return Report(faults, loads, stores, atomics, lines, accesses, totals, warnings)
 
 
 def _count_turns(access: _Access, name: str, turns: Values, times: int) -> None:

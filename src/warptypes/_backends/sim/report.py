@@ -125,7 +125,7 @@ class Report:
     lines: list[LineStats]  # those that ran
     accesses: list[AccessStats] = field(default_factory=list)
     totals: Totals = Totals()
-    warnings: list[str] = field(default_factory=list)  # from `wt.check`: likely bugs, not faults
+    warnings: list[str] = field(default_factory=list)  # likely bugs that are no faults
     runs: list[str] = field(default_factory=list)  # from `wt.check`: the calls that it made
 
     def _parts(self) -> list[str | Table]:
