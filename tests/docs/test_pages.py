@@ -1,7 +1,8 @@
 """Runs the Python blocks of each page, top to bottom, and checks the output shown after them.
 
 A block that starts with `# raises: CODE` must raise that error, and one that starts with
-`# needs a GPU` runs only on one. In a `text` block that follows, `...` matches anything.
+`# needs a GPU` runs only on one. In a `text` block that follows, `...` matches anything. A page
+that imports torch needs it.
 """
 
 import linecache
@@ -45,6 +46,8 @@ def run_block(code, names):
 def test_blocks(page, tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
     names = {"__name__": "kernels"}
+    if "\nimport torch\n" in page.read_text("utf-8"):
+        pytest.importorskip("torch")
     for code, shown in BLOCKS.findall(page.read_text("utf-8")):
         if code.startswith("# needs a GPU") and not wt.gpu_available():
             compile(code, str(page), "exec")
