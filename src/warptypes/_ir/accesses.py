@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import NamedTuple
+from dataclasses import dataclass
 
 from .nodes import Array, Op, Operand
 from .operations import OPS
@@ -10,7 +10,8 @@ from .operations import OPS
 MATRIX_ROW = 8  # the elements in a row of a `load_matrix` matrix, and its number of rows
 
 
-class Access(NamedTuple):
+@dataclass(frozen=True, slots=True)
+class Access:
     """`length` neighbours in the last dimension, from `index` on."""
 
     array: Array

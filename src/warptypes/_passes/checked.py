@@ -190,7 +190,7 @@ class _Checking(Rewriter):
 
     def _renamed(self, access: Access) -> Access:
         guard = access.guard and self.value(access.guard)
-        return access._replace(index=tuple(map(self.value, access.index)), guard=guard)
+        return replace(access, index=tuple(map(self.value, access.index)), guard=guard)
 
     def _if_made(self, access: Access, condition: Operand) -> Operand:
         if access.guard is None and access.lanes is None:

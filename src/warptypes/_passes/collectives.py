@@ -212,8 +212,8 @@ class TileSteps(LaneSteps):
                     theirs_first = b(
                         "or", theirs_first, b("and", tie, b("lt", other_origin, origin))
                     )
-                swap = b("eq", theirs_first, b("eq", b("and", rank, 1 << step), 0))
-                swap = self._if_partner_exists(swap, partner)
+                misplaced = b("eq", theirs_first, b("eq", b("and", rank, 1 << step), 0))
+                swap = self._if_partner_exists(misplaced, partner)
                 key = b("where", swap, other, key)
                 origin = origin and b("where", swap, other_origin, origin)
         return key, origin

@@ -63,17 +63,15 @@ class _Emulation(Rewriter):
             *outer, start = (self._shuffle(index, namer) for index in op.args)
             index = *outer, b("add", start, b.cast(column, start.dtype))
             pair = b.emit("load_vector", index, (dtype, dtype), {"array": op.array})
-            values += self._transposed(*pair, row, column) if op.attrs["transpose"] else pair
+            values += self._transposed(pair, row, column) if op.attrs["transpose"] else pair
         return values
 
-    def _transposed(
-        self, even: Operand, odd: Operand, row: Operand, column: Operand
-    ) -> list[Operand]:
+    def _transposed(self, pair: Sequence[Operand], row: Operand, column: Operand) -> list[Operand]:
         """This lane holds [row, column] and [row, column + 1]. It gets their mirror images."""
         b = self.b
-        low, high = (b.cast(b("view", x, to=U16), U32) for x in (even, odd))
+        low, high = (b.cast(b("view", x, to=U16), U32) for x in pair)
         word = b("or", low, b("left_shift", high, 16))
         holder = b("add", b("multiply", column, 4), b("right_shift", row, 1))
         shift = b.cast(b("multiply", b("and", row, 1), 16), U32)
         words = [self._shuffle(word, b("add", holder, 4 * j)) for j in range(2)]
-        return [b("view", b.cast(b("right_shift", w, shift), U16), to=even.dtype) for w in words]
+        return [b("view", b.cast(b("right_shift", w, shift), U16), to=pair[0].dtype) for w in words]
