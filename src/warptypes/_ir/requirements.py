@@ -60,3 +60,5 @@ class Requirement(NamedTuple):
     text: str
     shown: tuple[tuple[str, Term], ...]  # the values that the text names
     span: Span
+    # It only says that a `.size` or `.shape[k]` which the user's text reads fits its i32.
+    implied: bool = False

@@ -39,7 +39,7 @@ def _python(term: Term) -> str:
 def _compiled(*terms: Term) -> _Evaluator:
     """The conjunction as one Python function, since a launch has microseconds to spare."""
     names = {"prod": math.prod, "bounded": _bounded, "inf": math.inf, "nan": math.nan}
-    text = " and ".join(map(_python, terms))
+    text = " and ".join(dict.fromkeys(map(_python, terms)))
     function: _Evaluator = eval(f"lambda grid, values: {text}", names)
     return function
 
@@ -78,7 +78,9 @@ class _Requirements:
         error = LaunchError(
             f"{self._name} requires `{requirement.text}`, which is {result or 'false'}"
             + (shown and f" with {shown}"),
-            "launch it with arguments and blocks that meet the requirement",
+            "read `.size64` or `.shape64[k]` for an array this large"
+            if requirement.implied
+            else "launch it with arguments and blocks that meet the requirement",
         )
         error._notes = (Note("required here", requirement.span),)
         raise error
