@@ -2,6 +2,7 @@
 
 from typing import TYPE_CHECKING
 
+from . import _old_names as _old_names
 from ._backends.cuda.resources import Resources
 from ._backends.sim.report import AccessStats, Fault, LineStats, Report, Totals
 from ._backends.sim.report_comparison import Comparison, compare

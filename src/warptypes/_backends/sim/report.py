@@ -128,6 +128,10 @@ class Report:
     warnings: list[str] = field(default_factory=list)  # likely bugs that are no faults
     runs: list[str] = field(default_factory=list)  # from `wt.check`: the calls that it made
 
+    def __setstate__(self, state: dict[str, object]) -> None:
+        """A pickle from version 0.1 has only the first five fields."""
+        vars(self).update({"accesses": [], "warnings": [], "runs": []} | state)
+
     def _parts(self) -> list[str | Table]:
         parts: list[str | Table] = [str(fault) for fault in self.faults] or ["no faults"]
         if len(self.runs) > 1:
