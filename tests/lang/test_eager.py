@@ -177,6 +177,11 @@ def test_lists_go_in_and_out():
         assert list(x * 2)[:3] == [None, 2, 8]
 
 
+def test_a_warp_that_fits_on_a_slide():
+    assert list(Warp(4).inclusive_sum(PerLane([1, 2, 3, 4]))) == [1, 3, 6, 10]
+    assert repr(Warp(8).ballot(PerLane([True, False] * 4))).endswith("lanes {0, 2, 4, 6})")
+
+
 def test_one_value_is_a_number():
     warp = Warp(32)
     total = warp.sum(warp.lane)

@@ -10,6 +10,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+import warptypes as wt
 from warptypes import wire
 from warptypes._core.errors import WarpError
 
@@ -271,3 +272,23 @@ def test_whatever_decodes_encodes_to_the_same_bytes(forms, data):
     except wire.WireError:
         return
     assert wire.encode(back) == form
+
+
+@pytest.mark.parametrize(("name", "code"), [("bf16", 13), ("f8e4m3", 14), ("f8e5m2", 15)])
+def test_every_pattern_of_the_narrow_floats_survives(name, code):
+    dtype = np.dtype(getattr(wt, name))
+    bits = np.arange(256**dtype.itemsize).astype(f"<u{dtype.itemsize}")
+    array, encoded = bits.view(dtype), head(code, bits.size) + bits.tobytes()
+    for twin in (array, array.repeat(2)[::2], bits.byteswap().view(dtype.newbyteorder())):
+        assert wire.encode(twin) == encoded
+    for decoded in (wire.decode(encoded), wire.decode_payload(dtype, bits.size, array)):
+        assert (decoded.dtype, decoded.tobytes()) == (dtype, bits.tobytes())
+    codec = wire.scalar(dtype)
+    assert [codec.to_bytes(x) for x in array[-200:]] == [n.tobytes() for n in bits[-200:]]
+    assert codec.write(1.5, np.zeros(1, dtype))[0] == codec.from_bytes(codec.to_bytes(1.5)) == 1.5
+
+
+def test_a_tensor_that_numpy_cannot_read():
+    torch = pytest.importorskip("torch")
+    with pytest.raises(wire.WireError, match=r"view\(wt.bf16\)"):
+        wire.encode(torch.zeros(2, dtype=torch.bfloat16))

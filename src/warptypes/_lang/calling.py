@@ -65,7 +65,9 @@ def _on_numbers(name: str, numbers: tuple[Any, ...], attrs: Attrs) -> Any:
     context, token = CURRENT_KERNEL.get(), CURRENT_KERNEL.set(None)
     try:
         if floats and not typed:
-            numbers = tuple(Uniform(number, np.float64) for number in numbers)
+            numbers = tuple(
+                Uniform(n, np.float64) if isinstance(n, int | float) else n for n in numbers
+            )
         result: Uniform[Any] = compute(name, numbers, attrs)
     except WarpError as error:
         error._span = context.builder.span if context else error._span

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 from .._core.cupy import module_of, to_host
 from .._core.errors import Code, LaunchError
-from .._core.lanes import WIDTHS
+from .._core.lanes import SIMULATED_WIDTHS
 from .._core.scalars import DType
 from .context import EagerRuntime, compile_error
 
@@ -27,12 +27,12 @@ class Data(NamedTuple):
         except LaunchError as error:
             raise compile_error(Code.TYPE, error._cause.replace("`", ""), error._fix) from None
         shape = array.shape
-        if len(shape) not in (1, 2) or shape[-1] not in WIDTHS:
+        if len(shape) not in (1, 2) or shape[-1] not in SIMULATED_WIDTHS:
             raise compile_error(
                 Code.RANGE,
                 f"an array of shape {shape} is not one element a lane",
                 "give it shape (width,) or (warps, width), where the width is "
-                f"{', '.join(map(str, WIDTHS[:-1]))} or {WIDTHS[-1]}",
+                f"{', '.join(map(str, SIMULATED_WIDTHS[:-1]))} or {SIMULATED_WIDTHS[-1]}",
             )
         return cls(array.reshape(-1, shape[-1]), dtype, shape[-1], len(shape) == 2)
 

@@ -9,7 +9,7 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from warptypes._core.scalars import DType
+from warptypes._core.scalars import DType, is_narrow_float
 from warptypes.wire._error import WireError
 
 Bytes: TypeAlias = bytes | bytearray | memoryview | NDArray[Any]
@@ -59,7 +59,14 @@ def as_array(source: Any, field: str) -> NDArray[Any] | None:
     """A view of anything that knows its own element type; None for the rest, such as lists."""
     require_plain_host_data(source, field)
     if hasattr(source, "__array__") or hasattr(source, "__array_interface__"):
-        return np.asarray(source)
+        try:
+            return np.asarray(source)
+        except (TypeError, RuntimeError) as error:
+            raise WireError(
+                f"{field}: NumPy cannot read this {type(source).__name__} ({error})",
+                "pass a NumPy array; from a bfloat16 tensor, make one by "
+                "`t.detach().view(torch.int16).numpy().view(wt.bf16)`",
+            ) from error
     try:
         return np.asarray(memoryview(source))
     except (TypeError, ValueError):
@@ -77,6 +84,8 @@ def viewing(data: Any, field: str) -> memoryview:
         raise WireError(
             f"{field}: an object array holds pointers, not data", "convert it with `.astype(T)`"
         )
+    if isinstance(data, np.ndarray | np.generic) and is_narrow_float(data.dtype):
+        data = data.view(f"u{data.itemsize}")  # the buffer protocol has no bf16 or fp8
     try:
         return memoryview(data)
     except (TypeError, ValueError) as error:
