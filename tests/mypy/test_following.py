@@ -155,6 +155,8 @@ FILES["samples"] = """
         if n > 100:
             if p:
                 warp.sync()  # expect: warp-divergent
+        for k in range(1, n):
+            x[k] = x[k].get()  # expect: warp-unsupported
         if op == "max":
             x[0] = warp.tile(4).max(x[0])
         elif op == "sum":
@@ -173,6 +175,11 @@ FILES["samples"] = """
             x[i] = warp.shuffle(x[i] & 1, 63) + warp.tile(settings.lanes).sum(x[i])
         if i // 192 == 0:
             warp.block.sync()
+
+    @wt.kernel
+    def a_branch_may_guard_a_range(warp: Warp, n: int) -> None:
+        if n > 16:
+            warp.tile(n * n).sync()
 
     @wt.device
     def cell(a: Buffer[Any], i: PerLane[i32]) -> PerLane[Any]:
@@ -211,6 +218,12 @@ FILES["samples"] = """
             g.sync()
         if g.rank > 0:
             g.sync()  # expect: warp-divergent
+
+    @wt.device
+    def fetch(stage: Buffer[N], x: Buffer[N], own: wt.PerLaneBuffer[i32], warp: Warp) -> None:
+        stage.copy_async((0, 0), x, 0, 8)
+        if own[0] > 0:
+            warp.sync()  # expect: warp-divergent
 
     class Pair(NamedTuple, Generic[N]):
         values: Buffer[N]

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import ast
-from collections.abc import Mapping, Sequence
+from collections.abc import Container, Mapping, Sequence
 from enum import Enum, auto
 from itertools import islice
 from typing import Any, NamedTuple, TypeVar
@@ -12,14 +12,14 @@ from .._core.errors import Code, CompileError, Span
 from .._lang.context import compile_error
 
 _Option = TypeVar("_Option")
-_MOST_LITERALS = 24
+_MOST_LITERALS, _LARGEST_LITERAL = 24, 1 << 16
 
 
 class Unknown(Enum):
     """What a choice is about. A search varies them in this order."""
 
     CONSTANT = auto()  # a value of a type that has too many to try
-    RANK = auto()
+    RANK = auto()  # or where an array lives
     DTYPE = auto()  # that a TypeVar or a union restricts
     ANY_DTYPE = auto()
     LAUNCH = auto()  # the width, or the block's shape
@@ -34,8 +34,9 @@ class Choice(NamedTuple):
 
 class Finding(NamedTuple):
     error: CompileError
-    # For an error of lowering: how many places had been reached, and how many visits made.
-    progress: tuple[int, int] | None = None
+    # For an error of lowering, unlike one of the analysis: how far it had got.
+    progress: int | None = None  # in places reached
+    visits: int = 0
 
     @property
     def key(self) -> tuple[Span, str]:
@@ -53,14 +54,14 @@ class Literals:
     """
 
     def __init__(self) -> None:
-        self.ints = [4, 2, 1, 8, 16, 32, 128, 64, 256, 3]
+        self.ints = [4, 2, 1, 8, 16, 32, 128, 64, 256, 3, 0]
         self.strings: list[str] = []
         self.blocks = [128, 256, 1024]
 
     def add(self, value: Any) -> None:
         if type(value) is str:
             _extend(self.strings, value)
-        elif type(value) is int:
+        elif type(value) is int and 0 < value <= _LARGEST_LITERAL:
             _extend(self.ints, value)
             if 64 < value <= 1024 and value % 64 == 0:
                 _extend(self.blocks, value)
@@ -99,12 +100,15 @@ class Sample:
             self.choices[name] = Choice(unknown, options)
         return options[self.picks.get(name, 0) % len(options)]
 
+    def named(self, unknowns: Container[Unknown]) -> list[str]:
+        return [name for name, choice in self.choices.items() if choice.unknown in unknowns]
+
     def value(self, name: str) -> Any:
         options = self.choices[name].options
         return options[self.picks.get(name, 0) % len(options)]
 
     def fail(self, error: CompileError) -> None:
-        self.findings.append(Finding(error, (len(self.reached), self.visits)))
+        self.findings.append(Finding(error, max(len(self.reached), 1), self.visits))
 
     def find(self, other: Finding) -> Finding | None:
         return next((own for own in self.findings if own.key == other.key), None)

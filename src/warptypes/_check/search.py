@@ -6,11 +6,10 @@ the first sample that gets past the error without making an earlier one.
 
 from __future__ import annotations
 
-import ast
 import itertools
 import re
 import warnings
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from typing import NamedTuple
 
 import numpy as np
@@ -18,6 +17,7 @@ import numpy as np
 from .._core.errors import Code, CompileError, Span
 from .._frontend.source import Source
 from .._ir.nodes import If, walk
+from .coverage import unreached
 from .samples import Finding, Literals, Sample, Unknown
 from .trial import SamplingEnvironment, TooLong
 
@@ -25,15 +25,15 @@ from .trial import SamplingEnvironment, TooLong
 FIRST_VISITS = 1_500_000  # for the first sample
 SEARCH_VISITS = 200_000  # after which no further sample is tried
 _GROWTH, _LEAST_VISITS = 8, 10_000  # a later sample is dropped if it takes far more than the first
-_MOST_CASES = 16
+_MOST_CASES, _MOST_HALFWAY = 16, 6
 
 _ALL = frozenset(Unknown) - {Unknown.CASE}
 _BEARS_ON_LANES = _ALL - {Unknown.RANK, Unknown.SMALL_BLOCK}
 _OPEN = frozenset({Unknown.CONSTANT, Unknown.ANY_DTYPE})
 _COUPLED = frozenset({Unknown.RANK, Unknown.DTYPE, Unknown.ANY_DTYPE})
-# A branch often guards against these, so a sample that goes around one also gets past it.
+# A branch may guard against these, so a sample that goes around one may get past it.
 _GUARDED = (Code.RANGE, Code.UNSUPPORTED)
-_TESTS = re.compile(r"\s*(if|elif|for|while) ")
+_WORD = re.compile(r"\w+")
 
 
 class Problem(NamedTuple):
@@ -70,26 +70,25 @@ class _Search:
             self._square = True
             self._samples.clear()
             current = self._sample({})
-        found: dict[tuple[int, str], list[Problem]] = {}
-        cases, compiled = _cases(current), set[int]()
-        for case in cases:
+        settled = []
+        for case in _cases(current):
             current, errors = self._settle(self._sample({**current.picks, **case}))
-            compiled |= self._lines(current)
-            for other in self._covering(current, compiled):
+            values = (f"{name}={current.value(name)!r}" for name in case if name in current.choices)
+            settled.append((current, errors, ", ".join(values)))
+        lines = set().union(*(self._lines(sample) for sample, _, _ in settled))
+        found: dict[tuple[int, str], list[Problem]] = {}
+        for sample, errors, described in settled:
+            for other in self._covering(sample, lines):
                 errors += self._settle(other)[1]
-            described = ", ".join(
-                f"{name}={current.value(name)!r}" for name in case if name in current.choices
-            )
             problems = [Problem(error, self._place(error), described) for error in errors]
             for key, problem in {(p.place.lineno, p.error.code): p for p in problems[::-1]}.items():
                 found.setdefault(key, []).append(problem)
         problems = [
-            same[0]._replace(case="") if len(same) == len(cases) else same[0]
+            same[0]._replace(case="") if len(same) == len(settled) else same[0]
             for _, same in sorted(found.items())
         ]
-        return Verdict(
-            problems, set().union(*(s.reached for s in self._samples.values())), self._branches
-        )
+        reached = set().union(*(sample.reached for sample in self._samples.values()))
+        return Verdict(problems, reached, self._branches)
 
     def _place(self, error: CompileError) -> Span:
         span: Span | None = error._span
@@ -125,14 +124,16 @@ class _Search:
         return self._samples[key]
 
     def _neighbours(
-        self, sample: Sample, unknowns: frozenset[Unknown], text: str = ""
+        self, sample: Sample, names: Iterable[str], first: str = ""
     ) -> Iterator[tuple[str, Sample]]:
-        """Samples that differ in one choice, first those that `text` names; then in one kind."""
-        choices = {name: c for name, c in sample.choices.items() if c.unknown in unknowns}
-        words = set(re.findall(r"\w+", text))
+        """Samples that differ in one of these choices, and then in all of them that are alike.
+
+        It starts with the choices that the text `first` mentions.
+        """
+        choices, words = {name: sample.choices[name] for name in names}, set(_WORD.findall(first))
 
         def order(name: str) -> tuple[bool, int]:
-            return words.isdisjoint(re.findall(r"\w+", name)[:1]), choices[name].unknown.value
+            return _subject(name) not in words, choices[name].unknown.value
 
         changes = [
             (name, {name: n})
@@ -162,26 +163,44 @@ class _Search:
         return current, errors + current.notes
 
     def _further(self, current: Sample, finding: Finding) -> Sample | None:
+        """A sample that gets past the error, or at least gets to it later."""
         unknowns = _ALL if finding.progress else _BEARS_ON_LANES
         if finding.error.code == Code.UNCHECKED:
             unknowns = frozenset({Unknown.CONSTANT})
-        for name, other in self._neighbours(current, unknowns, finding.error._span.text):
-            is_coupled = current.choices[name].unknown in _COUPLED
-            if is_coupled and finding.progress and not other.find(finding):
+        span, halfway, around, varies = finding.error._span, [], None, False
+        text = span.text
+        for name, other in self._neighbours(current, current.named(unknowns), text):
+            is_coupled = finding.progress and current.choices[name].unknown in _COUPLED
+            if is_coupled and not other.find(finding):
                 other = self._repaired(current, other, name, finding)
-            if same := other.find(finding):
-                # One place may fail for each of several arrays in turn.
-                if is_coupled and same.progress and finding.progress:
-                    if same.progress[1] > finding.progress[1] and not _first_new(current, other):
-                        return other
-            elif _gets_past(current, other, finding):
-                return other
+            same = other.find(finding)
+            if same is None and _gets_past(current, other, finding):
+                if span in other.reached or span not in current.reached or _is_raise(span):
+                    return other
+                around = around or other
+            varies |= same is not None and same.error._cause != finding.error._cause
+            new = _first_new(current, other)
+            if is_coupled and new and new.error._span == span:
+                halfway.append((name, other))
+            elif is_coupled and same and not new:
+                if same.visits > finding.visits:  # as in a loop over several arrays
+                    return other
+                if same.error._cause != finding.error._cause:
+                    halfway.append((name, other))
+        if around and varies:  # the values are to blame, and a branch guards against them
+            return around
+        # One call may want two things, such as a dtype of one array and a rank of another.
+        for name, start in halfway[:_MOST_HALFWAY]:
+            rest = [key for key in start.named(_COUPLED) if key != name]
+            for _, other in self._neighbours(start, rest, text):
+                if not other.find(finding) and _gets_past(current, other, finding):
+                    return other
         return None
 
     def _repaired(self, current: Sample, other: Sample, name: str, finding: Finding) -> Sample:
         """Where one dtype or rank has changed, others may have to change with it."""
         unknown = current.choices[name].unknown
-        for partner in [key for key, c in current.choices.items() if c.unknown is unknown]:
+        for partner in current.named({unknown}):
             new = _first_new(current, other)
             if not new or name not in other.choices or _gets_past(current, other, finding):
                 break
@@ -194,11 +213,11 @@ class _Search:
     def _confirmed(self, current: Sample, finding: Finding) -> CompileError:
         """The error, or a note that stands for it if the samples may be to blame."""
         error = finding.error
-        names = [name for name, choice in current.choices.items() if choice.unknown in _OPEN]
+        names = current.named(_OPEN)
         if not names or error.code == Code.UNCHECKED:
             return error
-        doubtful = self._visits > SEARCH_VISITS or error._span.snippet.startswith("raise ")
-        for _, other in self._neighbours(current, _OPEN) if finding.progress else ():
+        doubtful = self._visits > SEARCH_VISITS or _is_raise(error._span)
+        for _, other in self._neighbours(current, names) if finding.progress else ():
             same = other.find(finding)
             if same is None:
                 doubtful |= error.code in _GUARDED and _passes_through(current, other, finding)
@@ -211,21 +230,29 @@ class _Search:
         fix = "annotate the values that it takes, as in `Literal[24, 48]`"
         return CompileError(Code.UNCHECKED, cause, fix, error._span)
 
-    def _covering(self, sample: Sample, compiled: set[int]) -> Iterator[Sample]:
-        """Samples that take the other arms of compile-time branches. It adds to `compiled`."""
-        if any(finding.progress for finding in sample.findings):
-            return
-        missing = _statement_lines(self._source.tree.body) - compiled
-        if not missing:
-            return
-        tests = " ".join({span.text for span in sample.reached if _TESTS.match(span.text)})
-        for _, other in self._neighbours(sample, _ALL - {Unknown.SMALL_BLOCK}, tests):
-            if not missing.isdisjoint(lines := self._lines(other)):
-                compiled |= lines
-                missing -= lines
-                yield other
-            if not missing:
-                return
+    def _covering(self, sample: Sample, lines: set[int]) -> Iterator[Sample]:
+        """Samples that take the other arms of compile-time branches. It adds to `lines`."""
+        for line, words in unreached(self._source.tree, lines):
+            names = [
+                name
+                for name in sample.named(_ALL - {Unknown.SMALL_BLOCK})
+                if _subject(name) in words
+                or (sample.choices[name].unknown is Unknown.DTYPE and "dtype" in words)
+            ]
+            for _, other in self._neighbours(sample, names) if line not in lines else ():
+                if line in self._lines(other):
+                    lines |= self._lines(other)
+                    yield other
+                    break
+
+
+def _is_raise(span: Span) -> bool:
+    return _WORD.findall(span.snippet)[:1] == ["raise"]
+
+
+def _subject(name: str) -> str:
+    """The variable that a choice is about."""
+    return _WORD.findall(name.removeprefix("len("))[0]
 
 
 def _cases(sample: Sample) -> list[dict[str, int]]:
@@ -266,30 +293,20 @@ def _gets_past(
     if span in current.reached and span not in other.reached:
         earlier = itertools.islice(current.reached, current.reached[span])
         fork = max((other.reached.get(place, 0) for place in earlier), default=0)
-        return finding.error.code in _GUARDED and (new is None or new[0] > fork + 1)
+        return finding.error.code in _GUARDED and (new is None or new > fork + 1)
     if new is None or finding.progress is None:
         return new is None
     # Progress is counted from the place itself, as a compile-time branch may shift all counts.
-    return new[0] - other.reached.get(span, 0) > finding.progress[0] - current.reached.get(span, 0)
+    return new - other.reached.get(span, 0) > finding.progress - current.reached.get(span, 0)
 
 
 def _passes_through(current: Sample, other: Sample, finding: Finding) -> bool:
     """Whether `other`, whatever its earlier errors, went as far in the place as `current` did."""
     if finding.progress is None:
         return False
-    last = next(itertools.islice(current.reached, max(finding.progress[0] - 1, 0), None), None)
+    last = next(itertools.islice(current.reached, max(finding.progress - 1, 0), None), None)
     return last in other.reached and finding.error._span in other.reached
 
 
 def _reads_rows(line: str) -> bool:
     return line.count("thread_xyz") > line.count("thread_xyz[0]")
-
-
-def _statement_lines(body: list[ast.stmt]) -> set[int]:
-    lines: set[int] = set()
-    for node in body:
-        if not isinstance(node, ast.Raise | ast.Assert | ast.Pass):
-            lines.add(node.lineno)
-        if isinstance(node, ast.If | ast.For | ast.While | ast.With | ast.FunctionDef):
-            lines |= _statement_lines([*node.body, *getattr(node, "orelse", [])])
-    return lines

@@ -17,10 +17,10 @@ from .._core.errors import Code, CompileError
 from .._core.lanes import LaneId, Role, WarpId
 from .._core.scalars import F32, I32, U32, DType, canonical
 from .._frontend.annotations import SCOPES, Annotation, TypeVars, annotation_of, dtype_mismatch
-from .._frontend.calls import at_run_time
 from .._frontend.environment import Environment
+from .._frontend.objects import at_run_time
 from .._frontend.source import Source
-from .._ir.nodes import Array, Program, Var
+from .._ir.nodes import Array, Program, Space, Var
 from .._lang.buffer import Buffer, PerLaneBuffer
 from .._lang.group import Group
 from .._lang.intrinsics import Intrinsic
@@ -31,7 +31,7 @@ from .samples import Sample, Unknown, unchecked
 _DTYPES = tuple(dict.fromkeys((F32, I32, U32, *reversed(scalars.DTYPES))))
 _SEQUENCES = (tuple, list, abc.Sequence, abc.Iterable, abc.Collection)
 _LENGTHS, _TILES, _FLOATS = (4, 2, 1, 3, 8), (8, 4, 2, 16, 32), (1.0, 0.5, 0.0, -1.0, 2.0)
-_MOST_DEPTH = 8
+_MOST_DEPTH, _EXTENT = 8, 128
 
 
 class StandIns:
@@ -161,7 +161,9 @@ class StandIns:
     def _typed(self, annotation: Annotation, name: str) -> Any:
         dtype = self._dtype(annotation, name)
         if annotation.kind is Buffer:
-            return self._buffer(name, dtype, self._rank(name))
+            spaces = [Space.GLOBAL, Space.SHARED] if self.for_a_helper else [Space.GLOBAL]
+            space = self._sample.choose(f"{name}: space", Unknown.RANK, spaces)
+            return self._buffer(name, dtype, self._rank(name), space)
         if annotation.kind is Uniform:
             self._program.params.append(variable := Var(dtype, name))
             return Uniform._of(variable)
@@ -184,7 +186,11 @@ class StandIns:
 
         return function
 
-    def _buffer(self, name: str, dtype: DType, rank: int) -> Buffer[Any]:
+    def _buffer(
+        self, name: str, dtype: DType, rank: int, space: Space = Space.GLOBAL
+    ) -> Buffer[Any]:
+        if space is not Space.GLOBAL:
+            return Buffer._of(Array(name, dtype, rank, space, (_EXTENT,) * rank))
         self._program.params.append(array := Array(name, dtype, rank))
         return Buffer._of(array)
 

@@ -79,8 +79,8 @@ class SamplingEnvironment(Environment):
         self.sample = sample
         width = sample.choose("warp.width", Unknown.LAUNCH, (32, 64))
         flat = [(threads, 1, 1) for threads in sample.literals.blocks]
-        block = sample.choose("block", Unknown.LAUNCH, _SQUARE_BLOCKS if square else flat)
-        block = sample.choose("small block", Unknown.SMALL_BLOCK, [block, *_FLAT_BLOCKS])
+        block = sample.choose("warp.block", Unknown.LAUNCH, _SQUARE_BLOCKS if square else flat)
+        block = sample.choose("warp.block, small", Unknown.SMALL_BLOCK, [block, *_FLAT_BLOCKS])
         block = (max(block[0], width), 1, 1) if block[1] == 1 else block
         program = Program(source.tree.name, source.span(source.tree), width, block)
         self.stand_ins = StandIns(source, program, sample, self)

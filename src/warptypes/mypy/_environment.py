@@ -26,9 +26,9 @@ from .._check.samples import Unknown, unchecked
 from .._check.trial import SamplingEnvironment
 from .._core.aggregates import rebuild
 from .._core.errors import CompileError
-from .._frontend.calls import at_run_time
 from .._frontend.helpers import Helper
 from .._frontend.live import LiveEnvironment
+from .._frontend.objects import at_run_time
 from .._frontend.source import Source
 from .._lang.context import CURRENT_KERNEL
 from .._runtime.kernel import device
@@ -184,7 +184,7 @@ class StaticEnvironment(SamplingEnvironment):
             return self._starred(scope, name)
         if name in scope.file.rebound:
             return self._sampled(scope, name)
-        choice = f"{scope.fullname}.{name}: binding"
+        choice = f"{name}: binding in {scope.fullname}"
         binding = (
             self.sample.choose(choice, Unknown.CONSTANT, candidates)
             if candidates[1:]

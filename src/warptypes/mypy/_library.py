@@ -163,6 +163,8 @@ def disarmed(value: Any) -> Any:
     def refuse(*args: Any, **kwargs: Any) -> NoReturn:
         raise unchecked(f"`{name}` is not run while checking")
 
+    if owner is builtins:
+        refuse.__self__ = owner  # type: ignore[attr-defined]
     return stand_in(refuse, name, module)
 
 
