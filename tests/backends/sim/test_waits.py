@@ -167,7 +167,7 @@ ENDLESS = {
     ),
     "a later block": (
         f"if b == 2:\n    x.atomic_store(0, 1)\nelse:\n    {SPIN}",
-        "Block 1 and later",
+        "block 1 may not start",
     ),
     "a lock that is never given back": (f"while {TAKE} != 0:  # !\n    pass", "(and 62 more)"),
     "a cycle of flags": (

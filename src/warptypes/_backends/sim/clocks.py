@@ -24,6 +24,7 @@ class Clocks:
 
     def begin(self, chunk: Chunk) -> None:
         self.chunk = chunk
+        self.in_order = True  # whether all threads have kept to the order of the text
         self.chunk_start = self.all_synced = self.now
         # Every access by the block, or the warp, before this time is behind all of its threads.
         self.block = np.zeros(chunk.blocks, np.int64)
@@ -54,8 +55,19 @@ class Clocks:
         assert op
         return op
 
+    def ops_since(self, record: int) -> list[Op | None]:
+        """The operations of all later events."""
+        return self._ops[(record >> self._bits) + 1 :]
+
+    def earlier_records(self, time: int, threads: Values) -> Values:
+        """These threads' records of the event that ended at `time`."""
+        return threads + (time - (1 << self._bits))
+
     def wait_of(self, record: int) -> Op | None:
         return self._waits.get(record >> self._bits)
+
+    def grid_thread(self, record: int) -> int:
+        return self._first_threads[record >> self._bits] + (record & self._thread_bits)
 
     def grid_threads(self, records: Values) -> Values:
         firsts = np.frombuffer(self._first_threads, np.intc)[records >> self._bits]

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Iterable
 
-from ..._ir.nodes import Array, Exit, Op, Operand, Statement, bodies, reads, walk, writes
+from ..._ir.nodes import Array, Exit, If, Op, Operand, Statement, bodies, reads, walk, writes
 from ..._ir.operations import OPS
 
 
@@ -33,6 +33,24 @@ class Dependences:
         while path[-1] in self.parents:
             path.append(self.parents[path[-1]])
         return path[::-1]
+
+    def may_split_block(self, branch: If) -> bool:
+        """Whether the condition is computed from a thread's place in its block."""
+        seen: set[Statement] = set()
+        waiting = [branch.condition]
+        while waiting:
+            for setter in set(self.setters.get(waiting.pop(), ())) - seen:
+                seen.add(setter)
+                name = setter.name if isinstance(setter, Op) else ""
+                if name in ("lane", "warp", "thread", "grid_thread"):
+                    return True
+                waiting += reads(setter)
+        return False
+
+    def controlling(self, access: Op) -> set[Statement]:
+        """All that decides whether an access is made, and where."""
+        index = [s for i in access.args[: access.array.rank] for s in self.setters.get(i, ())]
+        return self.slice([*index, *self.ancestors(access)[-2:-1]])
 
     def slice(self, roots: Iterable[Statement]) -> set[Statement]:
         """The roots, and all that decides whether they run and what they get."""

@@ -9,10 +9,11 @@ from typing import Any, NamedTuple
 from ..._core.errors import Code, KernelFault, Note, Span
 from ..._core.formatting import show_number
 from ..._core.geometry import Dims
+from ..._core.scalars import DType
 from ..._ir.nodes import Array, Op, Program, Region, Space
 from ..._ir.operations import OPS
+from .advice import Advice, Party
 from .chunk import Chunk, Mask, thread_name
-from .races import Use
 from .storage import Storage
 
 
@@ -60,6 +61,26 @@ def _kind_of(op: Op) -> str:
     return "atomic" if row.atomic else "store" if row.writes else "load"
 
 
+def _wrapped(index: int, dtype: DType, extent: int) -> str:
+    """Advice for an index that is too far out to come from a missing guard."""
+    bits = 8 * dtype.itemsize
+    if bits >= 32 and index > 2**bits - 2**16:
+        return (
+            f"the index is unsigned, and has wrapped round from {index - 2**bits}: test before you "
+            "subtract, or compute it in a signed type"
+        )
+    if bits == 64 and index >= -(2**31):  # widened too late
+        bits = 32
+    if -index <= 2 ** (5 * bits // 8) or (-index <= extent <= index + 2**bits):
+        return ""
+    wider = "i64" if bits >= 32 else "i32"
+    return (
+        f"the index has probably wrapped round in {bits} bits. Widen its operands before you "
+        f"multiply or add them, as in `row.astype({wider}) * n.astype({wider})`, and count in "
+        f"`{wider}` in a loop that goes so far. `using(traps=True)` finds the line that wraps"
+    )
+
+
 def bounds_error(
     op: Op, array: Array, shape: Sequence[int], who: str, index: list[int], length: int
 ) -> KernelFault:
@@ -72,6 +93,8 @@ def bounds_error(
     cause = f"{who} {verb} {name}[{', '.join(map(str, index))}], but {name} has {extent}"
     axis = next(k for k, i in enumerate(index) if not 0 <= i < shape[k])
     bound = f"{name}.size" if len(index) == 1 else f"{name}.shape[{axis}]"
+    if wrapped := _wrapped(index[axis], op.args[axis].dtype, shape[axis]):
+        return KernelFault(Code.OUT_OF_BOUNDS, cause, wrapped, op.span)
     test = "is at least 0" if index[axis] < 0 else f"is below `{bound}`"
     which = "its last element's index" if op.name.endswith("_vector") else "the index"
     fix = f"put the access under an `if` that tests that {which} {test}"
@@ -134,22 +157,17 @@ def uninitialized(op: Op, element: str, chunk: Chunk, thread: int, count: int) -
     )
 
 
-class Party(NamedTuple):
-    """One side of a race."""
-
-    op: Op
-    thread: int  # in the grid
-    use: Use
-    value: Any = None
-
-    def deed(self, chunk: Chunk, element: str) -> str:
-        value = "" if self.value is None else f"{show_number(self.value)} to "
-        return f"{chunk.name(self.thread)} {self.use.value} {value}{element}"
+def _deed(party: Party, chunk: Chunk, element: str) -> str:
+    value = "" if party.value is None else f"{show_number(party.value)} to "
+    verb = party.use.value
+    if "asynchronous" in party.op.attrs:
+        verb, value = "copies to" if party.use.writes else "copies from", ""
+    return f"{chunk.name(party.thread)} {verb} {value}{element}"
 
 
 def set_too_late(store: Party, read: Party, element: str, chunk: Chunk, count: int) -> Found:
     cause = (
-        f"{read.deed(chunk, element)}, which may still be garbage: {chunk.name(store.thread)} "
+        f"{_deed(read, chunk, element)}, which may still be garbage: {chunk.name(store.thread)} "
         f"first sets it at line {store.op.span.lineno}, with nothing to order the two"
     )
     fix = "set the element, then call `warp.block.sync()`, before any other thread uses it"
@@ -158,33 +176,28 @@ def set_too_late(store: Party, read: Party, element: str, chunk: Chunk, count: i
     return Found(error, read.thread, count, other=store.thread)
 
 
-def race(earlier: Party, later: Party, element: str, chunk: Chunk, count: int) -> Found:
+def race(
+    earlier: Party, later: Party, element: str, chunk: Chunk, count: int, advice: Advice
+) -> Found:
+    when = " in an earlier iteration" if advice.earlier_iteration else ""
     cause = (
-        f"{later.deed(chunk, element)}, and {earlier.deed(chunk, 'it')} "
-        f"at line {earlier.op.span.lineno}, with nothing to order the two"
+        f"{_deed(later, chunk, element)}, and {_deed(earlier, chunk, 'it')} "
+        f"at line {earlier.op.span.lineno}{when}, with nothing to order the two"
     )
-    if earlier.thread // chunk.block_threads != later.thread // chunk.block_threads:
-        fix = (
-            "no sync reaches between blocks: give each thread its own element, make both accesses "
-            'atomic, or hand the data over with atomics of `order="release"` and `"acquire"`'
-        )
-    elif earlier.op.span.lineno == later.op.span.lineno and later.use is Use.WRITE:
-        fix = (
-            "give each thread its own element, use an atomic, or read into a variable and sync "
-            "before writing"
-        )
-    else:
-        one_warp = earlier.thread // chunk.width == later.thread // chunk.width
-        fix = (
-            f"call `{'warp' if one_warp else 'warp.block'}.sync()` between the two, or make both "
-            "atomic. Shuffles, votes and sums order no memory"
-        )
     notes = [] if earlier.op is later.op else [Note("the other access", earlier.op.span)]
-    return Found(
-        KernelFault(Code.RACE, cause, fix, later.op.span, notes),
-        later.thread,
-        count,
-        other=earlier.thread,
+    caller = earlier.op.span.caller
+    if caller and caller != later.op.span.caller:
+        notes.append(Note("which is called from here", caller))
+    error = KernelFault(Code.RACE, cause, advice.fix, later.op.span, [*notes, *advice.notes])
+    return Found(error, later.thread, count, other=earlier.thread)
+
+
+def lost_update(store: Op, element: str, first: str, second: str, advice: str) -> str:
+    span = store.span
+    return (
+        f"{span.filename}:{span.lineno}: warning: {first} and {second} both store a value that "
+        f"they computed from {element}. Their bits are equal, so this is no race, but only one of "
+        f"the updates counts [lost-update]\n{span.show()}\n  fix: {advice}"
     )
 
 
@@ -203,7 +216,7 @@ def stuck(loop: Region, mask: Mask, blocker: Blocker | None, unstarted: int | No
         f"{_who(chunk, thread, mask.count)} can never leave this loop: nothing that it tests "
         "changes"
     )
-    fixes, notes = ["update what the loop tests"], []
+    fixes, notes = ["update what the loop tests, or check that the store it waits for is made"], []
     if blocker:
         why = (
             "A warp stays in step around a Group, so its other lanes wait"
@@ -222,8 +235,9 @@ def stuck(loop: Region, mask: Mask, blocker: Blocker | None, unstarted: int | No
         notes = [Note("they wait here", blocker.held_at), Note("the store", blocker.store)]
     if unstarted is not None:
         fixes.append(
-            f"Block {unstarted} and later ones may not start until this block ends, so wait only "
-            "for a block that started before it. For a barrier over the grid, use two launches"
+            f"If a later block is to make the store: block {unstarted} may not start until this "
+            "one ends, so wait only for a block that started before it. For a barrier over the "
+            "grid, use two launches"
         )
     error = KernelFault(Code.NO_PROGRESS, cause, ". ".join(fixes), loop.span, notes)
     return Found(error, chunk.first_thread + thread, mask.count)

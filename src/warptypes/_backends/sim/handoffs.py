@@ -97,14 +97,14 @@ class Handoffs:
             known[at] = self._join(known[at], known[at + (1 << step)])
         self._known[teams.threads] = known[teams.starts].repeat(teams.sizes)
 
-    def unordered(self, records: Values, threads: Values) -> Values:
-        """Positions, if there are any, where no chain puts the record before the thread."""
-        known, chunk = self._known[threads], self._clocks.chunk
-        if not known.all():
-            return np.flatnonzero(known == 0)
+    def not_direct(self, records: Values, threads: Values) -> Values:
+        """The positions where the thread's last few acquires do not put the record before it."""
+        nodes, chunk = self._known[threads], self._clocks.chunk
+        at = np.arange(len(nodes))
+        if not nodes.any():
+            return at
         others = self._clocks.grid_threads(records)
-        at, nodes = np.arange(len(known)), known
-        for _ in range(_DIRECT_STEPS):  # nearly always, the last acquire did it
+        for _ in range(_DIRECT_STEPS):
             rows, other, record = self._nodes[nodes], others[at], records[at]
             found = np.zeros(len(at), bool)
             for size, column in (
@@ -114,11 +114,28 @@ class Handoffs:
             ):
                 found |= (rows[:, _THREAD] // size == other // size) & (record < rows[:, column])
             at, nodes = at[~found], rows[~found, _NEWER]
-        for position in at[np.argsort(known[at], kind="stable")].tolist():
-            search = self._search_from(int(known[position]))
-            if not search.finds(int(others[position]), int(records[position])):
-                return np.array([position])
-        return at[:0]
+            if not nodes.any():
+                break
+        return at
+
+    def unordered(self, records: Values, threads: Values) -> Values:
+        """Positions, if there are any, where no chain puts the record before the thread."""
+        known = self._known[threads]
+        if not known.all():
+            return np.flatnonzero(known == 0)
+        at = self.not_direct(records, threads)  # nearly always, the last acquire did it
+        others = self._clocks.grid_threads(records)
+
+        def first_race(positions: Values) -> list[int]:
+            for position in positions.tolist():
+                search = self._search_from(int(known[position]))
+                if not search.finds(int(others[position]), int(records[position])):
+                    return [position]
+            return []
+
+        at = at[np.argsort(known[at], kind="stable")]
+        first = first_race(at)
+        return np.unique(first + first_race(at[::-1])) if first else at[:0]
 
     def _search_from(self, node: int) -> _Search:
         if node not in self._searches:

@@ -1,4 +1,4 @@
-"""Loads, stores, atomics and syncs, with their checks."""
+"""Loads, stores and atomics."""
 
 from __future__ import annotations
 
@@ -8,13 +8,9 @@ from ..._ir.nodes import Array, Op, Space
 from ..._ir.operations import ACQUIRING, OPS, RELEASING
 from . import atomics, faults
 from .chunk import Chunk, Mask, Values, bits_of
-from .clocks import Clocks, Teams
-from .copies import Copies
-from .elementwise import by_name
-from .first_stores import FirstStores
-from .handoffs import Handoffs
+from .detector import Detector
 from .observer import Observer
-from .races import Access, Race, Shadow, Use
+from .races import Access, Shadow, Use
 from .schedule import Schedule, commutes
 from .storage import Storage
 from .traits import Traits
@@ -35,27 +31,19 @@ class Memory:
     ) -> None:
         self.storages, self._schedule = storages, schedule
         self._on_fault, self._observer = on_fault, observer
-        self._clocks = Clocks(chunk_size)
-        self._handoffs = Handoffs(self._clocks) if traits.releasing else None
-        self._copies: Copies | None = None
+        self.detector = detector = Detector(traits, chunk_size, on_fault, observer)
+        self._clocks, self._handoffs = detector.clocks, detector.handoffs
+        self._signals = traits.signals
         for array, storage in storages.items():
             if uses := traits.recorded.get(array):
-                storage.shadow = Shadow(
-                    storage.table,
-                    storage.shared,
-                    uses,
-                    self._clocks,
-                    self._handoffs,
-                    traits.syncs_nest,
-                )
+                order = self._clocks, self._handoffs, traits.syncs_nest
+                storage.shadow = Shadow(storage.table, storage.shared, uses, *order)
             if array in traits.releasing:
                 storage.published = storage.table(np.int32)
 
     def begin(self, chunk: Chunk) -> None:
-        self._chunk, self._copies = chunk, None
-        self._clocks.begin(chunk)
-        if self._handoffs:
-            self._handoffs.begin()
+        self._chunk = chunk
+        self.detector.begin(chunk)
         for storage in self.storages.values():
             if storage.shared or storage.local:
                 rows = chunk.size if storage.local else chunk.blocks
@@ -91,93 +79,6 @@ class Memory:
             self._observer.access(op, storage, valid, elements, run)
         return elements, valid
 
-    def _party_of(self, record: int, use: Use, value: object = None) -> faults.Party:
-        thread = int(self._clocks.grid_threads(np.array([record]))[0])
-        return faults.Party(self._clocks.op_of(record), thread, use, value)
-
-    def _check_set(self, op: Op, storage: Storage, elements: Values, threads: Values) -> None:
-        if storage.unset is not None and len(at := storage.unset.take(elements).nonzero()[0]):
-            element = storage.name_of(elements[at[0]])
-            self._on_fault(
-                faults.uninitialized(op, element, self._chunk, int(threads[at[0]]), len(at))
-            )
-
-    def _check_set_before(
-        self, op: Op, storage: Storage, elements: Values, threads: Values
-    ) -> None:
-        if storage.first_stores is None:
-            return
-        at, records = storage.first_stores.too_early(elements, threads)
-        if len(at):
-            chunk, store = self._chunk, self._party_of(int(records[0]), Use.WRITE)
-            read = faults.Party(op, chunk.first_thread + int(threads[at[0]]), Use.ATOMIC_READ)
-            element = storage.name_of(elements[at[0]])
-            self._on_fault(faults.set_too_late(store, read, element, chunk, len(at)))
-
-    def _note_atomic_stores(self, storage: Storage, elements: Values, records: Values) -> None:
-        unset = storage.unset
-        if unset is not None and storage.first_stores is None:
-            storage.first_stores = FirstStores(
-                storage.table(np.int64), storage.shared, self._clocks, self._handoffs
-            )
-        if storage.first_stores:
-            first = np.zeros(len(elements), bool) if unset is None else unset.take(elements)
-            storage.first_stores.note(elements, records, first)
-
-    def _mark_set(self, storage: Storage, elements: Values) -> None:
-        if storage.unset is not None:
-            storage.unset[elements] = False
-            # Looking through an argument at each store would take longer than it saves.
-            if storage.array.space is not Space.GLOBAL and not np.any(storage.unset):
-                storage.unset = None
-
-    def _report(
-        self, op: Op, storage: Storage, access: Access, race: Race, values: Values | None = None
-    ) -> None:
-        at, chunk = race.position, self._chunk
-        mine = theirs = None
-        if values is not None:
-            mine = values[at]
-            there = storage.read(access.elements[at : at + 1])
-            if race.use is Use.WRITE and bits_of(there)[0] != bits_of(values)[at]:
-                theirs = there[0]
-        earlier = self._party_of(race.record, race.use, theirs)
-        later = faults.Party(op, chunk.first_thread + int(access.threads[at]), access.use, mine)
-        self._on_fault(
-            faults.race(earlier, later, storage.name_of(access.elements[at]), chunk, race.threads)
-        )
-
-    def _race_of(
-        self, storage: Storage, access: Access, changes: Values | None = None
-    ) -> Race | None:
-        assert storage.shadow
-        early = self._copies and next(self._copies.races(storage, access), None)
-        return early or next(storage.shadow.check(access, changes), None)
-
-    def _start_copy(self, op: Op, storage: Storage, first: Access, length: int) -> None:
-        self._copies = self._copies or Copies(self._chunk)
-        if race := self._copies.start(op, storage, first, length):
-            self._report(op, storage, first, race)
-
-    def commit_copies(self, op: Op, args: list[Values], mask: Mask) -> list[Values]:
-        if self._copies:  # batches that are older than every copy do not count
-            self._copies.commit(mask)
-        return []
-
-    def wait_copies(self, op: Op, args: list[Values], mask: Mask) -> list[Values]:
-        for ended in self._copies.wait(mask, op.attrs["pending"]) if self._copies else ():
-            assert ended.storage.shadow
-            records = self._clocks.record(ended.op, ended.threads, wait=op)
-            threads, records = (x.repeat(ended.length) for x in (ended.threads, records))
-            ended.storage.shadow.note(Access(ended.use, ended.elements, threads, records))
-        return []
-
-    def _track(self, op: Op, storage: Storage, access: Access) -> None:
-        if storage.shadow and access.use in storage.shadow.uses and len(access.threads):
-            if race := self._race_of(storage, access):
-                self._report(op, storage, access, race)
-            storage.shadow.note(access)
-
     def load(self, op: Op, args: list[Values], mask: Mask) -> list[Values]:
         storage, run = self.storages[op.array], len(op.results)
         start, valid = self._locate(op, storage, args, mask, run)
@@ -187,10 +88,12 @@ class Memory:
             picked, threads = storage.pick(start, valid), valid.threads
             records = self._clocks.record(op, threads) if storage.shadow else threads
             for elements in [picked, *(picked + k for k in range(1, run))]:
-                self._track(op, storage, Access(Use.READ, elements, threads, records))
-                self._check_set(op, storage, elements, threads)
+                self.detector.track(op, storage, Access(Use.READ, elements, threads, records))
+                self.detector.check_set(op, storage, elements, threads)
             if storage.shadow and "asynchronous" in op.attrs:
-                self._start_copy(op, storage, Access(Use.READ, picked, threads, records), run)
+                self.detector.start_copy(
+                    op, storage, Access(Use.READ, picked, threads, records), run
+                )
             # Read for the active lanes alone.
             if storage.local or (start.shape[2] > 1 and valid.lanes is not None):
                 return [valid.place(storage.read(picked + k if k else picked)) for k in range(run)]
@@ -210,39 +113,21 @@ class Memory:
             picked, threads = storage.pick(start, valid), valid.threads
             records = self._clocks.record(op, threads) if storage.shadow else threads
             for k, values in enumerate(args[rank:]):
-                access = Access(Use.WRITE, picked + k if k else picked, threads, records)
-                self._store(op, storage, access, valid.pick(values))
+                elements = picked + k if k else picked
+                if storage.shadow:
+                    access = Access(Use.WRITE, elements, threads, records)
+                    self.detector.store(op, storage, access, valid.pick(values))
+                else:
+                    storage.write(elements, valid.pick(values))
+                storage.mark_set(elements)
+                if storage.first_stores:
+                    storage.first_stores.forget(elements)
+                if storage.published is not None:
+                    storage.published[elements] = 0
             if "asynchronous" in op.attrs:
                 first = Access(Use.WRITE, picked, threads, records)
-                self._start_copy(op, storage, first, len(args) - rank)
+                self.detector.start_copy(op, storage, first, len(args) - rank)
         return []
-
-    def _store(self, op: Op, storage: Storage, access: Access, values: Values) -> None:
-        elements, shadow = access.elements, storage.shadow
-        if not shadow:
-            storage.write(elements, values)
-            return self._mark_set(storage, elements)
-        is_copy, changes = "asynchronous" in op.attrs, None
-        if shadow.may_race_with_stores() and not is_copy:  # equal bits excuse no copy
-            changes = _differ(storage.read(elements), values)
-        if race := self._race_of(storage, access, changes):
-            self._report(op, storage, access, race, values)
-        if changes is not None:
-            shadow.replace_bits(access, changes)
-        storage.write(elements, values)
-        if (
-            not is_copy
-            and shadow.note(access)
-            and len(lost := _differ(storage.read(elements), values).nonzero()[0])
-        ):
-            winner = np.flatnonzero(elements == elements[lost[0]])[-1]
-            clash = Race(int(lost[0]), int(access.records[winner]), Use.WRITE, len(lost))
-            self._report(op, storage, access, clash, values)
-        self._mark_set(storage, elements)
-        if storage.first_stores:
-            storage.first_stores.forget(elements)
-        if storage.published is not None:
-            storage.published[elements] = 0
 
     def atomic(self, op: Op, args: list[Values], mask: Mask) -> list[Values]:
         storage, rank, row = self.storages[op.array], op.array.rank, OPS[op.name]
@@ -255,20 +140,24 @@ class Memory:
         operands = [valid.pick(operand) for operand in args[rank:]]
         reads = row.reads and (bool(op.results) or op.name != "atomic_exchange")
         may_set = not reads and (storage.shared or storage.unset is not None)
-        is_event = storage.shadow or self._handoffs or may_set
+        is_event = storage.shadow or self._handoffs or may_set or op.array in self._signals
         records = self._clocks.record(op, threads) if is_event else threads
         if reads:  # ahead of its own acquire, which garbage would not give
-            self._check_set_before(op, storage, elements, threads)
+            self.detector.check_set_before(op, storage, elements, threads)
         old, wrote = self._perform_in_any_order(op, storage, elements, threads, operands)
         if storage.shadow:
             for use, part in ((Use.ATOMIC_WRITE, wrote), (Use.ATOMIC_READ, ~wrote)):
-                self._track(op, storage, Access(use, elements[part], threads[part], records[part]))
+                self.detector.track(
+                    op, storage, Access(use, elements[part], threads[part], records[part])
+                )
+        if op.array in self._signals:
+            self.detector.adviser.links.note(op, threads, elements, wrote)
         if reads:
-            self._check_set(op, storage, elements, threads)
+            self.detector.check_set(op, storage, elements, threads)
         if may_set:
-            self._note_atomic_stores(storage, elements, records)
+            self.detector.note_atomic_stores(storage, elements, records)
         if row.writes:
-            self._mark_set(storage, elements)
+            storage.mark_set(elements)
         return [valid.place(old)] if op.results else []
 
     def _perform_in_any_order(
@@ -312,29 +201,3 @@ class Memory:
         if handoffs and found is not None and order in ACQUIRING:
             handoffs.acquire(threads, found.astype(np.int64))
         return old, wrote
-
-    def sync(self, op: Op, args: list[Values], mask: Mask) -> list[Values]:
-        chunk, clocks = self._chunk, self._clocks
-        size = op.attrs.get("size", chunk.block_threads)
-
-        def teams() -> Teams:
-            leaders = mask.threads - mask.threads % size
-            return Teams(
-                mask.threads,
-                leaders + by_name("first_set")(mask.pick(args[0])) if args else leaders,
-            )
-
-        if "block" in op.attrs:
-            clocks.sync_blocks(mask)
-        elif size == chunk.width and not args:
-            clocks.sync_warps(mask)
-        else:
-            clocks.sync_lanes(teams())
-        if self._handoffs and self._handoffs.in_use:
-            self._handoffs.pool(teams())
-        return []
-
-
-def _differ(a: Values, b: Values) -> Values:
-    differ: Values = bits_of(a) != bits_of(b)
-    return differ

@@ -3,12 +3,11 @@
 Of each kind of access that no later one has replaced, it keeps those of the lowest and the highest
 thread. Tiles, warps and blocks are runs of threads, so a sync that orders both of those orders all
 between them. A Group's sync, or a release, can leave out a thread in between: for kernels that have
-those, a log of limited length holds the recent accesses too.
+those, a log of limited length holds the accesses in between.
 """
 
 from __future__ import annotations
 
-from collections import deque
 from collections.abc import Callable, Iterator
 from enum import StrEnum
 from typing import NamedTuple
@@ -21,6 +20,7 @@ from ..._ir.operations import OPS
 from .chunk import Values
 from .clocks import Clocks
 from .handoffs import Handoffs
+from .race_log import Log
 from .tables import Table
 
 
@@ -73,31 +73,10 @@ class Race(NamedTuple):
     threads: int  # how many have such a race
     # If the earlier access is a copy that is under way: the batches closed since it started.
     closed: int | None = None
-
-
-LOGGED_ACCESSES = 2**16
-_LOGGED_EVENTS = 64
-
-
-class _Log:
-    def __init__(self) -> None:
-        self.accesses: deque[Access] = deque()
-        self._length = 0
-
-    def add(self, access: Access) -> None:
-        self.accesses.append(access)
-        self._length += len(access.records)
-        while self._length > LOGGED_ACCESSES or len(self.accesses) > _LOGGED_EVENTS:
-            self._length -= len(self.accesses.popleft().records)
-
-    def on(self, elements: Values) -> Iterator[tuple[Values, Values]]:
-        """The logged records of these elements, each with the first, then the last, place of it."""
-        logged = np.concatenate([access.elements for access in self.accesses])
-        records = np.concatenate([access.records for access in self.accesses])
-        order = np.argsort(elements, kind="stable")
-        first, end = (np.searchsorted(elements[order], logged, side) for side in ("left", "right"))
-        for places, wanted in ((first, end > first), (end - 1, end > first + 1)):
-            yield records[wanted], order[places[wanted]]
+    distance: int = 0  # 1 for threads of different warps, 2 for those of different blocks
+    # The earlier record and the later thread of the race that is farthest from a block's first
+    # thread. As that thread usually hands data over, this one shows which sync a handoff lacks.
+    outermost: tuple[int, int] | None = None
 
 
 class Shadow:
@@ -119,7 +98,7 @@ class Shadow:
         self._slots: dict[Use, list[Table]] = {use: [] for use in uses}
         # A store whose bits were replaced: a later store is not excused by equalling the new bits.
         self._replaced: list[Table] = []
-        self._logs = {} if syncs_nest else {use: _Log() for use in uses}
+        self._logs = {} if syncs_nest else {use: Log(table) for use in uses}
         self._latest: dict[Use, int] = {}  # the time after each use's last event
 
     def _live(self, use: Use) -> list[Table]:
@@ -146,8 +125,12 @@ class Shadow:
             chunk = self._clocks.chunk
             mine, others = threads[at] + chunk.first_thread, self._clocks.grid_threads(earlier[at])
             apart = [mine // size != others // size for size in (chunk.width, chunk.block_threads)]
-            farthest = at[np.sum(apart, axis=0).argmax()]
-            yield Race(int(farthest), int(earlier[farthest]), use, len(at))
+            distances = np.sum(apart, axis=0)
+            farthest = at[distances.argmax()]
+            last = (mine % chunk.block_threads + others % chunk.block_threads).argmax()
+            outermost = int(earlier[at[last]]), int(mine[last])
+            race = Race(int(farthest), int(earlier[farthest]), use, len(at))
+            yield race._replace(distance=int(distances.max()), outermost=outermost)
 
     def check(self, access: Access, changes: Values | None = None) -> Iterator[Race]:
         """An access's races with earlier events. For a store, `changes` tells where bits change."""
@@ -163,16 +146,17 @@ class Shadow:
                         yield from self._races(replaced, hidden, use, threads)
                     at = at[changes[at]]
                 yield from self._races(earlier, at, use, threads)
-            if use in self._logs and len(self._live(use)) > 1:
+            if self._logs.get(use) and len(self._live(use)) > 1:
                 yield from self._logged_races(use, access, changes if use is Use.WRITE else None)
 
     def _logged_races(self, use: Use, access: Access, changes: Values | None) -> Iterator[Race]:
-        for earlier, places in self._logs[use].on(access.elements):
-            threads = access.threads[places]
-            at = self._clocks.unordered(earlier, threads, self._shared)
-            at = at if changes is None else at[changes[places[at]]]
-            for race in self._races(earlier, at, use, threads):
-                yield race._replace(position=int(places[race.position]))
+        overwrites = access.use is Use.WRITE and use is not Use.WRITE
+        earlier, places = self._logs[use].on(access.elements, overwrites)
+        threads = access.threads[places]
+        at = self._clocks.unordered(earlier, threads, self._shared)
+        at = at if changes is None else at[changes[places[at]]]
+        for race in self._races(earlier, at, use, threads):
+            yield race._replace(position=int(places[race.position]))
 
     def replace_bits(self, access: Access, changes: Values) -> None:
         """Remember the stores whose bits this one is about to change."""
@@ -188,25 +172,41 @@ class Shadow:
         settled, self._latest[use] = not self._live(use), self._clocks.now
         if settled:
             del self._slots[use][1:]
-        if use in self._logs:
-            if settled:
-                self._logs[use] = _Log()
-            self._logs[use].add(access)
+            if use in self._logs:
+                self._logs[use].clear()
         slots = self._fitting(self._slots[use], records)
         if len(slots) == 1:
-            if settled or not len(
-                self._clocks.unordered(slots[0].take(elements), threads, self._shared)
-            ):
+            if settled or not len(self._maybe_unordered(slots[0].take(elements), threads)):
                 slots[0][elements] = records
                 ascending = (elements[1:] > elements[:-1]).all()  # usual, and the quicker test
                 if ascending or (slots[0].take(elements) == records).all():
                     return False
             slots.append(slots[0].copy())
+        log, ousted = use in self._logs, []
         for slot, lowest in zip(slots, (True, False), strict=True):
             earlier = slot.take(elements)
-            at = self._clocks.unordered(earlier, threads, self._shared)
+            at = self._maybe_unordered(earlier, threads)
             taken = np.ones(len(elements), bool)
             taken[at] = self._clocks.is_lower(earlier[at], threads[at]) != lowest
             direction = -1 if lowest else 1
             slot[elements[taken][::direction]] = records[taken][::direction]
+            if log and len(at):
+                displaced = at[slot.take(elements[at]) == records[at]]
+                ousted.append((elements[displaced], earlier[displaced]))
+        for places, kept in [*ousted, (elements, records)] if log else ():
+            left_out = (slots[0].take(places) != kept) & (slots[1].take(places) != kept)
+            self._logs[use].add(places[left_out], kept[left_out])
         return True
+
+    def _maybe_unordered(self, earlier: Values, threads: Values) -> Values:
+        at = self._clocks.unordered(earlier, threads, self._shared)
+        if len(at) and self._handoffs:
+            return at[self._handoffs.not_direct(earlier[at], threads[at])]
+        return at
+
+    def other_stores(self, access: Access) -> Iterator[Race]:
+        """After a store was noted: those of other threads to its elements, in no order with it."""
+        for slot in self._live(Use.WRITE):
+            others = slot.take(access.elements)
+            at = self._clocks.unordered(others, access.threads, self._shared)
+            yield from self._races(others, at, Use.WRITE, access.threads)

@@ -31,7 +31,8 @@ class Scheduler:
     def __init__(self, plan: Plan, machine: Machine, schedule: Schedule | None) -> None:
         self._plan, self._nodes = plan, plan.nodes
         self._machine, self._schedule = machine, schedule
-        self._in_order = schedule is None
+        self._clocks = machine.memory.detector.clocks
+        self._clocks.in_order = schedule is None
         # Each of these three has at most one task for a node.
         self._ready: dict[int, Task] = {}
         self._held: dict[int, Task] = {}  # until other threads have caught up
@@ -49,7 +50,7 @@ class Scheduler:
         ready[0] = Task(0, machine.chunk.everyone, registers)
         while ready or self._unblock():
             task = ready.pop(min(ready))
-            if self._in_order:  # a step count then includes the other side of each branch
+            if self._clocks.in_order:  # a step count then includes the other side of each branch
                 task.steps = machine.steps
             self._run(task)
 
@@ -66,7 +67,7 @@ class Scheduler:
         machine, nodes, ready = self._machine, self._nodes, self._ready
         while True:
             node = nodes[task.pc]
-            if not self._in_order and (node.first or node.in_step):
+            if not self._clocks.in_order and (node.first or node.in_step):
                 admitted = self._admit(task, node)
                 if admitted is None:
                     return
@@ -124,7 +125,8 @@ class Scheduler:
             return True
         seen = watch.fingerprint(machine)
         same = task.pc not in self._waiting or self._awaited[task.pc] == seen
-        self._awaited[task.pc], self._in_order = seen if same else None, False
+        self._awaited[task.pc] = seen if same else None
+        self._clocks.in_order = False
         self._put(self._waiting, task)
         return False
 

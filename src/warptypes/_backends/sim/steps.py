@@ -10,6 +10,7 @@ from ..._ir.nodes import Assign, Op, Operand, Statement, Var, reads
 from ..._ir.operations import OPS, Kind
 from . import elementwise, primitives, traps, watchdog
 from .chunk import Mask, Values
+from .detector import Detector
 from .machine import Machine, Step
 from .memory import Memory
 from .tensor_cores import mma
@@ -57,11 +58,11 @@ def _method_of(op: Op) -> _Method | None:
         method: _Method = getattr(Machine, op.name)
         return method
     if op.name in ("sync", "commit_copies", "wait_copies"):
-        chosen = getattr(Memory, op.name)
-    elif row.kind is Kind.ACCESS:
-        chosen = Memory.atomic if row.atomic else Memory.store if row.writes else Memory.load
-    else:
+        order = getattr(Detector, op.name)
+        return lambda machine, op, args, mask: order(machine.memory.detector, op, args, mask) or []
+    if row.kind is not Kind.ACCESS:
         return None
+    chosen = Memory.atomic if row.atomic else Memory.store if row.writes else Memory.load
     return lambda machine, op, args, mask: chosen(machine.memory, op, args, mask)
 
 

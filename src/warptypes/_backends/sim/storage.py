@@ -77,6 +77,13 @@ class Storage:
         else:
             self._note_changes(elements, bits_of(before), bits_of(self.read(elements)))
 
+    def mark_set(self, elements: Values) -> None:
+        if self.unset is not None:
+            self.unset[elements] = False
+            # Looking through an argument at each store would take longer than it saves.
+            if self.array.space is not Space.GLOBAL and not np.any(self.unset):
+                self.unset = None
+
     def fingerprint(self) -> int:
         """A hash of the contents, for comparing with the next call's. It slows later writes."""
         self._watched = True

@@ -3,11 +3,14 @@
 from __future__ import annotations
 
 from collections import defaultdict
+from functools import cached_property
 
 from ..._ir.nodes import Array, Program, Region, Space, arrays_in, ops_in, walk
 from ..._ir.operations import OPS, RELEASING, Kind
+from .dependences import Dependences
 from .races import Use, uses_of, worth_recording
 from .schedule import ignores_order
+from .updates import Updates
 from .watchdog import Deciders
 
 
@@ -40,10 +43,23 @@ class Traits:
         # The loops that need watching: a counted one is sure to end, but may still be a wait.
         self.deciders = {loop: d for loop, d in deciders.items() if d.may_wait or not loop.counted}
         self.may_not_end = not all(loop.counted for loop in loops)
-        # The atomics that a `while` loop tests.
-        self.polls = {
-            op
-            for loop, d in deciders.items()
-            for op in d.reads
-            if OPS[op.name].atomic and not loop.counted
+        # The reads that a `while` loop tests: the ordinary ones, and the atomics.
+        tested = {op for loop, d in deciders.items() if not loop.counted for op in d.reads}
+        self.spins = {op for op in tested if not OPS[op.name].atomic}
+        self.polls = tested - self.spins
+        # The arrays through which a handoff may be meant to go.
+        self.signals = {
+            op.array
+            for op in accesses
+            if OPS[op.name].atomic
+            and op.attrs.get("op", op).results
+            and any(self.recorded.values())
         }
+
+    @cached_property
+    def dependences(self) -> Dependences:
+        return Dependences(self.program.body)
+
+    @cached_property
+    def updates(self) -> Updates:
+        return Updates(self.dependences)

@@ -1,0 +1,277 @@
+"""Works out which link between two racing accesses is missing, and says how to add it."""
+
+from __future__ import annotations
+
+from functools import cached_property
+from typing import Any, NamedTuple
+
+from ..._core.errors import Note
+from ..._ir.nodes import Const, Op, Region
+from ..._ir.operations import OPS
+from .clocks import Clocks
+from .links import BLOCK, NONE, WARP, Handoff, Links
+from .placement import Place, Text
+from .races import Race, Use
+from .traits import Traits
+
+_SYNCS = {WARP: "`warp.sync()`", BLOCK: "`warp.block.sync()`"}
+_BETWEEN_BLOCKS = "no sync reaches between blocks"
+
+
+class Party(NamedTuple):
+    """One side of a race."""
+
+    op: Op
+    thread: int  # in the grid
+    use: Use
+    value: Any = None
+
+
+class Advice(NamedTuple):
+    fix: str
+    earlier_iteration: bool = False  # of a loop, in which the other access was made
+    notes: tuple[Note, ...] = ()
+
+
+class Adviser:
+    def __init__(self, traits: Traits, clocks: Clocks) -> None:
+        self._traits, self._clocks = traits, clocks
+        self.links = Links(clocks)
+        self._known: dict[tuple[Op, Op, int, bool], Advice] = {}
+
+    @cached_property
+    def _text(self) -> Text:
+        return Text(self._traits.program, self._traits.dependences)
+
+    def advise(self, first: Party, second: Party, race: Race) -> Advice:
+        chunk = self._clocks.chunk
+        scope = WARP + sum(
+            first.thread // size != second.thread // size
+            for size in (chunk.width, chunk.block_threads)
+        )
+        key = first.op, second.op, scope, race.closed is None
+        if key not in self._known:  # a run that goes on past faults asks again and again
+            self._known[key] = self._advise(first, second, race, scope)
+        return self._known[key]
+
+    def _advise(self, first: Party, second: Party, race: Race, scope: int) -> Advice:
+        loop = self._earlier_iteration(first.op, second.op, race.record) if scope <= BLOCK else None
+        if race.closed is not None and scope <= BLOCK:
+            return self._wait_for_copy(first, second, race.closed, scope, loop)
+        if fix := self._atomic_instead(first.op, second.op):
+            return Advice(fix)
+        if handoff := self._handoff(first, second, race, scope):
+            return self._complete(handoff, first.op, second.op, scope)
+        if fix := self._lost_update(first.op, second.op, scope):
+            return Advice(fix)
+        if first.op is second.op and not loop:
+            return Advice(
+                "several threads store different values in one element. Give each its own element, "
+                "or let one thread store, or combine the values with a sum or an atomic"
+            )
+        if scope > BLOCK:
+            return Advice(
+                f"{_BETWEEN_BLOCKS}, and they run in any order. Let each block write only elements "
+                "that no other uses, as in a second array, or do the rest in a second launch. "
+                'To hand data over, set a flag with `atomic_store(..., order="release")` after the '
+                'one access, and loop on `atomic_load(..., order="acquire")` before the other'
+            )
+        return self._sync(first.op, second.op, race.record, scope, loop)
+
+    def _earlier_iteration(self, first: Op, second: Op, record: int) -> Region | None:
+        """The loop of which the first access was made in an earlier iteration than the second."""
+        text, clocks = self._text, self._clocks
+        first = clocks.wait_of(record) or first
+        loop = text.loop_around(first, second)
+        if text.position[first] > text.position[second]:
+            # Out of order, its thread may be ahead in the same iteration, unless a sync held it.
+            synced = any(op.name == "sync" for op in text.between(second, first))
+            return loop if clocks.in_order or synced else None
+        runs = clocks.ops_since(record).count(second) + (first is second)
+        return loop if runs > 1 and clocks.in_order else None
+
+    def _wait_for_copy(
+        self, copy: Party, second: Party, closed: int, scope: int, loop: Region | None
+    ) -> Advice:
+        line = self._text.place(copy.op, second.op, loop).before.lineno
+        fix = (
+            f"the copy is still under way: call `warp.wait_copies(pending={max(0, closed - 1)})` "
+            f"before line {line}"
+        )
+        if copy.thread != second.thread:
+            fix += f", and then {_SYNCS[scope]}, as a thread waits only for its own copies"
+        if not closed:
+            fix += (
+                ". Its batch is still open; with any other `pending`, `commit_copies()` comes first"
+            )
+        return Advice(fix, bool(loop))
+
+    def _atomic_instead(self, first: Op, second: Op) -> str:
+        """For an ordinary access to a flag, a lock, or the element of a compare-and-swap loop."""
+        traits, name = self._traits, first.array.name
+        for op, other in ((first, second), (second, first)):
+            line = op.span.lineno
+            if op.name == "load" and op in traits.spins and not self._has_sync(op):
+                rest = "" if OPS[other.name].atomic else f" and write it {_release(other)}"
+                return (
+                    f"a loop waits on `{name}`, so read it by "
+                    f'`{name}.atomic_load(index, order="acquire")` at line {line}{rest}'
+                )
+            if op.name == "load" and other.name == "atomic_cas":
+                if op in traits.updates.sources(other.args[other.array.rank :][:1]):
+                    return f"read the first value by `{name}.atomic_load(index)` at line {line}"
+            if op.name == "store" and other in traits.polls and not self._initializes(op, other):
+                return f"a loop waits on `{name}`, so write it {_release(op)}"
+        return ""
+
+    def _has_sync(self, load: Op) -> bool:
+        """A loop that syncs tests a result that its threads share, rather than waits for one."""
+        loop = self._text.loop_around(load, load)
+        inside = self._text.between(loop, loop.body[-1]) + loop.body[-1:] if loop else []
+        writes = self._traits.dependences.stores[load.array]
+        return any(isinstance(op, Op) and (op.name == "sync" or op in writes) for op in inside)
+
+    def _initializes(self, store: Op, poll: Op) -> bool:
+        """Whether it gives a flag its first value, rather than the one that ends the wait."""
+        position, value = self._text.position, store.args[-1]
+        others = [op for op in self._traits.dependences.stores[store.array] if op is not store]
+        is_first = position[store] < min(position[op] for op in (poll, *others))
+        return is_first and (bool(others) or (isinstance(value, Const) and not value.value))
+
+    def _handoff(self, first: Party, second: Party, race: Race, scope: int) -> Handoff | None:
+        traits, position, record = self._traits, self._text.position, race.record
+        if race.outermost and self._clocks.op_of(race.outermost[0]) is first.op:
+            record = race.outermost[0]
+            first = first._replace(thread=self._clocks.grid_thread(record))
+            second = second._replace(thread=race.outermost[1])
+        behind = traits.dependences.controlling(second.op)
+        reads = {op for op in behind if isinstance(op, Op) and OPS[op.name].atomic} | traits.polls
+
+        def is_meant(handoff: Handoff) -> bool:
+            write, read = handoff.write.op, handoff.read.op
+            if handoff.early:  # and not just the handoff of an earlier iteration
+                later = (op for op in traits.dependences.stores[write.array] if op is not first.op)
+                if any(position[op] > position[first.op] for op in later):
+                    return False
+            # A counter that hands out places is no handoff.
+            intended = read in traits.polls or handoff.releases or handoff.acquires
+            return bool(handoff.missing) and (intended or (scope > BLOCK and not handoff.early))
+
+        found = self.links.handoffs(record, first.thread, second.thread, reads)
+        return min(filter(is_meant, found), key=lambda handoff: handoff.missing, default=None)
+
+    def _complete(self, handoff: Handoff, first: Op, second: Op, scope: int) -> Advice:
+        write, read = handoff.write, handoff.read
+        steps = []
+        if handoff.early:
+            steps.append(
+                f"move {_the(write.op)} after line {first.span.lineno}, which it publishes"
+            )
+        elif write.gap != NONE:
+            why = "as a release publishes other threads' accesses only after a sync"
+            steps.append(self._call(write.gap, self._place(first, write.op), why))
+        wanted = [(write.op, "release")] * (not handoff.releases)
+        wanted += [(read.op, "acquire")] * (not handoff.acquires)
+        for op, order in dict(wanted).items():
+            both = op.attrs["order"] != "relaxed" or (len(wanted) == 2 and write.op is read.op)
+            steps.append(f'give {_the(op)} `order="{"acq_rel" if both else order}"`')
+        if read.gap != NONE:
+            why = "as an acquire covers other threads only after a sync"
+            steps.append(self._call(read.gap, self._place(read.op, second), why))
+        lacks = [
+            what
+            for what, has in (("release", handoff.releases), ("acquire", handoff.acquires))
+            if not has
+        ]
+        reason = f"has no {' and no '.join(lacks)}" if lacks else "is incomplete"
+        fix = f"the handoff through `{write.op.array.name}` {reason}: {'; '.join(steps)}"
+        if scope > BLOCK:
+            fix = f"{_BETWEEN_BLOCKS}, and {fix}"
+        notes = {read.op: "received here", write.op: "the handoff"}
+        return Advice(fix, notes=tuple(Note(t, op.span) for op, t in reversed(notes.items())))
+
+    def _place(self, first: Op, second: Op) -> Place:
+        text = self._text
+        backwards = text.position[first] > text.position[second]
+        return text.place(first, second, text.loop_around(first, second) if backwards else None)
+
+    def _lost_update(self, first: Op, second: Op, scope: int) -> str:
+        updates = self._traits.updates
+        for ours in updates.containing(first):
+            for theirs in updates.containing(second):
+                lines = sorted({update.store.span.lineno for update in (ours, theirs)})
+                if len(lines) == 1 or scope > BLOCK:
+                    where = " and ".join(map(str, lines))
+                    return (
+                        f"several threads read, change and store one element at line {where}, and "
+                        f"overwrite each other's updates: {theirs.advice}"
+                    )
+        return ""
+
+    def _sync(self, first: Op, second: Op, record: int, scope: int, loop: Region | None) -> Advice:
+        text, wait = self._text, self._clocks.wait_of(record)
+        first = wait or first
+        if not loop and text.position[first] > text.position[second]:
+            first, second, wait = second, first, None
+        place = text.place(first, second, loop)
+        between = [] if loop else text.between(first, second)
+        # A Python loop is unrolled, so its iterations show only as lines that come again.
+        twins = {(op.name, op.span) for op in (first, second)}
+        repeats = place.looped_back or any((op.name, op.span) in twins for op in between)
+        repeats |= place.same_line and first.span == second.span and first is not second
+        repeats |= place.same_line and first.name[:5] == "store" and second.name[:4] == "load"
+        if loop or repeats:
+            why = "so that the earlier iteration is over in every thread"
+            if place.looped_back and OPS[second.name].writes and not OPS[first.name].writes:
+                why = (
+                    "as the loop needs a second barrier: the earlier iteration may still be reading"
+                )
+            return Advice(self._call(scope, place, why), earlier_iteration=True)
+        if place.sides_of:
+            return Advice(
+                f"the two are on different sides of the `if` at line {place.sides_of.span.lineno}: "
+                f"do the one that comes first, call {_SYNCS[scope]} after the `if`, and then do "
+                "the other in an `if` of its own"
+            )
+        if place.same_line and first.span.caller == second.span.caller:
+            return Advice(
+                f"line {place.before.lineno} writes an element that another thread reads there. "
+                f"Read into a variable, call {_SYNCS[scope]}, and then write"
+                + self._unbranched(scope, place)
+            )
+        why = ""
+        if narrow := [op for op in between if op.name == "sync"]:
+            line = narrow[-1].span.lineno
+            why = f"as the sync at line {line} does not cover both of these threads"
+        elif wait:
+            why = f"as the wait at line {wait.span.lineno} covers only the thread's own copies"
+        elif not OPS[first.name].writes:
+            why = "so that every thread has read the element before it is overwritten"
+        elif any(OPS[op.name].scopes or op.name == "from_warp" for op in between):
+            why = "as shuffles, votes and sums order no memory"
+        return Advice(self._call(scope, place, why))
+
+    def _call(self, scope: int, place: Place, why: str) -> str:
+        call = f"call {_SYNCS[scope]} before line {place.before.lineno}"
+        return (f"{call}, {why}" if why else call) + self._unbranched(scope, place)
+
+    def _unbranched(self, scope: int, place: Place) -> str:
+        """A sync under a branch that splits its scope would not compile."""
+        dependences = self._traits.dependences
+        for branch in place.branches:
+            if not branch.uniform or (scope == BLOCK and dependences.may_split_block(branch)):
+                return (
+                    f". Every thread of the {'warp' if scope == WARP else 'block'} must reach the "
+                    f"sync, so close the `if` of line {branch.span.lineno} before it, and open it "
+                    "again after"
+                )
+        return ""
+
+
+def _the(atomic: Op) -> str:
+    return f"the `{atomic.name}` at line {atomic.span.lineno}"
+
+
+def _release(store: Op) -> str:
+    call = f'{store.array.name}.atomic_store(index, value, order="release")'
+    return f"by `{call}` at line {store.span.lineno}"
