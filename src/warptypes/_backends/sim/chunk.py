@@ -35,7 +35,7 @@ class Chunk:
 
     @property
     def everyone(self) -> Mask:
-        return Mask(self, None)  # not kept: a cycle would hold a chunk's arrays until the next GC
+        return Mask(self, None, self.size)  # not kept: a cycle would hold arrays until the next GC
 
     def spread(self, values: Values) -> Values:
         """One element a thread."""
@@ -69,9 +69,10 @@ def _xyz(number: int, extents: Dims) -> Dims:
 class Mask:
     """A set of a chunk's threads that is not empty. `lanes` is None if it holds them all."""
 
-    def __init__(self, chunk: Chunk, lanes: Values | None) -> None:
+    def __init__(self, chunk: Chunk, lanes: Values | None, count: int) -> None:
         self.chunk = chunk
         self.lanes = lanes
+        self.count = count  # of threads
         self._rows: tuple[int, Values] | None = None
 
     @cached_property
@@ -121,24 +122,22 @@ class Mask:
 
     def where(self, condition: Values) -> Mask | None:
         """Those of these threads where the condition holds; None if there are none."""
-        count = np.count_nonzero(condition)
+        count = int(np.count_nonzero(condition))
         if count == condition.size:
             return self
         if count and self.lanes is not None:
             condition = condition & self.lanes
-            count = np.count_nonzero(condition)
-            if count * self.lanes.size == self._count * condition.size:
-                return self
-        return Mask(self.chunk, condition) if count else None
+            count = int(np.count_nonzero(condition))
+        count *= self.chunk.size // condition.size
+        if count == self.count:
+            return self
+        return Mask(self.chunk, condition, count) if count else None
 
-    def without(self, condition: Values) -> Mask:
-        """The rest, where `where` gave some of these threads but not all."""
-        return Mask(self.chunk, ~condition if self.lanes is None else ~condition & self.lanes)
-
-    @property
-    def count(self) -> int:
-        size = self.chunk.size
-        return size if self.lanes is None else self._count * (size // self.lanes.size)
+    def without(self, part: Mask) -> Mask:
+        """The rest, given some of these threads but not all."""
+        assert part.lanes is not None
+        lanes = ~part.lanes if self.lanes is None else self.lanes ^ part.lanes
+        return Mask(self.chunk, lanes, self.count - part.count)
 
     def broadcast(self) -> Values:
         """Whether each thread of the chunk is one of these, by block, warp and lane."""
@@ -146,13 +145,9 @@ class Mask:
         full[...] = True if self.lanes is None else self.lanes
         return full
 
-    @cached_property
-    def _count(self) -> int:
-        return 0 if self.lanes is None else int(np.count_nonzero(self.lanes))
-
 
 def union(a: Mask, b: Mask) -> Mask:
     """Of two masks that share no thread."""
     assert a.lanes is not None and b.lanes is not None
-    lanes = a.lanes | b.lanes
-    return a.chunk.everyone if lanes.all() else Mask(a.chunk, lanes)
+    count = a.count + b.count
+    return Mask(a.chunk, None if count == a.chunk.size else a.lanes | b.lanes, count)

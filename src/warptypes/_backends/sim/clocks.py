@@ -81,7 +81,7 @@ class Clocks:
     def unordered(self, records: Values, threads: Values, shared: bool) -> Values:
         """The positions where program order and syncs do not put the record before the thread."""
         suspect = records >= (self.all_synced if shared else 1)
-        if not suspect.any():
+        if not np.count_nonzero(suspect):
             return _NOWHERE
         suspect &= (records & self._thread_bits != threads) | (records < self.chunk_start)
         at = suspect.nonzero()[0]

@@ -46,7 +46,8 @@ class Detector:
         if self._copies and (early := next(self._copies.races(storage, access), None)):
             return early
         races = storage.shadow.check(access, changes)
-        return max(races, key=lambda race: race.distance, default=None)
+        first = next(races, None)
+        return first and max([first, *races], key=lambda race: race.distance)
 
     def _report(
         self, op: Op, storage: Storage, access: Access, race: Race, values: Values | None = None

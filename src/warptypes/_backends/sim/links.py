@@ -13,7 +13,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..._ir.nodes import Array, Op
-from ..._ir.operations import ACQUIRING, OPS, RELEASING
+from ..._ir.operations import ACQUIRING, RELEASING
 from .chunk import Values
 from .clocks import Clocks
 
@@ -91,7 +91,10 @@ class Links:
         event = _Event(op, clocks.now, chunk.first_thread, threads, elements, *syncs)
         if op.results:
             self._reads.add(event)
-        if OPS[op.name].writes and wrote.any():
+        count = np.count_nonzero(wrote)
+        if count == len(wrote):
+            self._writes.add(event)
+        elif count:
             self._writes.add(event._replace(threads=threads[wrote], elements=elements[wrote]))
 
     def handoffs(

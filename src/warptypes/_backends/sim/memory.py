@@ -60,7 +60,8 @@ class Memory:
         for axis, (i, extent) in enumerate(zip(index, storage.shape, strict=True), 1):
             limit = extent - run + 1 if axis == len(index) else extent
             i = i.astype(np.int64)
-            if i.view(np.uint64).max() >= limit:  # as unsigned, a negative index is huge
+            unsigned = i.view(np.uint64)  # so that a negative index is huge
+            if (unsigned.item() if i.size == 1 else np.maximum.reduce(unsigned, None)) >= limit:
                 fits = (i >= 0) & (i < limit)
                 i, inside = i * fits, fits if inside is None else inside & fits
             elements = i if elements is None else elements * extent + i

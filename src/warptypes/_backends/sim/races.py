@@ -178,8 +178,8 @@ class Shadow:
         if len(slots) == 1:
             if settled or not len(self._maybe_unordered(slots[0].take(elements), threads)):
                 slots[0][elements] = records
-                ascending = (elements[1:] > elements[:-1]).all()  # usual, and the quicker test
-                if ascending or (slots[0].take(elements) == records).all():
+                ascending = not np.count_nonzero(elements[1:] <= elements[:-1])  # the usual case
+                if ascending or not np.count_nonzero(slots[0].take(elements) != records):
                     return False
             slots.append(slots[0].copy())
         log, ousted = use in self._logs, []

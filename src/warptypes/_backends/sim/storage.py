@@ -16,6 +16,7 @@ from .first_stores import FirstStores
 from .races import Shadow
 from .tables import Table, table
 
+_HASHED_CHANGES = 1024  # a larger write is no part of a wait, so it need not be seen to be undone
 _MIXER = np.uint64(0x9E3779B97F4A7C15)
 
 
@@ -75,13 +76,15 @@ class Storage:
         if before is None:
             self._fingerprint += 1
         else:
-            self._note_changes(elements, bits_of(before), bits_of(self.read(elements)))
+            self._note_changes(
+                elements, bits_of(before), bits_of(self.read(elements)), bool(combine)
+            )
 
     def mark_set(self, elements: Values) -> None:
         if self.unset is not None:
             self.unset[elements] = False
             # Looking through an argument at each store would take longer than it saves.
-            if self.array.space is not Space.GLOBAL and not np.any(self.unset):
+            if (self.shared or self.local) and not self.unset.any():  # type: ignore[union-attr]
                 self.unset = None
 
     def fingerprint(self) -> int:
@@ -93,8 +96,11 @@ class Storage:
         """From here on, any write changes the fingerprint."""
         self._watched = False
 
-    def _note_changes(self, elements: Values, before: Values, after: Values) -> None:
+    def _note_changes(self, elements: Values, before: Values, after: Values, repeats: bool) -> None:
         at = (before != after).nonzero()[0]
+        if len(at) > _HASHED_CHANGES and not repeats:
+            self._fingerprint += 1
+            return
         if len(at) > 1:
             at = at[np.unique(elements[at], return_index=True)[1]]
         if len(at):

@@ -24,7 +24,7 @@ class Task:
         chosen = self.mask.where(condition)
         if chosen is None or chosen is self.mask:
             return (self, None) if chosen else (None, self)
-        others = Task(self.pc, self.mask.without(condition), self.registers.copy(), self.steps)
+        others = Task(self.pc, self.mask.without(chosen), self.registers.copy(), self.steps)
         self.mask = chosen
         return self, others
 
