@@ -80,17 +80,96 @@ def test_editing_the_file_after_the_import_changes_nothing(imported, tmp_path):
     assert result_of(kernel) == {3}
 
 
-def test_ipython():
+def test_a_factory_that_runs_after_its_file_was_edited(imported, tmp_path):
+    make = imported(SAVED["plain"]).make
+    (tmp_path / "user_kernels.py").write_text("# moved down\n\n" + FACTORY, "utf-8")
+    assert result_of(make(2)) == {3}
+    (tmp_path / "user_kernels.py").write_text(FACTORY.replace("v + step", "v - step"), "utf-8")
+    with pytest.raises(wt.CompileError, match="has changed since Python read it"):
+        result_of(make(2))
+
+
+RELOADED = """
+import warptypes as wt
+def amount():
+    return 1
+@wt.device
+def helper(v):
+    return v + 10
+@wt.kernel
+def k(warp, out):
+    out[0] = helper(amount()) + 100
+def factory():
+    @wt.kernel
+    def made(warp, out):
+        out[0] = wt.minimum(1000, 9999)
+    return made
+"""
+
+NOTEBOOK = """
+import os, pathlib, numpy as np
+def show(kernel):
+    out = np.zeros(32, "i2")
+    kernel[1, 32](out)
+    print("gives", out[0])
+def edit(old, new):
+    file = pathlib.Path("reloaded.py")
+    later = file.stat().st_mtime + 10
+    file.write_text(file.read_text().replace(old, new))
+    os.utime(file, (later, later))
+"""
+
+
+def test_ipython_with_timed_cells_and_autoreload(tmp_path):
     pytest.importorskip("IPython")
-    cells = [
-        FACTORY,
-        "import numpy as np; out = np.zeros(32, 'i2'); make(2)[1, 32](out); print(out[0])",
-    ]
+    (tmp_path / "reloaded.py").write_text(RELOADED)
+    timed = "%%time\n\nimport warptypes as wt\n@wt.kernel\ndef t(warp, out):\n    out[0] = 7\n"
+    cells = {
+        NOTEBOOK + FACTORY + "show(make(2))": 3,
+        timed + "show(t)": 7,
+        timed.replace("7", "8") + "show(t)": 8,
+        "%%time" + FACTORY.replace("v + step", "v - step"): None,
+        "show(make(2))": -1,
+        "%load_ext autoreload\n%autoreload 2\nfrom reloaded import k, factory": None,
+        "show(k); edit('return 1', 'return 2')": 111,
+        "show(k); edit('1000', '2000')": 112,
+        "show(factory()); edit('v + 10', 'v + 20')": 2000,
+        "show(k); edit('+ 100', '+ 200')": 122,
+        "show(k)": 222,
+    }
     script = (
-        f"import IPython\nshell = IPython.InteractiveShell()\nfor cell in {cells!r}: "
-        "shell.run_cell(cell, store_history=True)"
+        f"import IPython\nshell = IPython.InteractiveShell.instance()\nfor cell in {[*cells]!r}: "
+        "shell.run_cell(cell, store_history=True).raise_error()"
     )
-    assert subprocess.check_output([sys.executable, "-c", script], text=True).strip() == "3"
+    printed = subprocess.check_output([sys.executable, "-c", script], text=True, cwd=tmp_path)
+    given = [int(line.split()[1]) for line in printed.splitlines() if line.startswith("gives")]
+    assert given == [value for value in cells.values() if value is not None]
+
+
+SCRIPT = """
+import multiprocessing, pickle, numpy as np, warptypes as wt
+@wt.device
+def twice(v, by=2):
+    return by * v
+@wt.kernel
+def k(warp, out, f):
+    out[warp.lane] = f(warp.lane)
+def work(launch, f):
+    out = np.zeros(64, "i4")
+    launch(out, f)
+    return int(out.sum())
+if __name__ == "__main__":
+    assert pickle.loads(pickle.dumps(k)) is k
+    jobs = [(k[1, 32], twice), (k.using(width=64)[1, 64], twice)]
+    for method in {"fork", "spawn"} & set(multiprocessing.get_all_start_methods()):
+        with multiprocessing.get_context(method).Pool(1) as pool:
+            assert pool.starmap(work, jobs) == [992, 4032]
+"""
+
+
+def test_a_pool_takes_the_kernels_and_helpers_of_the_running_script(tmp_path):
+    (tmp_path / "job.py").write_text(SCRIPT)
+    subprocess.run([sys.executable, tmp_path / "job.py"], check=True, timeout=100)
 
 
 def test_without_source_the_launch_says_so():

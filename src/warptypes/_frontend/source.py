@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import ast
 import inspect
-import linecache
+import tokenize
 import types
 from collections.abc import Callable
 from contextlib import suppress
@@ -14,6 +14,7 @@ from typing import Any, Self
 import numpy as np
 
 from .._core.errors import Code, CompileError, Span
+from .locating import Candidates, candidates_for, locate
 from .syntax import parameters_of, signature_of
 
 
@@ -50,11 +51,7 @@ class Source:
             )
         self.function = function
         self.filename = function.__code__.co_filename
-        self._first = function.__code__.co_firstlineno
-        self._lines: list[str] = []
-        with suppress(OSError, SyntaxError):
-            linecache.getlines(self.filename, function.__globals__)  # for zipped modules
-            self._lines, self._first = inspect.getsourcelines(function.__code__)
+        self._candidates = candidates_for(function)
         self.type_names = _types_around(function.__code__)
 
     @classmethod
@@ -64,7 +61,7 @@ class Source:
         Its annotations are text, and its defaults are syntax trees, evaluated at each call.
         """
         source = cls.__new__(cls)
-        source.filename, source._lines, source._first = filename, lines, 1
+        source.filename, source._text = filename, (lines, 1)
         source.tree, source.signature = tree, signature_of(tree.args, lambda default: default)
         hints = {arg.arg: arg.annotation for arg in parameters_of(tree.args)}
         hints["return"] = tree.returns
@@ -72,8 +69,24 @@ class Source:
         return source
 
     def __getstate__(self) -> dict[str, Any]:
-        derived = "tree", "signature", "annotations"
-        return {key: value for key, value in self.__dict__.items() if key not in derived}
+        state = vars(self) | {"_text": self._text}
+        state["_candidates"] = Candidates([[]] * bool(self._candidates.texts), False)
+        return {k: v for k, v in state.items() if k not in ("tree", "signature", "annotations")}
+
+    def replace_by(self, newer: Source) -> None:
+        """The module has been reloaded. Whatever was compiled is compiled again."""
+        self.__dict__ = dict(vars(newer))
+        Source.reloads += 1
+
+    @cached_property
+    def _text(self) -> tuple[list[str], int]:
+        """The lines of the `def`, and the number of the first. No lines if they are not found."""
+        code = self.function.__code__
+        if found := locate(code, self._candidates):
+            lines, first = found
+            with suppress(SyntaxError, tokenize.TokenError):
+                return inspect.getblock(lines[first - 1 :]), first
+        return [], code.co_firstlineno
 
     @cached_property
     def signature(self) -> inspect.Signature:
@@ -86,8 +99,17 @@ class Source:
 
     @cached_property
     def tree(self) -> ast.FunctionDef:
-        name, place = self.function.__name__, Span(self.filename, self._first, "")
-        if not self._lines:
+        lines, first = self._text
+        name, place = self.function.__name__, Span(self.filename, first, "")
+        if not lines and self._candidates.texts:
+            raise CompileError(
+                Code.UNSUPPORTED,
+                f"the text of `{name}` has changed since Python read it, and a kernel is compiled "
+                "from its text",
+                "run the program again, or reload the module by `importlib.reload`",
+                place,
+            )
+        if not lines:
             raise CompileError(
                 Code.UNSUPPORTED,
                 f"the source of `{name}` cannot be found, and a kernel is compiled from its text",
@@ -98,14 +120,14 @@ class Source:
         node: ast.stmt | None = None
         with suppress(SyntaxError):
             # An `if` around an indented `def` keeps its columns, and its multi-line strings.
-            indented = self._lines[0][0] in " \t"
-            node = ast.parse("if 1:\n" * indented + "".join(self._lines)).body[0]
+            indented = lines[0][0] in " \t"
+            node = ast.parse("if 1:\n" * indented + "".join(lines)).body[0]
             node = node.body[0] if isinstance(node, ast.If) else node
-            ast.increment_lineno(node, self._first - 1 - indented)
+            ast.increment_lineno(node, first - 1 - indented)
         if not isinstance(node, ast.FunctionDef) or node.name != self.function.__code__.co_name:
             raise CompileError(
                 Code.UNSUPPORTED,
-                f"`{name}` is not a plain `def`, or its file changed after it was imported",
+                f"`{name}` is not an ordinary `def`, or its file changed after it was imported",
                 "write it with `def`, without `async`; or import the file again",
                 place,
             )
@@ -114,6 +136,7 @@ class Source:
     def span(self, node: ast.AST, caller: Span | None = None) -> Span:
         """A node that runs over several lines is cut at the end of its first."""
         lineno, start = node.lineno, node.col_offset  # type: ignore[attr-defined]
-        text = self._lines[lineno - self._first].rstrip()
+        lines, first = self._text
+        text = lines[lineno - first].rstrip()
         end = node.end_col_offset if node.end_lineno == lineno else len(text.encode())  # type: ignore[attr-defined]
         return Span(self.filename, lineno, text, start, end, caller)
