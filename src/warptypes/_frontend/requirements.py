@@ -16,7 +16,7 @@ from typing import Any
 import numpy as np
 
 from .._core.errors import Code, CompileError
-from .._core.scalars import BOOL, DType, is_float
+from .._core.scalars import BOOL, I32, DType, is_float
 from .._ir.nodes import (
     Assign,
     Const,
@@ -259,7 +259,15 @@ class _Reader:
         if op is None:
             raise _unknown_at_launch()
         if op.name == "extent" and op.array in self._params:
-            return Term("extent", int, detail=(self._params[op.array], op.attrs["axis"]))
+            axis = op.attrs["axis"]
+            extent = Term("extent", int, detail=(self._params[op.array], axis))
+            if value.dtype == I32:
+                text = f"{op.array.name}.{'size' if axis is None else f'shape[{axis}]'}"
+                fits = _apply("lt", extent, _constant(2**31))
+                self._state.context.program.requirements.append(
+                    Requirement(fits, f"{text} < 2**31", ((text, extent),), op.span, implied=True)
+                )
+            return extent
         if op.name in ("blocks", "blocks_along"):
             return Term("blocks", int, detail=op.attrs.get("axis"))
         if op.name in SPELLINGS:
