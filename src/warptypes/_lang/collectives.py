@@ -76,6 +76,7 @@ class Scope:
         shared = row.result is Result.SHARED and self._shares_uniforms
         return (Uniform if shared else PerLane)._of(self._run(name, args, what)[0])
 
+    @user_facing
     def _move(self, name: str, x: Any, n: Any) -> Any:
         """A shuffle or broadcast of one value, or of each item of a tuple."""
         return map_leaves(lambda item: self._collect(name, item, n), x)
