@@ -41,7 +41,7 @@ CASES = {
         for k in wt.range(0, x[i] - 50, step):
             out[i] += k
         """,
-    "changing the counter changes no round": """
+    "changing the counter changes no iteration": """
         for k in wt.range(3):
             k += 5
             out[i] += k
@@ -71,7 +71,7 @@ CASES = {
                 break
         out[i] = total
         """,
-    "plain break": """
+    "compile-time break": """
         for j in range(100):
             if j == 3:
                 break
@@ -96,7 +96,7 @@ CASES = {
         a, b = factor(x[i])
         out[i] = 100 * a + b
         """,
-    "plain results": """
+    "constant results": """
         @wt.device
         def sign(v, zero=0, *, flip=False):
             if v > 50:
@@ -234,5 +234,81 @@ CASES = {
         int, float, new, größe, 数, NULL, __x, threadIdx, wt_, t_1, errno = (
             x[i] + n for n in range(11))
         out[i] = int + float * new - größe * 数 + NULL * __x - threadIdx + wt_ * t_1 + errno  # \\
+        """,
+    "set and read under one condition": """
+        inside = i % 3 > 0 and x[i] > 9
+        if inside:
+            value, pair = x[i], [i, i + 1]
+        if i // (x.size - 1) == 0 and 3 < i % 7 < 6:
+            other = -i
+        if not inside:
+            rest = 5
+        for k in wt.range(x[i] % 4):
+            if inside:
+                value += k
+                pair[1] += value
+        if i // (x.size - 1) == 0 and 3 < i % 7 < 6:
+            out[i] += other
+        if inside and value > 20:
+            out[i] += value
+        out[i] += sum(pair) if inside else rest
+        """,
+    "a condition from a helper, and an early exit": """
+        @wt.device
+        def wanted(n):
+            if n % 2:
+                return n > 40
+            return n < 90
+        ---
+        if wanted(i):
+            v = x[i]
+        if i > 3:
+            w = 2 * i
+        if wanted(i):
+            out[i] = v
+        if not i > 3:
+            return
+        out[i] += w
+        """,
+    "decorators and partials": """
+        import functools
+        ---
+        twice = lambda f: lambda a: f(f(a))
+        @twice
+        @wt.device
+        def step(a):
+            return a + 1 if a % 2 else a * 3
+        out[i] = functools.partial(lambda f, v: f(v), step)(x[i])
+        """,
+    "lists grow after an early exit": """
+        @wt.device
+        def total(v):
+            parts = [v]
+            if v < 10:
+                return v
+            parts += (v, 1)
+            return sum(parts)
+        ---
+        seen = []
+        if i > 200:
+            return
+        seen.append(total(x[i]))
+        seen *= 2
+        out[i] = sum(seen)
+        """,
+    "objects change where every lane passes": """
+        import collections
+        ---
+        steps, table = iter(range(9)), {"a": 1}
+        alias = table
+        table |= {"a": next(steps) + 5}
+        for k in wt.range(x[i] % 3):
+            queue = collections.deque([1, 2, 3])
+            queue.rotate()
+            out[i] += queue.popleft() * alias["a"]
+        for a, b in zip(steps, [x[i], i, 7]):
+            if b % 2:
+                break
+            out[i] += a
         """,
 }

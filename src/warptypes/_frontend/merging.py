@@ -7,7 +7,7 @@ from functools import partial
 from typing import Any
 
 from .._core.aggregates import is_aggregate
-from .._core.errors import Span
+from .._core.errors import Code, Span
 from .._core.scalars import F32, F64, DType
 from .._ir.nodes import Assign, Const, Exit, Operand, Statement, Var
 from .._lang.apply import operand
@@ -37,6 +37,10 @@ UNSET = object()
 _EXCLUDED = object()  # the binding on a path that cannot have been taken
 _MAX_CASES = 8  # for one variable; and paths into a join that is searched for them
 _MAX_CASE_DEPTH = 32
+_READ_UNDER_THE_CONDITION = (
+    "assign it earlier, ahead of the branch, as in `v = PerLane(0)` or `v = PerLane(0.0)`; or keep "
+    "the test in a variable, and read it only under that same condition"
+)
 _SCANNED = 256  # operations at the end of a path, for a result that may be a condition
 _COLUMN_COST = 20  # in items of a list
 
@@ -93,6 +97,8 @@ class Merger:
         if not cases:
             return merged
         parts = [part for part in _held(bindings) if type(part) not in ATOMS]
+        if merged.code == Code.UNBOUND:
+            merged = unassigned(what, _READ_UNDER_THE_CONDITION)
         return Conditional(merged, cases, self._state.conditions, parts)
 
     def _bindings(self, bindings: list[Any], before: Any, what: str, span: Span | None) -> Any:

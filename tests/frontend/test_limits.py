@@ -1,0 +1,58 @@
+"""Work that is too large is refused before it is done, and the rest grows with the kernel."""
+
+import pytest
+from support.texts import arguments, kernel_from
+
+import warptypes as wt
+from warptypes._frontend import limits
+from warptypes._ir.nodes import walk
+
+
+@pytest.mark.parametrize(
+    "expression",
+    [
+        "sum(itertools.repeat(i, 10**7))",
+        "max(itertools.repeat(i))",
+        "functools.reduce(operator.add, itertools.repeat(i))",
+        "sum(i for _ in itertools.count())",
+        "list(zip(range(10**9), range(10**9)))",
+        "list(filter(None, itertools.repeat(0)))",
+        "list(itertools.product(range(10**9)))",
+        "list(itertools.permutations(range(20)))",
+        "list(itertools.chain.from_iterable([range(10**9)]))",
+        "-1 in itertools.count()",
+        "[*itertools.cycle([i])]",
+        "[i] * 10**10",
+        "10**10 * (0,)",
+        "'a' * 10**10",
+        "2**10**10",
+        "1 << 10**10",
+        "f'{1:10000000000}'",
+        "math.factorial(10**8)",
+        "bytes(10**10)",
+        "np.ones((10**5, 10**5))",
+        "np.arange(10**10)",
+        "functools.reduce(lambda a, _: a + a, range(60), [0])",
+        "functools.reduce(lambda a, _: a * a, range(60), 3)",
+    ],
+)
+def test_too_much_work(expression, monkeypatch):
+    monkeypatch.setattr(limits, "MAX_STEPS", 2000)
+    monkeypatch.setattr(limits, "MAX_ITEMS_IN_ALL", 50_000)
+    kernel = kernel_from(f"import functools, itertools, operator\n---\nv = {expression}")
+    with pytest.raises(wt.CompileError, match=r"too many|the limit|has over"):
+        kernel[1, 32](*arguments())
+
+
+def test_a_loop_carries_only_the_items_that_it_uses():
+    def statements(n):
+        kernel = kernel_from(f"""
+            sums = [PerLane(0)] * {n}
+            for j in range({n}):
+                for k in wt.range(x[i] % 3):
+                    sums[j] += k + j
+            out[i] = sum(sums)
+            """)
+        return len(list(walk(kernel[1, 32]._analysed(arguments(), {})[0].body)))
+
+    assert statements(64) < 2.1 * statements(32)
