@@ -1,0 +1,11 @@
+from .terms import FALSE
+
+
+class Handoffs:
+    exist = False
+
+    def __init__(self, *a):
+        pass
+
+    def orders(self, *a):
+        return FALSE
