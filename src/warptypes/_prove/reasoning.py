@@ -17,7 +17,7 @@ _GUESS_EFFORT = 1_000_000
 
 
 class Reasoner:
-    """`given` holds in every launch. Of the `optional` formulas, `used` gets those that mattered."""
+    """`given` holds in every launch. So do the `optional` formulas, of which some get `used`."""
 
     def __init__(
         self,
