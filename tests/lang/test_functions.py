@@ -6,11 +6,10 @@ import math
 import numpy as np
 import pytest
 from support.host import assert_same_bits, run_on_host
-from support.samples import FLOATS
 
 import warptypes as wt
 from warptypes import PerLane, f32, f64, i32
-from warptypes._core.scalars import BF16, float_info
+from warptypes._core.scalars import BF16, F32, F64, float_info
 from warptypes._ir.elementwise import ELEMENTWISE
 from warptypes._lang import functions
 
@@ -40,7 +39,7 @@ def on_each_back_end(x, fast, cupy):
     return simulated, emitted, there.get()
 
 
-@pytest.mark.parametrize("dtype", [*FLOATS, BF16], ids=str)
+@pytest.mark.parametrize("dtype", [F32, F64, BF16], ids=str)
 def test_transcendentals_are_close(dtype, cupy):
     x = np.geomspace(0.01, 9, 32).astype(dtype)
     want = [list(map(f, x.tolist())) for f in (*REFERENCES.values(), lambda v: v**1.5)]

@@ -100,6 +100,8 @@ def convert(warp, x, alone, halves, bytes_):
                     packed.store_vector((s, t % 2, i), bits)
 
 
+# Each of sm_80's conversions is also sm_75's or sm_90's.
+@pytest.mark.parametrize("run", ["simulator", "host", "sm_75", "sm_90", "gpu"], indirect=True)
 def test_conversions_round_once(run):
     x = np.zeros((len(SOURCES), 2**16), wt.u64)
     for row, source, count in zip(x, SOURCES, COUNTS, strict=True):

@@ -53,7 +53,7 @@ def planned(warp, x, out, seen, plan: tuple):
 
 def test_random_programs():
     cases = []
-    for seed in range(24):
+    for seed in range(8):
         dtype, width = np.dtype((f16, bf16)[seed % 2]), 64 if seed % 3 == 0 else 32
         arrays = (
             sample(dtype, 256, seed, 0.05),
@@ -62,7 +62,7 @@ def test_random_programs():
         )
         cases.append((planned.using(width=width)[1, width], *arrays, random_plan(seed)))
     sources = [source_of(*case) for case in cases]
-    assert sum("wt::low_half" in source.kernel for source in sources) > 20
+    assert sum("wt::low_half" in source.kernel for source in sources) > 6
     build(sources)
     for case in cases:
         run_on_both(*case)

@@ -1,5 +1,5 @@
 // Each `//: names` line starts a section, which is emitted only if one of its names is used.
-// Inline PTX always has a plain twin, which HIP and the tests on the host use.
+// Inline PTX always has a twin in C++, which HIP and the tests on the host use.
 
 //: is_float is_narrow Narrow Bits Word
 template <class T> constexpr bool is_narrow = __is_class(T);  // f16, bf16 and fp8
