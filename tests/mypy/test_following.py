@@ -129,6 +129,13 @@ FILES["following"] = """
 
         return made
 
+    def larger(a: PerLane[i32], b: PerLane[i32]) -> PerLane[i32]:
+        return a if a > b else b  # expect: warp-uniform
+
+    @wt.kernel
+    def python_cannot_branch(warp: Warp, x: Buffer[i32]) -> None:
+        x[0] = warp.reduce(x[warp.lane], larger)  # expect: warp-unsupported
+
     def undecorated(warp: Warp) -> None:
         if warp.lane == 0:
             warp.sync()  # expect: warp-divergent

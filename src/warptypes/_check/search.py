@@ -191,7 +191,7 @@ class _Search:
             return around
         # One call may want two things, such as a dtype of one array and a rank of another.
         for name, start in halfway[:_MOST_HALFWAY]:
-            rest = [key for key in start.named(_COUPLED) if key != name]
+            rest = [key for key in start.named(_COUPLED | _OPEN) if key != name]
             for _, other in self._neighbours(start, rest, text):
                 if not other.find(finding) and _gets_past(current, other, finding):
                     return other
@@ -206,7 +206,8 @@ class _Search:
                 break
             change = _setting(current, [partner], other.value(name))
             candidate = self._sample({**other.picks, **change})
-            if not candidate.find(new) and _gets_past(other, candidate, new, current):
+            is_rid_of_both = not (candidate.find(new) or candidate.find(finding))
+            if is_rid_of_both and _gets_past(other, candidate, new, current):
                 other = candidate
         return other
 
@@ -217,12 +218,15 @@ class _Search:
         if not names or error.code == Code.UNCHECKED:
             return error
         doubtful = self._visits > SEARCH_VISITS or _is_raise(error._span)
-        for _, other in self._neighbours(current, names) if finding.progress else ():
+        bearing: set[str] = set()  # the choices that change what the error says
+        for name, other in self._neighbours(current, names) if finding.progress else ():
             same = other.find(finding)
             if same is None:
                 doubtful |= error.code in _GUARDED and _passes_through(current, other, finding)
-            elif error.code != Code.RANGE and same.error._cause != error._cause:
-                doubtful |= error.code == Code.UNSUPPORTED
+            elif same.error._cause != error._cause and _differs_in_one(current, other):
+                bearing.add(name)
+        # Such as a KeyError; or a call that needs three values to be right at once.
+        doubtful |= len(bearing) >= (1 if error.code == Code.UNSUPPORTED else 3)
         if not doubtful:
             return error
         tried = ", ".join(f"`{name}`" for name in names)
@@ -252,7 +256,7 @@ def _is_raise(span: Span) -> bool:
 
 def _subject(name: str) -> str:
     """The variable that a choice is about."""
-    return _WORD.findall(name.removeprefix("len("))[0]
+    return str(_WORD.findall(name.removeprefix("len("))[0])
 
 
 def _cases(sample: Sample) -> list[dict[str, int]]:
@@ -274,6 +278,10 @@ def _setting(sample: Sample, names: list[str], option: object) -> dict[str, int]
         for n, candidate in enumerate(sample.choices[name].options)
         if type(candidate) is type(option) and candidate == option
     }
+
+
+def _differs_in_one(current: Sample, other: Sample) -> bool:
+    return sum(n != current.picks.get(name, 0) for name, n in other.picks.items()) == 1
 
 
 def _first_new(current: Sample, other: Sample) -> Finding | None:

@@ -20,8 +20,8 @@ from mypy.checker import TypeChecker
 from mypy.options import Options
 from mypy.types import AnyType, TypeOfAny
 
-from ._project import Project
-from ._scopes import File
+from .._check.static.scopes import File
+from ._project import MypyProject
 
 _PLUGIN = Path(__file__).parent
 _COMPILER = str(_PLUGIN.parent)
@@ -49,7 +49,7 @@ def _marker(text: str) -> str:
 
 
 class Dependencies:
-    def __init__(self, options: Options, project: Project) -> None:
+    def __init__(self, options: Options, project: MypyProject) -> None:
         self._project, self._is_daemon = project, options.fine_grained_incremental
         self._serves_daemon = self._is_daemon or options.cache_fine_grained
         self._is_cached = options.incremental and options.cache_dir != os.devnull

@@ -10,7 +10,6 @@ from mypy import nodes, plugin
 from mypy.checker import TypeChecker
 from mypy.options import Options
 from mypy.semanal import is_trivial_body
-from mypy.server.subexpr import get_subexpressions
 from mypy.types import (
     AnyType,
     CallableType,
@@ -24,6 +23,9 @@ from mypy.types import (
 from mypy.version import __version__
 
 from .._check.search import check
+from .._check.static.environment import StaticEnvironment
+from .._check.static.library import is_ours
+from .._check.static.scopes import text_of
 from .._core.errors import Code
 from .._core.scalars import is_float
 from . import _internals as internals
@@ -32,9 +34,7 @@ from . import _messages as messages
 from ._declared import dtype_of, kind_of, sequence_item, weakest_value
 from ._dependencies import Dependencies
 from ._eager import DECORATORS, RANGED, Conditions, check_range
-from ._environment import StaticEnvironment, text_of
-from ._library import is_ours
-from ._project import Project
+from ._project import MypyProject
 from ._widening import widen
 
 _FOLDS = ("builtins.min", "builtins.max", "builtins.sum")
@@ -50,7 +50,7 @@ def _checker(ctx: _Call | plugin.FunctionSigContext | plugin.MethodSigContext) -
 class WarpPlugin(plugin.Plugin):
     def __init__(self, options: Options) -> None:
         super().__init__(options)
-        self._project = Project(self)
+        self._project = MypyProject(self)
         self._dependencies = Dependencies(options, self._project)
         self._last_binder: object = None
         self._conditions: tuple[TypeChecker, Conditions] | None = None
@@ -193,7 +193,7 @@ class WarpPlugin(plugin.Plugin):
             cause = f"{unchecked}, as it has no plain `def` in this file"
             return messages.fail(checker, Code.UNCHECKED, place, cause)
         tree, scope = found
-        environment.local_type = partial(_local_type, function)
+        self._project.function = function
         try:
             verdict = check(text_of(tree, scope), kind == "kernel", environment)
         except Exception as error:  # never a crash of mypy, and never silence
@@ -216,14 +216,6 @@ def _is_skipped(checker: TypeChecker, function: nodes.FuncDef) -> bool:
 def _needs_sentinel(function: nodes.FuncDef) -> bool:
     body = function.body
     return bool(body.body) and not internals.wrapped_body(function) and not is_trivial_body(body)
-
-
-def _local_type(function: nodes.FuncDef, name: str) -> Type | None:
-    """Of a variable that the function takes from one around it."""
-    for node in get_subexpressions(function.body):
-        if isinstance(node, nodes.NameExpr) and node.name == name and node.kind == nodes.LDEF:
-            return getattr(node.node, "type", None)
-    return None
 
 
 def _fold(ctx: plugin.FunctionContext) -> Type:

@@ -9,19 +9,25 @@ import os
 import tokenize
 import warnings
 from contextlib import suppress
+from typing import Any, Literal
 
 from mypy import nodes
 from mypy.modulefinder import BuildSource
 from mypy.options import Options
 from mypy.plugin import Plugin
+from mypy.server.subexpr import get_subexpressions
+from mypy.types import FunctionLike, get_proper_type
 
-from ._scopes import File
+from .._check.static.project import ClassFinder, Declared, Kind
+from .._check.static.scopes import File
+from ._declared import hint_of
 
 
-class Project:
+class MypyProject:
     def __init__(self, plugin: Plugin) -> None:
         self._plugin = plugin
         self._options: Options = plugin.options
+        self.function: nodes.FuncDef | None = None  # the one being checked
         self._files: dict[str, tuple[str, File | None]] = {}
         # mypy keeps no text for plugins. `mypy -c` and editors hand it text that is in no file.
         sources = (found for found in gc.get_objects() if type(found) is BuildSource)
@@ -33,6 +39,30 @@ class Project:
     def symbol(self, fullname: str) -> nodes.SymbolNode | None:
         found = self._plugin.lookup_fully_qualified(fullname)
         return found.node if found else None
+
+    def has_module(self, module: str) -> bool:
+        return self.tree(module) is not None
+
+    def is_public(self, module: str, name: str) -> bool:
+        tree = self.tree(module)
+        return tree is not None and name in tree.names and tree.names[name].module_public
+
+    def declared(self, fullname: str, class_named: ClassFinder) -> Declared:
+        symbol = self.symbol(fullname)
+        if isinstance(symbol, nodes.MypyFile):
+            return Declared(Kind.MODULE, symbol.fullname)
+        if isinstance(symbol, nodes.Var) and symbol.final_value is not None:
+            return Declared(Kind.VARIABLE, Literal[symbol.final_value])
+        typ = get_proper_type(getattr(symbol, "type", None))
+        if isinstance(symbol, nodes.TypeInfo) or isinstance(typ, FunctionLike):
+            return Declared(Kind.FUNCTION, hint_of(getattr(typ, "ret_type", None), class_named))
+        return Declared(Kind.VARIABLE, hint_of(typ, class_named))
+
+    def local_hint(self, name: str, class_named: ClassFinder) -> Any:
+        for node in get_subexpressions(self.function.body) if self.function else ():
+            if isinstance(node, nodes.NameExpr) and node.name == name and node.kind == nodes.LDEF:
+                return hint_of(getattr(node.node, "type", None), class_named)
+        return Any
 
     def text(self, path: str) -> str:
         """As mypy reads it: an editor's buffer stands for the file. Empty if it cannot be read."""
@@ -47,7 +77,6 @@ class Project:
         return ""
 
     def file(self, module: str) -> File | None:
-        """None for a module that mypy did not find, or knows only by a stub."""
         tree = self.tree(module)
         if tree is None or tree.is_stub:
             return None

@@ -7,8 +7,8 @@ import types
 from collections.abc import Callable
 from typing import Any
 
-from .._core.errors import CompileError
-from .._frontend.live import OUR_TYPE_NAMES
+from ..._core.errors import CompileError
+from ..._frontend.live import OUR_TYPE_NAMES
 
 
 def read_annotation(

@@ -10,12 +10,12 @@ import typing
 from collections.abc import Callable
 from typing import Any
 
-from .._check.samples import unchecked
-from .._frontend.environment import Environment
-from .._frontend.helpers import Helper
-from .._frontend.source import Source
-from .._runtime.kernel import Kernel, device, kernel
-from ._library import stand_in
+from ..._frontend.environment import Environment
+from ..._frontend.helpers import Helper
+from ..._frontend.source import Source
+from ..._runtime.kernel import Kernel, device, kernel
+from ..samples import unchecked
+from .library import stand_in
 
 _ABSENT = object()
 

@@ -6,12 +6,12 @@ import ast
 import types
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from .._check.samples import unchecked
-from .._core.errors import CompileError
-from ._scopes import Scope
+from ..._core.errors import CompileError
+from ..samples import unchecked
+from .scopes import Scope
 
 if TYPE_CHECKING:
-    from ._environment import StaticEnvironment
+    from .environment import StaticEnvironment
 
 # Python would call these by itself, at times of its own choosing.
 _LEFT_OUT = "__del__", "__getattr__", "__getattribute__", "__init_subclass__", "__slots__"

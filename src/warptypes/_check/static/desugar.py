@@ -1,4 +1,4 @@
-"""Rewrites Python that is common outside kernels as Python that the front end has."""
+"""Rewrites Python from outside kernels, so that the front end gives it Python's meaning."""
 
 from __future__ import annotations
 
@@ -6,18 +6,30 @@ import ast
 import copy
 from typing import Any, TypeVar
 
-from .._check.samples import unchecked
-from ._library import stand_in
+from ..._lang.values import AnyValue
+from ..samples import unchecked
+from .library import stand_in
 
 _Node = TypeVar("_Node", bound=ast.AST)
 _CONSTRUCTORS = "__init__", "__post_init__"
+_TESTING = ast.If, ast.IfExp, ast.While, ast.Assert
+_REWRITTEN = *_TESTING, ast.BoolOp, ast.DictComp, ast.SetComp, ast.Assign, ast.AnnAssign
 
 
 def desugared(node: _Node) -> _Node:
-    is_constructor = getattr(node, "name", "") in _CONSTRUCTORS
-    if is_constructor or any(isinstance(n, ast.DictComp | ast.SetComp) for n in ast.walk(node)):
-        node = ast.fix_missing_locations(_Desugar(is_constructor).visit(copy.deepcopy(node)))
-    return node
+    """For an undecorated function, or an expression outside any function."""
+    if not any(isinstance(part, _REWRITTEN) for part in ast.walk(node)):
+        return node
+    rewriter, node = _Desugar(getattr(node, "name", "") in _CONSTRUCTORS), copy.deepcopy(node)
+    rewrite = rewriter.generic_visit if isinstance(node, ast.FunctionDef) else rewriter.visit
+    return ast.fix_missing_locations(rewrite(node))  # type: ignore[return-value]
+
+
+def _tested(value: Any) -> Any:
+    """Python's own test, which refuses a run-time value where the front end would branch."""
+    if isinstance(value, AnyValue):
+        bool(value)
+    return value
 
 
 def _set_field(owner: Any, name: str, value: Any) -> None:
@@ -33,6 +45,17 @@ def _call(function: Any, args: list[ast.expr], place: ast.AST) -> ast.Call:
 class _Desugar(ast.NodeTransformer):
     def __init__(self, is_constructor: bool) -> None:
         self._is_constructor = is_constructor
+
+    def visit(self, node: ast.AST) -> Any:
+        if isinstance(node, ast.FunctionDef):  # which may be a helper
+            return node
+        node = super().visit(node)
+        tested = stand_in(_tested, "_tested", __name__)
+        if isinstance(node, _TESTING) and not isinstance(node.test, ast.Constant):
+            node.test = _call(tested, [node.test], node.test)
+        elif isinstance(node, ast.BoolOp):
+            node.values[:-1] = [_call(tested, [value], value) for value in node.values[:-1]]
+        return node
 
     def visit_DictComp(self, node: ast.DictComp) -> ast.AST:
         pairs = ast.ListComp(ast.Tuple([node.key, node.value], ast.Load()), node.generators)

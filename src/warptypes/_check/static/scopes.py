@@ -8,6 +8,8 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple, TypeAlias
 
+from ..._frontend.source import Source
+
 _Owner: TypeAlias = ast.Module | ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef
 _OWNERS = ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef
 _BLOCKS = "body", "orelse", "finalbody", "handlers", "cases"
@@ -147,6 +149,22 @@ class Scope:
                 for block in _BLOCKS:
                     for part in getattr(node, block, []):
                         self._add_all([part] if isinstance(part, ast.stmt) else part.body, False)
+
+
+class Text(Source):
+    """`line` is where it stands in `scope`. A function's body may run `later`, at any time."""
+
+    scope: Scope
+    line: int
+    later: bool
+
+
+def text_of(tree: ast.FunctionDef, scope: Scope, later: bool = True) -> Text:
+    source = Text.from_text(scope.file.path, scope.file.lines, tree)
+    source.scope, source.line, source.later = scope, tree.lineno, later
+    if isinstance(scope.node, ast.ClassDef) and list(source.signature.parameters)[:1] == ["self"]:
+        source.annotations.setdefault("self", scope.node.name)
+    return source
 
 
 def _stored(statement: ast.AST) -> Iterator[str]:

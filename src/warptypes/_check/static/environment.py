@@ -2,7 +2,7 @@
 
 A name is followed to the statement that binds it, in any module. A constant's expression and the
 body of an undecorated function are evaluated by the front end too, which calls nothing but what
-`_library` allows. What cannot be followed is a sample of its type, or else unchecked.
+`library` allows. What cannot be followed is a sample of its type, or else unchecked.
 """
 
 from __future__ import annotations
@@ -19,45 +19,25 @@ from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
-from mypy import nodes
-from mypy.types import FunctionLike, Type, get_proper_type
-
-from .._check.samples import Unknown, unchecked
-from .._check.trial import SamplingEnvironment
-from .._core.aggregates import rebuild
-from .._core.errors import CompileError
-from .._frontend.helpers import Helper
-from .._frontend.live import LiveEnvironment
-from .._frontend.objects import at_run_time
-from .._frontend.source import Source
-from .._lang.context import CURRENT_KERNEL
-from .._runtime.kernel import device
-from . import _library as library
-from ._annotations import read_annotation
-from ._classes import class_from
-from ._declared import hint_of
-from ._desugar import desugared
-from ._project import Project
-from ._replacements import replacements
-from ._scopes import Binding, File, Scope
+from ..._core.aggregates import rebuild
+from ..._core.errors import CompileError
+from ..._frontend.helpers import Helper
+from ..._frontend.live import LiveEnvironment
+from ..._frontend.objects import at_run_time
+from ..._frontend.source import Source
+from ..._lang.context import CURRENT_KERNEL
+from ..._runtime.kernel import device
+from ..samples import Unknown, unchecked
+from ..trial import SamplingEnvironment
+from . import library
+from .annotations import read_annotation
+from .classes import class_from
+from .desugar import desugared
+from .project import Kind, Project
+from .replacements import replacements
+from .scopes import Binding, File, Scope, Text, text_of
 
 _IMMUTABLE = int, float, str, bytes, frozenset, range, types.FunctionType, type, types.NoneType
-
-
-class Text(Source):
-    """`line` is where it stands in `scope`. A function's body may run `later`, at any time."""
-
-    scope: Scope
-    line: int
-    later: bool
-
-
-def text_of(tree: ast.FunctionDef, scope: Scope, later: bool = True) -> Text:
-    source = Text.from_text(scope.file.path, scope.file.lines, tree)
-    source.scope, source.line, source.later = scope, tree.lineno, later
-    if isinstance(scope.node, ast.ClassDef) and list(source.signature.parameters)[:1] == ["self"]:
-        source.annotations.setdefault("self", scope.node.name)
-    return source
 
 
 @dataclass(frozen=True)
@@ -73,7 +53,6 @@ class StaticEnvironment(SamplingEnvironment):
     def __init__(self, project: Project) -> None:
         self._project = project
         self.files: dict[str, File | None] = {}
-        self.local_type: Callable[[str], Type | None] = lambda name: None
         self._known: dict[tuple[Binding, str], Any] = {}
         self._guessed: dict[tuple[Binding, str], tuple[object, Any]] = {}
         self._evaluating: set[tuple[Binding, str]] = set()
@@ -139,16 +118,20 @@ class StaticEnvironment(SamplingEnvironment):
         """`module.name`. Raises AttributeError only if a launch is sure to."""
         fullname = f"{module}.{name}"
         if real := library.library_module(module):
-            if library.is_ours(module) and name not in vars(real) and self._project.tree(fullname):
+            if (
+                library.is_ours(module)
+                and name not in vars(real)
+                and self._project.has_module(fullname)
+            ):
                 return self._module(fullname)
             value = getattr(real, name)
             return self._module(value.__name__) if type(value) is type(real) else self._safe(value)
         if file := self.file(module):
             with suppress(KeyError):
                 return self._in_scope(file.scope, name, len(file.lines) + 1, False)
-        if library.library_module(fullname) or self._project.tree(fullname):
+        if library.library_module(fullname) or self._project.has_module(fullname):
             return self._module(fullname)
-        return self._declared(self._project.symbol(fullname), fullname)
+        return self._declared(fullname)
 
     def _module(self, name: str) -> Any:
         return library.library_module(name) or Module(name)
@@ -156,7 +139,7 @@ class StaticEnvironment(SamplingEnvironment):
     def _member(self, owner: Any, name: str) -> Any:
         fullname = getattr(owner, "stands_for", None)
         if isinstance(fullname, str) and not hasattr(owner, name):
-            return self._declared(self._project.symbol(f"{fullname}.{name}"), f"{fullname}.{name}")
+            return self._declared(f"{fullname}.{name}")
         return self._safe(getattr(owner, name))
 
     def _find(self, scope: Scope, name: str, line: int, later: bool, owner: ast.AST | None) -> Any:
@@ -195,8 +178,7 @@ class StaticEnvironment(SamplingEnvironment):
     def _starred(self, scope: Scope, name: str) -> Any:
         for node in reversed(scope.star_imports):
             module = _imported(scope.file, node)
-            found = self._project.tree(module)
-            if found and name in found.names and found.names[name].module_public:
+            if self._project.is_public(module, name):
                 return self.exported(module, name)
         raise KeyError(name)
 
@@ -314,27 +296,26 @@ class StaticEnvironment(SamplingEnvironment):
         annotation = getattr(node, "annotation", None)
         hint = self.hint(annotation, scope, scope.bindings[name][0].line) if annotation else Any
         if self.stand_ins.hint(hint) is Any or getattr(node, "arg", "") in _starred(scope):
-            symbol = None if is_local else self._project.symbol(f"{scope.fullname}.{name}")
-            typ = self.local_type(name) if is_local else getattr(symbol, "type", None)
-            hint = hint_of(typ, self._class)
+            if is_local:
+                hint = self._project.local_hint(name, self._class)
+            else:
+                kind, content = self._project.declared(f"{scope.fullname}.{name}", self._class)
+                hint = content if kind is Kind.VARIABLE else Any
         return self._sample_of(hint, name, error)
 
-    def _declared(self, symbol: nodes.SymbolNode | None, fullname: str) -> Any:
-        """A name of which mypy knows only the type."""
+    def _declared(self, fullname: str) -> Any:
+        """A name whose text is not known."""
         module, _, name = fullname.rpartition(".")
-        if isinstance(symbol, nodes.MypyFile):
-            return self._module(symbol.fullname)
-        if isinstance(symbol, nodes.Var) and symbol.final_value is not None:
-            return symbol.final_value
-        typ = get_proper_type(getattr(symbol, "type", None))
-        if not isinstance(symbol, nodes.TypeInfo) and not isinstance(typ, FunctionLike):
-            return self._sample_of(hint_of(typ, self._class), fullname)
+        kind, content = self._project.declared(fullname, self._class)
+        if kind is Kind.MODULE:
+            return self._module(content)
+        if kind is Kind.VARIABLE:
+            return self._sample_of(content, fullname)
 
         def function(*args: Any, **kwargs: Any) -> Any:
             if at_run_time([*args, *kwargs.values()]):
                 raise unchecked(f"the text of `{fullname}` is not known")
-            hint = hint_of(getattr(typ, "ret_type", None), self._class)
-            return self._sample_of(hint, f"{name}(...)")
+            return self._sample_of(content, f"{name}(...)")
 
         # Any other may be a helper, so the front end must not take it for an undecorated function.
         is_no_helper = module.partition(".")[0] in (*sys.stdlib_module_names, "numpy")

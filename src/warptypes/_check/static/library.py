@@ -22,8 +22,8 @@ from typing import Any, NoReturn
 
 import numpy as np
 
-from .. import _check, _core, _frontend, _ir, _lang, _passes
-from .._check.samples import unchecked
+from ... import _check, _core, _frontend, _ir, _lang, _passes
+from ..samples import unchecked
 
 _PACKAGE = _core.__name__.partition(".")[0]
 _OURS = tuple(package.__name__ for package in (_check, _core, _frontend, _ir, _lang, _passes))
