@@ -107,6 +107,18 @@ def test_an_end_that_is_left_out_gets_a_warning(case, unused):
     assert re.findall(r"warning: .* but (.*)", str(report)) == unused and not report.faults
 
 
+def test_a_lost_update_of_equal_values_gets_one_warning():
+    case = """
+        for n in range(2):
+            v = out[0]
+            warp.block.sync()
+            out[0] = v + 1
+            warp.block.sync()
+        """
+    (warning,) = wt.check(kernel_from(case)[1, 64], *arguments()).warnings
+    assert "atomic_add" in warning
+
+
 def raises(x, out):
     np.testing.assert_array_equal(out, x + 1)
 
@@ -208,7 +220,14 @@ def test_a_small_wrong_value_is_not_taken_for_rounding():
 
 @pytest.mark.parametrize(
     "options",
-    [{"expect": 3}, {"widths": 32}, {"widths": (48,)}, {"schedules": -1}, {"traps": "yes"}],
+    [
+        {"expect": 3},
+        {"expect": lambda out: True},
+        {"widths": 32},
+        {"widths": (48,)},
+        {"schedules": -1},
+        {"traps": "yes"},
+    ],
 )
 def test_bad_options(options):
     with pytest.raises(wt.LaunchError):

@@ -17,6 +17,7 @@ class TrapStep(StrEnum):
 
     MERGE = "merge"  # (*taints) -> the taint that is kept
     PASS_ON = "pass on"  # (taint, result) -> what the result keeps of its operands' taint
+    KEEP = "keep"  # (taint) -> the same, but it lasts even if the float becomes finite
     SELECT = "select"  # (condition, taint, taint) -> the chosen one
     LOGIC = "logic"  # (a, b, their taints) -> the taint of `a & b` or `a | b` on bools
     ARITHMETIC = "arithmetic"  # (taint, result, *operands) -> as PASS_ON, with any new trap

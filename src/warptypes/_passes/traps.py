@@ -35,7 +35,10 @@ from .._ir.traps import SUMS, WRAPPING, TrapStep, may_trap
 CLEAN = constant(0, I64)
 
 _MASK_MAKERS = ("ballot", "match_any", "present", "partition")
-_MASK_KEEPERS = ("copy", "where", "and", "or", "invert", "astype", "view", "bit_and", "bit_or")
+_MASK_KEEPERS = (
+    *("copy", "where", "astype", "view"),
+    *("and", "or", "xor", "invert", "bit_and", "bit_or", "bit_xor"),
+)
 
 
 def add_traps(program: Program) -> Program:
@@ -80,6 +83,14 @@ class _Trapping(Rewriter):
         statements = list(walk(program.body))
         self._read = {operand for statement in statements for operand in reads(statement)}
         ops = [s for s in statements if isinstance(s, Op) and _computes(s)]
+        self._copied: dict[Operand, Operand] = {
+            op.results[0]: op.args[0] for op in ops if op.name == "copy"
+        }
+        self._shuffled: dict[Operand, Operand] = {
+            op.results[0]: self._copied.get(op.args[0], op.args[0])
+            for op in ops
+            if _moves_values(op)
+        }
         self._masks = _reached(
             statements,
             (op.results[0] for op in ops if op.name in _MASK_MAKERS),
@@ -202,9 +213,17 @@ class _Trapping(Rewriter):
         taint = self._merged(op, op.args)
         if self._narrows_a_mask(op):
             return [self._step(TrapStep.NARROW_MASK, op, taint, *op.results, *op.args)]
-        if may_trap(op):
-            return [self._step(TrapStep.ARITHMETIC, op, taint, r, *op.args) for r in op.results]
-        return [self._passed_on(op, taint, result) for result in op.results]
+        if not may_trap(op):
+            return [self._passed_on(op, taint, result) for result in op.results]
+        taints = [self._step(TrapStep.ARITHMETIC, op, taint, r, *op.args) for r in op.results]
+        return [self._step(TrapStep.KEEP, op, *taints)] if self._sums_by_hand(op) else [*taints]
+
+    def _sums_by_hand(self, op: Op) -> bool:
+        """A step of a float sum by shuffles. Some lanes' sums go unused, so its trap must wait."""
+        if op.name != "add" or not is_float(op.results[0].dtype):
+            return False
+        a, b = (self._copied.get(arg, arg) for arg in op.args)
+        return self._shuffled.get(a) is b or self._shuffled.get(b) is a
 
     def _passed_on(self, op: Op, taint: Operand, result: Var) -> Operand:
         if taint is CLEAN or op.name == "copy" or not any(is_float(a.dtype) for a in op.args):

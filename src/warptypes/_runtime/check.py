@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+import inspect
 import reprlib
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 from math import prod
 from typing import Any
@@ -51,11 +52,6 @@ def check(
     It gives the Report of the first run.
     """
     launch = configured(launch, "wt.check")
-    if expect is not None and not callable(expect):
-        raise LaunchError(
-            f"`expect` must be a function, but is a {type(expect).__name__}",
-            "pass one that takes the kernel's arguments: `expect=lambda x, out: (out == x).all()`",
-        )
     if not isinstance(widths, Iterable):
         raise LaunchError("`widths` must be a sequence", f"write `widths=({widths!r},)`")
     options = launch._kernel._options
@@ -91,7 +87,10 @@ class _Checker:
         self._start = copied(binding, only=())  # on the host
         self._positional = dict(zip(binding.structures, args, strict=False))
         self._given = self._positional | kwargs
+        self._expected = [name for name in binding.structures if name in self._given]
         self.runs: list[str] = []
+        if expect is not None:
+            _require_signature(expect, self._expected)
 
     def can_run(self, launch: Launch[...]) -> bool:
         """Whether the kernel, its assertions and its requirements allow the launch's width."""
@@ -127,15 +126,10 @@ class _Checker:
         return run
 
     def _judge(self, expect: Callable[..., object], launch: Launch[...], result: Binding) -> None:
-        arguments = result.arguments()
+        found = result.arguments()
+        arguments = [_like(self._given[name], found[name]) for name in self._expected]
         try:
-            verdict = expect(
-                *(
-                    _like(self._given[name], new)
-                    for name, new in arguments.items()
-                    if name in self._given
-                )
-            )
+            verdict = expect(*arguments)
         except AssertionError as error:
             raise self._mismatch(launch, str(error).strip()) from error
         except Exception as error:
@@ -194,6 +188,17 @@ class _Checker:
         ]
         shape = f"[{_extents(launch._grid)}, {_extents(launch._block)}]"
         return f"{launch._kernel.__name__}{using}{shape}({', '.join(arguments)})"
+
+
+def _require_signature(expect: Callable[..., object], names: list[str]) -> None:
+    fix = f"pass a function that takes ({', '.join(names)}), and asserts or gives a bool"
+    if not callable(expect):
+        raise LaunchError(f"`expect` must be a function, but is a {type(expect).__name__}", fix)
+    try:
+        with suppress(ValueError):  # a function in C may have no signature
+            inspect.signature(expect).bind(*names)
+    except TypeError as error:
+        raise LaunchError(f"`expect` cannot take the kernel's arguments: {error}", fix) from None
 
 
 def _passes(verdict: Any) -> bool:

@@ -77,6 +77,8 @@ REACH_A_USE = [
     ("nan", "f[t] = wt.where(nan > 0, 1.0, 2.0)"),
     ("nan", "f[t] = warp.max(nan)"),
     ("inf", "f[t] = inf / inf"),
+    ("inf", "f[t] = 1 / warp.all_reduce(inf, lambda a, b: a + b)"),
+    ("inf", "v = inf\nfor n in wt.range(5):\n    v += warp.shuffle_xor(v, 1 << n)\nf[t] = 1 / v"),
     ("inf", "if inf > 5:\n    out[i] = 1"),
     ("inf", "f[t] = 1 / warp.block.sum(inf)"),
 ]
@@ -107,6 +109,7 @@ HARMLESS = [
     "f[t] = inf.astype(f8e5m2).astype(f32) + wt.erf(inf) + wt.log1p(-odd.astype(f32))",
     "out[i] = wt.isfinite(inf).astype(i32)",
     "f[t] = 1 / (1 + inf)",
+    "v = inf + warp.shuffle_xor(inf, 1)\nif warp.lane > 3:\n    f[t] = v",
     "f[t] = wt.minimum(inf, 5.0)",
     "f[t] = warp.min(inf)",
     "f[t] = wt.where(wt.isnan(nan), 0.0, nan)",
@@ -215,15 +218,15 @@ def k(warp, x, out):
 
 def test_every_signed_operation_is_known_to_wrap_or_not():
     """An operation that is added to the table must be put on one side."""
-    silent = {"left_shift", "right_shift", "astype", "view", "intrinsic"}
-    cannot = {"remainder", "and", "or", "xor", "invert", "minimum", "maximum", "where", "copy"}
+    silent = {"left_shift", "right_shift", "intrinsic"}
+    cannot = {"remainder", "and", "or", "xor", "invert", "minimum", "maximum", "where"}
     signed = {
         name
         for name, row in OPS.items()
         if row.kind is Kind.PURE and row.gives is None and np.dtype(i32) in row.takes.dtypes
     }
-    ours = {"gather_bits", "pack", "packed", "low_half", "high_half"}
-    assert signed - silent - cannot - ours == WRAPPING
+    public = {name for name in signed if OPS[name].symbol or name in wt.__all__}
+    assert public - silent - cannot == WRAPPING
 
 
 def test_emitted_code_has_no_traps():

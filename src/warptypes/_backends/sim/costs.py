@@ -117,6 +117,7 @@ class Reporter(Observer):
     def __init__(self, program: Program) -> None:
         """`program` is expanded. The simulator runs a version of it, with the same spans."""
         self._faults: dict[tuple[str, str, int], Fault] = {}
+        self._heading = program.span  # of the statements that turn away a partial warp's padding
         self._warnings: dict[str, None] = {}  # an unrolled loop repeats them
         self._outside = {"load": 0, "store": 0, "atomic": 0}
         self._lines: dict[tuple[str, int], _Line] = {}
@@ -170,7 +171,7 @@ class Reporter(Observer):
         self._instructions += price.instructions * warps
         self._flops += price.flops * lanes
         self._barriers += price.barriers * first_warps
-        if isinstance(statement, Op):
+        if isinstance(statement, Op) and statement.span != self._heading:
             span = statement.span
             if (line := self._lines.get(span[:2])) is None:
                 line = self._lines[span.filename, span.lineno] = _Line(span.text.strip())

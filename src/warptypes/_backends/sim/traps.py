@@ -103,7 +103,11 @@ def _pass_on(op: Op, mask: Mask, taint: Values, result: Values) -> Values:
         return np.where((taint >= WRONG) | ~np.isfinite(result), taint, 0)
     if _classifies(op):
         return np.where(taint >= WRONG, taint, 0)
-    return np.where(taint != 0, taint | WRONG, 0)
+    return _keep(op, mask, taint)
+
+
+def _keep(op: Op, mask: Mask, taint: Values) -> Values:
+    return np.where(taint != 0, taint | WRONG, 0) if _any(taint) else _CLEAN
 
 
 def _product_wraps(result: Values, a: Values, b: Values) -> Values:
@@ -198,6 +202,7 @@ def _collective(op: Op, mask: Mask, taint: Values, result: Values, summary: Valu
 _STEPS: dict[str, Callable[..., Values]] = {
     TrapStep.MERGE: _merge,
     TrapStep.PASS_ON: _pass_on,
+    TrapStep.KEEP: _keep,
     TrapStep.SELECT: _select,
     TrapStep.LOGIC: _logic,
     TrapStep.ARITHMETIC: _arithmetic,
