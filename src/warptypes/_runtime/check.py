@@ -55,9 +55,11 @@ def check(
     if not isinstance(widths, Iterable):
         raise LaunchError("`widths` must be a sequence", f"write `widths=({widths!r},)`")
     options = launch._kernel._options
-    own, seeds = options.width or 32, range(count(schedules, "schedules"))
+    own, seeds = options.width or 32, [*range(count(schedules, "schedules"))]
+    if options.schedule is not None and options.schedule not in seeds:
+        seeds.append(options.schedule)
     all_widths = dict.fromkeys([own, *(options.updated(width=w).width or own for w in widths)])
-    launch = launch._with(traps=options.updated(traps=traps).traps or options.traps)
+    launch = launch._with(schedule=None, traps=options.updated(traps=traps).traps or options.traps)
     checker = _Checker(launch, args, kwargs, expect)
 
     first, report = checker.first_run()
@@ -108,7 +110,7 @@ class _Checker:
         run = self.run(self._launch, observer=reporter)
         return run, reporter.report()
 
-    def other_orders(self, default: Run, seeds: range) -> None:
+    def other_orders(self, default: Run, seeds: list[int]) -> None:
         if default.executable._simulator.order_free:
             return
         for seed in seeds:
@@ -142,7 +144,7 @@ class _Checker:
         options, own = launch._kernel._options, self._launch._kernel._options
         cause = f"`expect` rejects the result of {launch._kernel.__name__}"
         fix = "the kernel ran without a fault, so look for a wrong formula in it or in `expect`"
-        if options.schedule != own.schedule:
+        if options.schedule is not None:
             cause += " in another order that a GPU may take, though not in the default one"
             fix = (
                 "look for a missing wait, or for a result that follows the order of atomics. If "
