@@ -52,11 +52,15 @@ def errors(project, *args, tool="mypy"):
 
 
 def test_the_cache_sees_a_change_to_a_body_or_a_constant(project):
-    assert errors(project) == EXPECTED
-    (project / "helpers.py").write_text(VARYING_HELPERS)
-    assert errors(project) == MORE
+    sound = "LANES = 8\n" + KERNELS.replace("best > 0", "warp.tile(LANES).width > 0")
+    (project / "moded.py").write_text(sound)
+    assert errors(project) == {(15, "launch")}
     (project / "settings.py").write_text("VARIES = True\n")
-    assert errors(project) == EXPECTED
+    assert errors(project) == {(15, "launch"), (12, "warp-divergent")}
+    (project / "helpers.py").write_text(VARYING_HELPERS)
+    assert errors(project) == {(15, "launch")}
+    (project / "moded.py").write_text(sound.replace("= 8", "= 12"))
+    assert errors(project) == {(15, "launch"), (9, "warp-range")}
 
 
 def test_an_editors_buffer_counts_and_not_the_file(project):
@@ -117,5 +121,5 @@ def test_a_mypy_that_does_not_fit_is_named(project, breakage, message):
 
 
 def test_a_fault_of_the_plugin_is_a_note(project):
-    done = run_broken(project, "import warptypes.mypy._plugin as p; p.check = None")
+    done = run_broken(project, "import warptypes.mypy._module as m; m.check = None")
     assert (5, "warp-unchecked") in {(m.line, m.code) for m in checkers.parse(done.stdout)}

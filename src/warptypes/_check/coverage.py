@@ -5,6 +5,8 @@ from __future__ import annotations
 import ast
 from collections.abc import Iterator
 
+from .samples import nodes_of
+
 _COMPOUND = ast.If, ast.For, ast.While, ast.With, ast.FunctionDef
 
 
@@ -40,7 +42,7 @@ def _words(node: ast.AST) -> set[str]:
 def _sources(tree: ast.FunctionDef, tests: list[ast.AST]) -> set[str]:
     """The names and attributes in the tests, and in all that is assigned to those names."""
     flows: list[tuple[set[str], set[str]]] = []
-    for node in ast.walk(tree):
+    for node in nodes_of(tree):
         match node:
             case ast.Assign(targets, value):
                 flows.append((set().union(*map(_words, targets)), _words(value)))

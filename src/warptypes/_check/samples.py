@@ -5,6 +5,7 @@ from __future__ import annotations
 import ast
 from collections.abc import Container, Mapping, Sequence
 from enum import Enum, auto
+from functools import lru_cache
 from itertools import islice
 from typing import Any, NamedTuple, TypeVar
 
@@ -47,6 +48,12 @@ def unchecked(cause: str, fix: str = "") -> CompileError:
     return compile_error(Code.UNCHECKED, cause, fix)
 
 
+@lru_cache(maxsize=1)
+def nodes_of(tree: ast.AST) -> list[ast.AST]:
+    """`ast.walk`, kept for the several questions that are asked about one function."""
+    return list(ast.walk(tree))
+
+
 class Literals:
     """Values worth trying for a constant: the usual ones, and those that the code mentions.
 
@@ -70,7 +77,7 @@ class Literals:
                 self.add(item)
 
     def add_from(self, tree: ast.AST) -> None:
-        for node in ast.walk(tree):
+        for node in nodes_of(tree):
             if isinstance(node, ast.Compare | ast.BinOp):
                 for part in ast.iter_child_nodes(node):
                     for item in getattr(part, "elts", [part]):

@@ -26,7 +26,7 @@ from .._lang.group import Group
 from .._lang.intrinsics import Intrinsic
 from .._lang.values import PerLane, SingleLane, Uniform
 from .._lang.warp import Tile, Warp
-from .samples import Sample, Unknown, unchecked
+from .samples import Sample, Unknown, nodes_of, unchecked
 
 _DTYPES = tuple(dict.fromkeys((F32, I32, U32, *reversed(scalars.DTYPES))))
 _SEQUENCES = (tuple, list, abc.Sequence, abc.Iterable, abc.Collection)
@@ -244,7 +244,7 @@ def _guess_rank(tree: ast.FunctionDef, name: str) -> int | None:
 @lru_cache(maxsize=1)
 def _indexed(tree: ast.FunctionDef) -> dict[str, int]:
     ranks: dict[str, int] = {}
-    for node in ast.walk(tree):
+    for node in nodes_of(tree):
         match node:
             case (
                 ast.Subscript(ast.Name(name), ast.Tuple(parts))

@@ -34,18 +34,18 @@ class _Record(TypedDict):
     digests: dict[str, str]  # by path
 
 
-def _digest(text: str) -> str:
+def digest(text: str) -> str:
     return hashlib.sha256(text.encode(errors="replace")).hexdigest()[:32]
 
 
 @cache
 def _code_digest(folder: Path) -> str:
     """Of our own code, so that mypy's cache does not outlive the rules."""
-    return _digest("".join(path.read_text("utf-8") for path in sorted(folder.rglob("*.py"))))
+    return digest("".join(path.read_text("utf-8") for path in sorted(folder.rglob("*.py"))))
 
 
 def _marker(text: str) -> str:
-    return f"__warptypes_{_digest(text)}"
+    return f"__warptypes_{digest(text)}"
 
 
 class Dependencies:
@@ -53,12 +53,17 @@ class Dependencies:
         self._project, self._is_daemon = project, options.fine_grained_incremental
         self._serves_daemon = self._is_daemon or options.cache_fine_grained
         self._is_cached = options.incremental and options.cache_dir != os.devnull
+        self._records: dict[str, _Record] = {}
         version = ".".join(map(str, options.python_version))
         self._folder = Path(options.cache_dir, version, "@warptypes")
 
     def stamp(self, module: str) -> str:
         """For mypy's cache, which drops a module whose stamp has changed."""
         return f"{_code_digest(_PLUGIN)} {self._current(module)['generation']}"
+
+    def path_for(self, name: str) -> Path | None:
+        """Of a file in mypy's cache. The daemon has none, as it must see every dependency."""
+        return self._folder / name if self._is_cached and not self._serves_daemon else None
 
     def parsed(self, tree: nodes.MypyFile) -> None:
         """The daemon tracks names, so each module gets one that changes with its text."""
@@ -81,23 +86,26 @@ class Dependencies:
             checker.tree.alias_deps[target.fullname] |= markers
         if not self._is_daemon:
             record, others = self._current(module), (f for f in read if f.module != module)
-            digests = {os.path.abspath(file.path): _digest("".join(file.lines)) for file in others}
+            digests = {os.path.abspath(file.path): digest("".join(file.lines)) for file in others}
             digests[_COMPILER] = self._digest_at(_COMPILER)
             if not digests.items() <= record["digests"].items():
                 record["digests"] |= digests
                 self._write(module, record)
 
     def _digest_at(self, path: str) -> str:
-        return _code_digest(Path(path)) if path == _COMPILER else _digest(self._project.text(path))
+        return _code_digest(Path(path)) if path == _COMPILER else digest(self._project.text(path))
 
     def _current(self, module: str) -> _Record:
+        if module in self._records and not self._is_daemon:
+            return self._records[module]
         record: _Record = {"generation": 0, "digests": {}}
         if self._is_cached:
             with suppress(OSError, ValueError):
                 record = json.loads((self._folder / f"{module}.json").read_text())
-        if any(self._digest_at(path) != digest for path, digest in record["digests"].items()):
+        if any(self._digest_at(path) != then for path, then in record["digests"].items()):
             record = {"generation": record["generation"] + 1, "digests": {}}
             self._write(module, record)
+        self._records[module] = record
         return record
 
     def _write(self, module: str, record: _Record) -> None:

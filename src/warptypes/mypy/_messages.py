@@ -12,6 +12,7 @@ from mypy.errors import ErrorInfo
 from mypy.nodes import Context, FuncDef, TempNode
 from mypy.types import AnyType, TypeOfAny
 
+from .._check.samples import nodes_of
 from .._check.search import Verdict
 from .._core.errors import Code, Span
 from .._core.scalars import BY_NAME
@@ -79,7 +80,7 @@ def _place(span: Span, function: ast.AST | None = None) -> Context:
     place = TempNode(AnyType(TypeOfAny.special_form))
     place.line, place.column = span.lineno, span.start
     place.end_line, place.end_column = span.lineno, span.end
-    for node in ast.walk(function) if function else ():
+    for node in nodes_of(function) if function else ():
         is_simple = isinstance(node, ast.expr | ast.stmt) and not hasattr(node, "body")
         if is_simple and (node.lineno, node.col_offset) == (span.lineno, span.start):  # type: ignore[attr-defined]
             place.end_line = max(place.end_line, node.end_lineno)  # type: ignore[attr-defined]
@@ -146,6 +147,10 @@ def _within(function: FuncDef, info: ErrorInfo) -> bool:
 
 def _is_mismatch(info: ErrorInfo) -> bool:
     return info.code is not None and info.code.code in _MISMATCHES
+
+
+def are_about(checker: TypeChecker, function: FuncDef) -> bool:
+    return any(_within(function, info) for info in messages(checker))
 
 
 def mismatches(checker: TypeChecker, function: FuncDef) -> list[ErrorInfo]:

@@ -20,12 +20,8 @@ from mypy.types import (
     UnionType,
     get_proper_type,
 )
-from mypy.version import __version__
 
-from .._check.search import check
-from .._check.static.environment import StaticEnvironment
 from .._check.static.library import is_ours
-from .._check.static.scopes import text_of
 from .._core.errors import Code
 from .._core.scalars import is_float
 from . import _internals as internals
@@ -34,6 +30,7 @@ from . import _messages as messages
 from ._declared import dtype_of, kind_of, sequence_item, weakest_value
 from ._dependencies import Dependencies
 from ._eager import DECORATORS, RANGED, Conditions, check_range
+from ._module import ModuleCheck
 from ._project import MypyProject
 from ._widening import widen
 
@@ -54,7 +51,7 @@ class WarpPlugin(plugin.Plugin):
         self._dependencies = Dependencies(options, self._project)
         self._last_binder: object = None
         self._conditions: tuple[TypeChecker, Conditions] | None = None
-        self._environment: tuple[TypeChecker, StaticEnvironment] | None = None
+        self._module: ModuleCheck | None = None
 
     def report_config_data(self, ctx: plugin.ReportConfigContext) -> str | None:
         return None if ctx.path.endswith(".pyi") else self._dependencies.stamp(ctx.id)
@@ -181,31 +178,9 @@ class WarpPlugin(plugin.Plugin):
     ) -> None:
         # Under the daemon one checker serves many edits, and any file may have changed.
         is_daemon = self.options.fine_grained_incremental
-        if is_daemon or self._environment is None or self._environment[0] is not checker:
-            self._environment = checker, StaticEnvironment(self._project)
-        environment, unchecked = (
-            self._environment[1],
-            f"warptypes could not check `{function.name}`",
-        )
-        file = environment.file(checker.tree.fullname)
-        found = file and file.scope.function_at(function.name, function.line)
-        if not found:
-            cause = f"{unchecked}, as it has no plain `def` in this file"
-            return messages.fail(checker, Code.UNCHECKED, place, cause)
-        tree, scope = found
-        self._project.function = function
-        try:
-            verdict = check(text_of(tree, scope), kind == "kernel", environment)
-        except Exception as error:  # never a crash of mypy, and never silence
-            if checker.options.raise_exceptions:
-                raise
-            cause = f"{unchecked} under mypy {__version__}: {error!r}"
-            fix = "this is a fault of the plugin; a launch still checks the function"
-            return messages.fail(checker, Code.UNCHECKED, place, cause, fix)
-        finally:
-            self._dependencies.record(checker, function, environment.files)
-        messages.tidy(checker, function, tree, verdict)
-        messages.report(checker, tree, verdict)
+        if is_daemon or self._module is None or self._module.checker is not checker:
+            self._module = ModuleCheck(checker, self._project, self._dependencies)
+        self._module.check(function, kind == "kernel", place)
 
 
 def _is_skipped(checker: TypeChecker, function: nodes.FuncDef) -> bool:

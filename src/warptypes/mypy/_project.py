@@ -28,6 +28,7 @@ class MypyProject:
         self._plugin = plugin
         self._options: Options = plugin.options
         self.function: nodes.FuncDef | None = None  # the one being checked
+        self.lookups = 0  # of types, which may change while no text that was read does
         self._files: dict[str, tuple[str, File | None]] = {}
         # mypy keeps no text for plugins. `mypy -c` and editors hand it text that is in no file.
         sources = (found for found in gc.get_objects() if type(found) is BuildSource)
@@ -44,10 +45,12 @@ class MypyProject:
         return self.tree(module) is not None
 
     def is_public(self, module: str, name: str) -> bool:
+        self.lookups += 1
         tree = self.tree(module)
         return tree is not None and name in tree.names and tree.names[name].module_public
 
     def declared(self, fullname: str, class_named: ClassFinder) -> Declared:
+        self.lookups += 1
         symbol = self.symbol(fullname)
         if isinstance(symbol, nodes.MypyFile):
             return Declared(Kind.MODULE, symbol.fullname)
@@ -59,6 +62,7 @@ class MypyProject:
         return Declared(Kind.VARIABLE, hint_of(typ, class_named))
 
     def local_hint(self, name: str, class_named: ClassFinder) -> Any:
+        self.lookups += 1
         for node in get_subexpressions(self.function.body) if self.function else ():
             if isinstance(node, nodes.NameExpr) and node.name == name and node.kind == nodes.LDEF:
                 return hint_of(getattr(node.node, "type", None), class_named)
