@@ -166,6 +166,12 @@ class Kernel(Decorated, Generic[P]):
             else (_with_options, (self._origin, self._options._asdict()))
         )
 
+    def _reloaded(self, newer: Decorated) -> None:
+        super()._reloaded(newer)
+        vars(self._variants).pop("parameters", None)
+        for kernel in (self, *self._family.values()):
+            kernel._launches.clear()
+
     def __deepcopy__(self, memo: object) -> Kernel[P]:
         return self
 

@@ -108,14 +108,15 @@ class Variants:
         self._counts[family] = self._counts.get(family, 0) + 1
         if self._counts[family] >= WARN_AT_VARIANTS and not self._warned:
             self._warned, span = True, caller_span()
-            changing = (
-                ", ".join(f"`{name}`" for name in binding.constants) or "a global that it reads"
-            )
+            changing = ", ".join(f"`{name}`" for name in binding.constants)
+            changing = changing or "a global that it reads"
+            kinds = {"f32" if isinstance(v, float) else "i32" for v in binding.constants.values()}
+            uniform = " or ".join(f"`Uniform[{kind}]`" for kind in sorted(kinds or ("f32", "i32")))
             warnings.warn_explicit(
                 f"{self._source.tree.name} has been compiled {WARN_AT_VARIANTS} times, once for "
                 f"each value of {changing}. "
                 "A number that changes between launches should be a parameter annotated "
-                "`Uniform[i32]`.",
+                f"{uniform}.",
                 UserWarning,
                 span.filename,
                 span.lineno,
