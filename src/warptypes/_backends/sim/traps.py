@@ -14,14 +14,14 @@ import numpy as np
 from numpy import count_nonzero
 
 from ..._core.scalars import BOOL, float_info, is_float, is_integer, limits, unsigned
-from ..._ir.nodes import Op
+from ..._ir.nodes import Const, Op, Operand
 from ..._ir.operations import OPS
 from ..._ir.traps import SUMS, TrapStep
 from .chunk import Chunk, Mask, Values
 from .trap_log import WRONG, Cause, TrapLog
 
 if TYPE_CHECKING:
-    from .machine import Machine
+    from .machine import Machine, Step
 
 _CLEAN = np.zeros((1, 1, 1), np.int64)
 _NOTHING_TO_SUM = np.zeros((1, 1, 1), np.int32)
@@ -29,6 +29,51 @@ _SUMMARY_BITS = 12  # the top ones of an integer: 1,024 members' rounding errors
 _NAN = 1 << _SUMMARY_BITS  # a float's summary; an infinity's is 1
 
 _logs: WeakKeyDictionary[Chunk, TrapLog] = WeakKeyDictionary()
+
+
+def step_of(trap: Op, slot: Callable[[Operand], int]) -> Step:
+    args = [slot(arg) for arg in trap.args]
+
+    def report(machine: Machine, mask: Mask) -> None:
+        taint = machine.registers[args[0]]
+        if _any(taint) and (lanes := mask.where(taint != 0)):
+            machine.on_fault(_logs[mask.chunk].fault(taint, trap, lanes))
+
+    if not trap.results:
+        return report
+    op, function, out = trap.attrs["op"], _STEPS[trap.attrs["name"]], slot(trap.results[0])
+
+    def general(machine: Machine, mask: Mask) -> None:
+        registers = machine.registers
+        registers[out] = function(op, mask, *[registers[arg] for arg in args])
+
+    if function is not _arithmetic:
+        return general
+    taint, value, starts_clean = args[0], args[1], isinstance(trap.args[0], Const)
+    first, last = args[2], args[-1]
+    is_bad = _quick_test(op)
+
+    def arithmetic(machine: Machine, mask: Mask) -> None:
+        """It follows most operations of a kernel, so the usual case takes the fewest calls."""
+        registers = machine.registers
+        if (starts_clean or registers[taint] is _CLEAN) and not is_bad(
+            registers[value], registers[first], registers[last]
+        ):
+            registers[out] = _CLEAN
+        else:
+            general(machine, mask)
+
+    return arithmetic
+
+
+def _quick_test(op: Op) -> Callable[[Values, Values, Values], object]:
+    """Of the result and the first and last operands: whether any lane may have made a trap."""
+    if is_float(op.results[0].dtype):
+        return lambda result, a, b: count_nonzero(np.isfinite(result)) < result.size
+    if op.name == "add" and isinstance(op.args[1], Const) and op.args[1].value.item() >= 0:
+        return lambda result, a, b: count_nonzero(result < a)
+    wraps = _WRAPS[op.name]
+    return lambda result, a, b: count_nonzero(wraps(result, a, b))
 
 
 def run(machine: Machine, trap: Op, args: list[Values], mask: Mask) -> list[Values]:
@@ -113,7 +158,7 @@ def _keep(op: Op, mask: Mask, taint: Values) -> Values:
 def _product_wraps(result: Values, a: Values, b: Values) -> Values:
     wraps: Values
     if result.itemsize < 8:
-        wraps = np.multiply(a, b, dtype=f"i{2 * result.itemsize}") != result
+        wraps = np.multiply(a, b, dtype=np.int64) != result
     else:  # a wrap moves it by 2**64 or more, which no rounding hides
         wraps = abs(np.multiply(a, b, dtype=np.float64) - result) > 2.0**63
     return wraps
@@ -124,12 +169,13 @@ def _quotient_wraps(result: Values, a: Values, b: Values) -> Values:
     return wraps
 
 
-_WRAPS: dict[str, Callable[..., Values]] = {
+# Of the result, and the first and last operands.
+_WRAPS: dict[str, Callable[[Values, Values, Values], Values]] = {
     "add": lambda result, a, b: (result < a) != (b < 0),
     "subtract": lambda result, a, b: (result > a) != (b < 0),
     "multiply": _product_wraps,
-    "negative": lambda result, a: (result & a) < 0,
-    "abs": lambda result, a: result < 0,
+    "negative": lambda result, a, _: (result & a) < 0,
+    "abs": lambda result, a, _: result < 0,
     "floor_divide": _quotient_wraps,
     "ceil_div": _quotient_wraps,
 }
@@ -140,10 +186,8 @@ _POLES = {"log1p": -1, "fma": np.nan}
 
 def _arithmetic(op: Op, mask: Mask, taint: Values, result: Values, *operands: Values) -> Values:
     if not is_float(result.dtype):
+        wraps = _WRAPS[op.name](result, operands[0], operands[-1])
         taint = taint if _any(taint) else _CLEAN
-        wraps = _WRAPS[op.name](result, *operands)
-        if not count_nonzero(wraps):
-            return taint
         return _made(op, Cause.WRAPS, mask, wraps, taint, (result, *operands))
     if count_nonzero(np.isfinite(result)) == result.size:
         return _pass_on(op, mask, taint, result)
