@@ -105,9 +105,23 @@ def test_nan_and_signed_zeros():
     assert_same_bits(routines.compact(payloads.view(f32), [True, True]).view(u32), payloads)
 
 
-def test_f16_is_summed_as_f32():
-    ones = np.ones(5 * TILE, np.float16)
+@pytest.mark.parametrize("dtype", [wt.f16, wt.bf16])
+def test_halves_are_summed_as_f32(dtype):
+    ones = np.ones(5 * TILE, dtype)
     assert routines.reduce(ones) == routines.scan(ones)[-1] == 5 * TILE
+
+
+def test_the_extremes_of_fp8_are_its_own_elements():
+    x = np.array([-np.inf, 1, np.inf], wt.f8e5m2)
+    assert [routines.reduce(x, op) for op in ("min", "max")] == [-np.inf, np.inf]
+    assert routines.reduce(np.array([-448], wt.f8e4m3), "max") == -448
+    assert np.isnan(routines.reduce(np.array([1, np.nan], wt.f8e5m2), "min"))
+
+
+def test_bf16_and_fp8_are_compared_as_f32():
+    x = np.array([0.1, 256, np.nan, -448], wt.f8e4m3)
+    for other in 1000, 257, 0.1, wt.bf16(256), x[::-1].astype(wt.bf16):
+        assert_same_bits(routines.compare(x, "<", other), x.astype(f32) < np.asarray(other, f32))
 
 
 @pytest.mark.parametrize("op", OPS)
@@ -191,6 +205,8 @@ X = np.arange(4)
 REFUSALS = {
     "no minimum": lambda: routines.reduce(X[:0], "min"),
     "no maximum": lambda: routines.reduce(X[:0], "max"),
+    "a sum in f8e4m3": lambda: routines.reduce(X.astype(wt.f8e4m3)),
+    "a sum in f8e5m2": lambda: routines.scan(X.astype(wt.f8e5m2)),
     "no reduction": lambda: routines.reduce(X, "mean"),
     "no warp's width": lambda: routines.scan(X[:0], width=16),
     "dtype complex128": lambda: routines.scan(X * 1j),

@@ -5,6 +5,8 @@ from contextlib import contextmanager
 import numpy as np
 import pytest
 from support import host, mock_device, sass
+from support.agreement import to_gpu
+from support.routine_kernels import CALLS, cubin_of, footprint
 from support.routines import TILE, check_all, values
 
 import warptypes as wt
@@ -78,39 +80,55 @@ def test_gpu_arrays_stay_where_they_are(cupy, mock):
         routines.compact(there, x > 0)
 
 
-FLOATS, OCTETS = values(f32, 100), values(u8, 100)
-# The call, and how many 16-byte loads and stores its kernel has for each lane of a thread.
-WIDE = {
-    "sum": (lambda width: routines.reduce(FLOATS, width=width), 8, 0),
-    "scan": (lambda width: routines.scan(FLOATS, width=width), 8, 8),
-    "select": (lambda width: routines.select(FLOATS, ">", 0, width=width), 8, 0),
-    "compare": (lambda width: routines.compare(OCTETS, ">", 0, width=width), 2, 2),
-    "histogram": (lambda width: routines.byte_histogram(OCTETS, width=width), 2, 0),
+# How many 16-byte loads and stores the kernel has for each lane of a thread; and at sm_90 the
+# registers of CUB's kernel and its KiB in flight, from benchmarks/instructions.py.
+MACHINE_CODE = {
+    "reduce": (8, 0, 32, 128),
+    "scan": (8, 8, 64, 96),
+    "select": (8, 0, 56, 76.5),
+    "compact": (8, 0, 56, 67.5),
+    "histogram": (2, 0, 40, 18),
 }
 
 
-@pytest.mark.parametrize(("name", "width"), [*((name, 32) for name in WIDE), ("scan", 64)])
-def test_machine_code_has_wide_accesses_and_no_spills(name, width):
+@pytest.mark.parametrize(("name", "width"), [*((name, 32) for name in MACHINE_CODE), ("scan", 64)])
+def test_machine_code_keeps_up_with_cubs(name, width):
     pytest.importorskip("cuda.pathfinder")
-    call, loads, stores = WIDE[name]
-    with recorded_launches() as launches:
-        call(width)
-    ((launch, args, _),) = launches
-    cubin = launch.compile(*args, arch="sm_90")
+    loads, stores, registers, kib_in_flight = MACHINE_CODE[name]
+    cubin = cubin_of(lambda: CALLS[name](width))
     wide = [opcode[:3] for opcode in sass.instructions(cubin) if ".128" in opcode]
     assert wide.count("LDG") >= loads * width // 32
     assert wide.count("STG") >= stores * width // 32
-    usage = sass.resources(cubin)
-    assert usage["STACK"] == usage["LOCAL"] == 0
+    found = footprint(cubin)
+    assert found.spill_bytes == 0
+    assert found.registers <= registers * width // 32
+    assert found.bytes_in_flight >= 1024 * kib_in_flight
+
+
+def test_mixed_dtypes_keep_their_subnormals(cupy, mock):
+    """CuPy's own kernels flush them, so none may do the converting."""
+    x = np.array([1e-40, -1e-40, 0, 1], f32)
+    there = cupy.asarray(x)
+    with mock.recording() as recorded:
+        assert routines.compare(there, ">", np.float64(0)).tolist() == [True, False, False, True]
+        zeros = cupy.zeros(4, i32)
+        host.assert_same_bits(routines.select(there, "<", zeros).get(), x[1:2])
+        assert routines.compare(zeros, "<", there).tolist() == [True, False, False, True]
+    assert {work.name.partition("_")[0] for work in recorded.launches} == {"compare", "select"}
+
+
+@pytest.mark.gpu
+def test_fp8_arrays_that_must_be_copied():
+    x = values(wt.f8e4m3, 600).reshape(20, 30)
+    kept = routines.select(to_gpu(x).T, ">", 3)
+    host.assert_same_bits(kept.get(), x.T[x.T > 3])
 
 
 @pytest.mark.gpu
 @pytest.mark.parametrize("dtype", DTYPES, ids=str)
 def test_on_a_gpu(dtype, width, monkeypatch):
-    import cupy
-
     def on_gpu(routine):
-        return lambda x, *args, **options: routine(cupy.asarray(x), *args, **options).get()
+        return lambda x, *args, **options: routine(to_gpu(x), *args, **options).get()
 
     for name in ("reduce", "scan", "compare", "select"):
         monkeypatch.setattr(routines, name, on_gpu(getattr(routines, name)))

@@ -1,5 +1,6 @@
 """The kernels of the routines, and what each holds of a multiprocessor."""
 
+import re
 from typing import NamedTuple
 from unittest.mock import patch
 
@@ -13,12 +14,11 @@ from . import sass
 
 FLOATS, OCTETS = np.zeros(100, np.float32), np.zeros(100, np.uint8)
 CALLS = {
-    "reduce": lambda **options: routines.reduce(FLOATS, **options),
-    "scan": lambda **options: routines.scan(FLOATS, **options),
-    "select": lambda **options: routines.select(FLOATS, ">", 0, **options),
-    "compact": lambda **options: routines.compact(FLOATS, OCTETS, **options),
-    "compare": lambda **options: routines.compare(FLOATS, ">", 0, **options),
-    "histogram": lambda **options: routines.byte_histogram(OCTETS, **options),
+    "reduce": lambda width: routines.reduce(FLOATS, width=width),
+    "scan": lambda width: routines.scan(FLOATS, width=width),
+    "select": lambda width: routines.select(FLOATS, ">", 0, width=width),
+    "compact": lambda width: routines.compact(FLOATS, OCTETS, width=width),
+    "histogram": lambda width: routines.byte_histogram(OCTETS, width=width),
 }
 
 
@@ -29,9 +29,10 @@ class Footprint(NamedTuple):
     bytes_in_flight: int  # on a multiprocessor
 
 
-def footprint(cubin, name="", sm=90):
-    """Of the kernel whose name holds `name`."""
-    ((name, function),) = [item for item in sass.functions(cubin).items() if name in item[0]]
+def footprint(cubin, pattern="", sm=90):
+    """Of the kernel whose name matches `pattern`."""
+    found = sass.functions(cubin).items()
+    ((name, function),) = [item for item in found if re.search(pattern, item[0])]
     usage, threads = function.usage, sass.launch_bound(cubin, name)
     # From sm_90 on, the cubin counts the driver's own KiB, which `block_limits` adds.
     shared = max(usage["SHARED"] - 1024 * (sm >= 90), 0)

@@ -15,6 +15,7 @@ from warptypes._tools.selftest.case import difference
 from warptypes._tools.selftest.recording import BadRecording, Entry, Recording
 from warptypes.routines import REGISTRY
 
+CASES = runner.all_cases()
 RECORDINGS = sorted((Path(__file__).parents[1] / "recordings").glob("[!.]*"))
 
 
@@ -24,20 +25,37 @@ def test_everything_passes(capsys):
     rows = {line.split()[0]: line.split()[1:] for line in out.splitlines() if line}
     for name in [*REGISTRY, *(f"collective.{name}" for name in collectives.COLLECTIVES)]:
         assert rows[name] == ["ok"] * (8 if wt.gpu_available() else 4)
+    assert rows["tensor_cores"][:2] == rows["convert"][2:4] == ["ok", "ok"]
     assert rows["exact"][:3] == ["oversized", "exact", "oversized"]
+
+
+@pytest.mark.gpu
+@pytest.mark.parametrize("case", CASES, ids=lambda case: case.id)
+def test_each_case_on_a_gpu(case):
+    table, entries = runner.run([case], with_gpu=True)
+    assert not table.failures
+    assert entries or case.needs_tensor_cores
+
+
+def test_a_gpu_without_tensor_cores_leaves_them_out(mock):
+    cases = [case for case in CASES if case.needs_tensor_cores]
+    with mock.device("sm_75"):
+        table, entries = runner.run(cases, with_gpu=True)
+    assert (table.checks, table.failures, entries) == (4, [], [])
 
 
 def test_no_collective_is_left_out():
     scopes = wt.Warp, wt.Tile, wt.Group, wt.Block
     assert all(issubclass(scope, Scope) for scope in scopes)
     methods = {n for s in scopes for n in dir(s) if n[0] != "_" and callable(getattr(s, n))}
-    others = {"tile", "rank_in", "only", "active", "partition", "shared"}
-    assert methods - others == set(collectives.COLLECTIVES)
+    others = {"tile", "rank_in", "only", "active", "partition", "shared", "local"}
+    of_tensor_cores = {"mma", "load_matrix", "commit_copies", "wait_copies"}
+    assert methods - others - of_tensor_cores == set(collectives.COLLECTIVES)
 
 
 @pytest.fixture
 def cases(monkeypatch):
-    few = [c for c in runner.all_cases() if c.id in ("reduce.sum/sample", "collective.sum/f32")]
+    few = [c for c in CASES if c.id in ("reduce.sum/sample", "collective.sum/f32")]
     monkeypatch.setattr(runner, "all_cases", lambda: few)
     return few
 

@@ -39,7 +39,7 @@ def count_bytes(warp: Warp, x: Buffer[Word], count: Uniform[i32] | int, bins: Bu
         private.store_vector((quad // (_BANKS // 4), quad % (_BANKS // 4) * 4), [0, 0, 0, 0])
     block.sync()
 
-    # One vector from each half a round, to keep two loads in flight.
+    # Each iteration takes one vector from each half, to keep two loads in flight.
     limit, n = wt.maximum(wt.minimum(x.size, count), 0), VECTOR_BYTES // x.dtype.itemsize
     half = limit // (2 * n)
     for v in wt.range(grid.thread, half, grid.threads):

@@ -35,7 +35,7 @@ def scan_tiles(
     tiling = tiling_for(x.dtype, held_as=wide)
     if block.index >= wt.ceil_div(x.size, tiling.size):
         return
-    # -0.0 changes no sum, but an exclusive scan starts at plain 0.0.
+    # -0.0 changes no sum, but an exclusive scan starts at +0.0.
     zero = wide.type(0) if exclusive else identity("sum", wide).value
 
     total = PerLane(zero)

@@ -5,11 +5,11 @@ the CUDA functions, and at forms.py for the instructions.
 """
 
 import ctypes
-import importlib.util
 import os
 import shutil
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import cache
+from importlib import metadata
 from unittest.mock import patch
 
 from . import hooks
@@ -46,9 +46,17 @@ def _has_real_gpu():
         return False
 
 
+def _has_suitable_cupy():
+    """From 14.3 on, CuPy calls CUDA through `cuda.bindings`."""
+    for name in "cupy-cuda12x", "cupy-cuda13x", "cupy":
+        with suppress(metadata.PackageNotFoundError):
+            return [int(n) for n in metadata.version(name).split(".")[:2]] >= [14, 3]
+    return False
+
+
 def available():
     """Whether this machine has all that the mock device needs, and no real GPU."""
-    return bool(importlib.util.find_spec("cupy") and shutil.which("g++")) and not _has_real_gpu()
+    return _has_suitable_cupy() and bool(shutil.which("g++")) and not _has_real_gpu()
 
 
 def installed():

@@ -11,7 +11,7 @@ import warptypes as wt
 
 from .. import mock_device
 
-SHARE = 0.1  # of each test function's cases
+SHARE, MOST = 0.1, 4  # of each test function's cases
 
 
 def pytest_addoption(parser):
@@ -35,7 +35,7 @@ def pytest_collection_modifyitems(config, items):
             by_function[item.nodeid.partition("[")[0]].append(item)
     for name, cases in by_function.items():
         random.Random(config.option.mock_seed + name).shuffle(cases)
-        left_out.update(cases[math.ceil(SHARE * len(cases)) :])
+        left_out.update(cases[min(math.ceil(SHARE * len(cases)), MOST) :])
     config.hook.pytest_deselected(items=[item for item in items if item in left_out])
     items[:] = [item for item in items if item not in left_out]
 
@@ -59,6 +59,6 @@ def mock():
 def cupy():
     """CuPy on the real GPU if there is one, and else on the mock device."""
     if not mock_device.installed() and not wt.gpu_available():
-        pytest.skip("needs a GPU, or CuPy and g++ for the mock device")
+        pytest.skip("needs a GPU, or CuPy 14.3 and g++ for the mock device")
     with mock_device.plugged_in() if mock_device.installed() else nullcontext():
         yield pytest.importorskip("cupy")

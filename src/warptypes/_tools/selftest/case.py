@@ -22,6 +22,7 @@ class Case(NamedTuple):
     run: Callable[[Sequence[Any], int, int], Any]  # given arrays, a width and surplus blocks
     expected: Callable[[int], Values]  # given a width
     rounds: bool = False
+    needs_tensor_cores: bool = False  # and so a warp of 32 lanes
 
 
 def difference(got: Values, want: Values, source: str, tolerance: float = 0) -> str:
@@ -31,7 +32,8 @@ def difference(got: Values, want: Values, source: str, tolerance: float = 0) -> 
     bits = f"u{got.itemsize}"
     same = got.view(bits) == want.view(bits)
     if is_float(got.dtype):
-        same |= np.isnan(got) & np.isnan(want)
+        with np.errstate(invalid="ignore"):
+            same |= np.isnan(got) & np.isnan(want)
         if tolerance:
             same |= np.isclose(got, want, rtol=tolerance, atol=0)
     if same.all():

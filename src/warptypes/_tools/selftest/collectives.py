@@ -11,13 +11,19 @@ import numpy as np
 import warptypes as wt
 from warptypes import Block, Buffer, Group, PerLane, Tile, Warp, i32
 
-from ..._core.scalars import is_float, name_of
+from ..._core.scalars import BF16, F8E4M3, F32, DType, is_float, name_of
 from ...routines._place import Place
 from .case import Case, Values
 
 _THREADS, _BLOCKS = 128, 4
 _TILE = 8
 _SCOPES = Warp, Tile, Group, Group, Block  # the groups are from `only` and from `partition`
+
+# The narrow floats are checked in one collective of each kind that takes them.
+_NARROW = {
+    BF16: ("sum", "max", "inclusive_sum", "shuffle_xor", "sort"),
+    F8E4M3: ("broadcast", "shuffle_down"),
+}
 
 
 class Seat(NamedTuple):
@@ -104,6 +110,9 @@ COLLECTIVES = {
     "reduce": Collective(
         lambda s, x: s.team.reduce(x, _latest_high).broadcast(), lambda x: _latest_highs(x)[-1]
     ),
+    "all_reduce": Collective(
+        lambda s, x: s.team.all_reduce(x, _latest_high), lambda x: _latest_highs(x)[-1]
+    ),
     "sync": Collective(_through_memory, lambda x: x[2]),
 }
 
@@ -178,6 +187,14 @@ def _inputs() -> Iterator[Values]:
     ):
         pool[:2] = 1, 7
         yield pool[picks]
+    for dtype in _NARROW:  # small whole numbers, whose sums are exact in any order
+        yield np.array([1, 2, -2, 0, -1, 2, 1, 0, -2, -1, 2, 1], dtype)[picks]
+
+
+def _is_checked(name: str, dtype: DType) -> bool:
+    if dtype in _NARROW:
+        return name in _NARROW[dtype]
+    return not (is_float(dtype) and name.startswith("bit_"))
 
 
 def cases() -> Iterator[Case]:
@@ -185,12 +202,11 @@ def cases() -> Iterator[Case]:
     for name in COLLECTIVES:
         kernel = _kernel(name)
         for x in inputs:
-            floats = is_float(x.dtype)
-            if not (floats and name.startswith("bit_")):
+            if _is_checked(name, x.dtype):
                 yield Case(
                     f"collective.{name}/{name_of(x.dtype)}",
                     (x,),
                     partial(_run, kernel, _blank(name, x)),
                     partial(_expected, name, x),
-                    floats and name.endswith("sum"),
+                    x.dtype == F32 and name.endswith("sum"),
                 )

@@ -10,7 +10,10 @@ import numpy as np
 
 from ..._core.errors import WarpError
 from ..._core.lanes import WIDTHS
-from . import collectives, routines
+from ..._core.scalars import unsigned
+from ..._ir.targets import has_tensor_cores
+from ..._runtime import driver
+from . import collectives, narrow_floats, routines
 from .case import ROUNDING, Case, Values, difference
 from .recording import Entry, Recording
 
@@ -18,7 +21,7 @@ GRIDS = {"exact": 0, "oversized": 3}  # surplus blocks
 
 
 def all_cases() -> list[Case]:
-    return [*routines.cases(), *collectives.cases()]
+    return [*routines.cases(), *collectives.cases(), *narrow_floats.cases()]
 
 
 @dataclass
@@ -53,6 +56,12 @@ def device_name() -> str:
     return f"{name}, driver {runtime.driverGetVersion()}"
 
 
+def _gpu_has_tensor_cores() -> bool:
+    from cupy.cuda import runtime
+
+    return has_tensor_cores(driver.gpu(runtime.getDevice()).arch)
+
+
 def _outcome(
     case: Case, inputs: Sequence[Values], width: int, surplus: int, on_gpu: bool = False
 ) -> Values | str:
@@ -62,7 +71,9 @@ def _outcome(
             return np.asarray(case.run(inputs, width, surplus))
         import cupy
 
-        return np.asarray(case.run([cupy.asarray(x) for x in inputs], width, surplus).get())
+        # They go as bits, since CuPy makes no fp8 arrays.
+        there = [cupy.asarray(x.view(unsigned(x.dtype))).view(x.dtype) for x in inputs]
+        return np.asarray(case.run(there, width, surplus).get())
     except WarpError as error:
         return str(error)
 
@@ -75,12 +86,14 @@ def run(cases: Sequence[Case], with_gpu: bool) -> tuple[Table, list[Entry]]:
     """The entries are what the GPU gave, right or wrong. It must match the simulator's bits."""
     table, entries = Table(), []
     for case, width in product(cases, WIDTHS):
+        if case.needs_tensor_cores and width != 32:
+            continue
         want, tolerance = case.expected(width), ROUNDING * case.rounds
         for grid, surplus in GRIDS.items():
             simulated = _outcome(case, case.inputs, width, surplus)
             problem = _problem(simulated, want, "NumPy", tolerance)
             table.note(case.id, (f"sim {width}", grid), problem)
-            if with_gpu:
+            if with_gpu and (not case.needs_tensor_cores or _gpu_has_tensor_cores()):
                 got = _outcome(case, case.inputs, width, surplus, on_gpu=True)
                 problem = _problem(got, want, "NumPy", tolerance)
                 if not problem and not isinstance(simulated, str):
