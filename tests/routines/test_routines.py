@@ -78,16 +78,18 @@ def test_long_arrays_are_split(monkeypatch):
 
 
 @wt.kernel
-def teams_before(warp: Warp, tree: Buffer[u64], out: Buffer[u64]) -> None:
-    team = warp.tile(32)
-    total = team.grid_index.astype(u64) * 0x1_0000_0001
-    out[team.grid_index] = _prefix.sum_before_team(warp, tree, 4, warp.block.index, total, u64(0))
+def subwarps_before(warp: Warp, tree: Buffer[u64], out: Buffer[u64]) -> None:
+    subwarp = warp.tile(32)
+    total = subwarp.grid_index.astype(u64) * 0x1_0000_0001
+    out[subwarp.grid_index] = _prefix.sum_before_subwarp(
+        warp, tree, 4, warp.block.index, total, u64(0)
+    )
 
 
 def test_upper_levels_of_the_tree():
     tiles = 32 * 32 + 40
     out, totals = np.zeros(8 * tiles, u64), np.arange(8 * tiles, dtype=u64) * 0x1_0000_0001
-    teams_before[tiles, 256](np.zeros(_prefix.tree_shape(tiles, out.dtype), u64), out)
+    subwarps_before[tiles, 256](np.zeros(_prefix.tree_shape(tiles, out.dtype), u64), out)
     assert_same_bits(out, totals.cumsum() - totals)
     assert [_prefix.levels_for(n) for n in (1, 2**20, 2**20 + 1)] == [4, 4, 5]
 

@@ -87,7 +87,7 @@ inline void run_block(int count, bool backwards) {
     makecontext(context, start, 0);
     threads[t].state = RUNNING;
   }
-  for (long rounds = 0; !failure; rounds++) {
+  for (long turns = 0; !failure; turns++) {
     int in_state[4] = {};
     for (int n = 0; n < count && !failure; n++) {
       threadIdx.x = backwards ? count - 1 - n : n;
@@ -97,7 +97,7 @@ inline void run_block(int count, bool backwards) {
     if (in_state[DONE] == count) return;
     if (in_state[AT_BARRIER] == count) for (int t = 0; t < count; t++) threads[t].state = RUNNING;
     else if (!failure && !in_state[RUNNING]) failure = "lanes are missing from a collective or barrier";
-    else if (rounds > 2000000) failure = "the kernel does not end";
+    else if (turns > 2000000) failure = "the kernel does not end";
   }
 }
 

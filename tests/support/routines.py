@@ -21,13 +21,13 @@ def values(dtype, n, seed=0):
 
 def check_all(x, width=None):
     """Routines that between them use every kernel that takes x's dtype."""
-    plain = np.array(x, x.dtype.newbyteorder("="))
-    wide = compute_type(plain.dtype)
-    if is_fp8(plain.dtype):
-        assert_same_bits(routines.reduce(x, "max", width=width), plain.max())
+    native = np.array(x, x.dtype.newbyteorder("="))
+    wide = compute_type(native.dtype)
+    if is_fp8(native.dtype):
+        assert_same_bits(routines.reduce(x, "max", width=width), native.max())
     else:
-        total, sums = plain.sum(dtype=wide), plain.cumsum(dtype=wide)
-        assert_same_bits(routines.reduce(x, width=width), total.astype(plain.dtype))
-        assert_same_bits(routines.scan(x, width=width), sums.astype(plain.dtype))
-    assert_same_bits(routines.compare(x, ">", 0, width=width), plain > 0)
-    assert_same_bits(routines.select(x, ">", 0, width=width), plain[plain > 0])
+        total, sums = native.sum(dtype=wide), native.cumsum(dtype=wide)
+        assert_same_bits(routines.reduce(x, width=width), total.astype(native.dtype))
+        assert_same_bits(routines.scan(x, width=width), sums.astype(native.dtype))
+    assert_same_bits(routines.compare(x, ">", 0, width=width), native > 0)
+    assert_same_bits(routines.select(x, ">", 0, width=width), native[native > 0])

@@ -22,8 +22,8 @@ from ._comparison import (
     stored,
 )
 from ._place import Array, Place, RoutineError, dtype_of, pieces
-from ._prefix import LEVELS, sum_before_team, tree_shape
-from ._tiles import TEAM, TEAMS, Tiling, first_index, load_rows, store_rows, tiling_for
+from ._prefix import LEVELS, sum_before_subwarp, tree_shape
+from ._tiles import SUBWARP, SUBWARPS, Tiling, first_index, load_rows, store_rows, tiling_for
 
 _COPY_BELOW = 1 / 8  # a result with a smaller share of its buffer is copied out, to free the rest
 
@@ -92,13 +92,13 @@ def _as_bits(rows: list[list[PerLane[bool_]]]) -> PerLane[u32]:
 
 @wt.device
 def _count_rows(
-    team: Tile, keep: PerLane[u32], tiling: Tiling
+    subwarp: Tile, keep: PerLane[u32], tiling: Tiling
 ) -> list[tuple[PerLane[i32], PerLane[i32]]]:
-    """For each row, how many elements the lower lanes keep, and how many the whole team does.
+    """For each row, how many elements the lower lanes keep, and how many the whole subwarp does.
 
     Several rows' counts share a word, so one scan does for them all.
     """
-    bits = 8 if TEAM * tiling.vector < 2**8 else 16
+    bits = 8 if SUBWARP * tiling.vector < 2**8 else 16
     per_word, row_mask = 32 // bits, 2**tiling.vector - 1
     found: list[tuple[PerLane[i32], PerLane[i32]]] = []
     for start in range(0, tiling.rows, per_word):
@@ -107,8 +107,8 @@ def _count_rows(
         for row in rows:
             count = wt.popcount(keep & row_mask << row * tiling.vector)
             word += count.astype(u32) << (row - start) * bits
-        through = team.inclusive_sum(word)
-        lower, total = through - word, team.broadcast(through, TEAM - 1)
+        through = subwarp.inclusive_sum(word)
+        lower, total = through - word, subwarp.broadcast(through, SUBWARP - 1)
         for row in rows:
             a, b = [(w >> (row - start) * bits & 2**bits - 1).astype(i32) for w in (lower, total)]
             found = [*found, (a, b)]
@@ -126,19 +126,19 @@ def select_tiles(
     other: Buffer[Any] | Uniform[Any],
     relation: Relation,
 ) -> None:
-    block, team, tiling = warp.block, warp.tile(TEAM), _tiling(x, keys, other)
+    block, subwarp, tiling = warp.block, warp.tile(SUBWARP), _tiling(x, keys, other)
     tiles = wt.ceil_div(x.size, tiling.size)
     if block.index >= tiles:
         return
-    # Each team closes its gaps in shared memory, so that its stores to `out` are coalesced.
-    staged = block.shared(x.dtype, TEAMS * TEAM * tiling.items)
-    ours, kept = block.thread // TEAM * (TEAM * tiling.items), PerLane(0)
+    # Each subwarp closes its gaps in shared memory, so that its stores to `out` are coalesced.
+    staged = block.shared(x.dtype, SUBWARPS * SUBWARP * tiling.items)
+    ours, kept = block.thread // SUBWARP * (SUBWARP * tiling.items), PerLane(0)
     if block.index < x.size // tiling.size:
         first = first_index(block, block.index, tiling)
         rows = load_rows(x, first, tiling, whole=True)
         tested = rows if keys is x else load_rows(keys, first, tiling, whole=True)
         keep = _as_bits(_test_rows(tested, other, relation, first, tiling, whole=True))
-        for row, (lower, total) in enumerate(_count_rows(team, keep, tiling)):
+        for row, (lower, total) in enumerate(_count_rows(subwarp, keep, tiling)):
             slot = ours + kept + lower
             for k, value in enumerate(rows[row]):
                 if keep & 1 << row * tiling.vector + k != 0:
@@ -147,16 +147,19 @@ def select_tiles(
             kept += total
     else:  # an element a lane, so that the last tile does not set the number of registers
         for step in wt.range(tiling.items, unroll=1):
-            i, passes = block.index * tiling.size + ours + step * TEAM + team.lane, PerLane(False)
+            i, passes = (
+                block.index * tiling.size + ours + step * SUBWARP + subwarp.lane,
+                PerLane(False),
+            )
             if i < x.size:
                 passes = _holds(keys[i], other[i] if isinstance(other, Buffer) else other, relation)
-            through = team.inclusive_sum(passes.astype(i32))
+            through = subwarp.inclusive_sum(passes.astype(i32))
             if passes:
                 staged[ours + kept + through - 1] = x[i]
-            kept += team.broadcast(through, TEAM - 1)
+            kept += subwarp.broadcast(through, SUBWARP - 1)
 
-    before = sum_before_team(warp, tree, LEVELS, block.index, kept, i32(0))
-    for i in wt.range(team.lane, kept, TEAM):
+    before = sum_before_subwarp(warp, tree, LEVELS, block.index, kept, i32(0))
+    for i in wt.range(subwarp.lane, kept, SUBWARP):
         out[before + i] = staged[ours + i]
     if block.index == tiles - 1 and block.thread == block.threads - 1:
         count[0] = before + kept

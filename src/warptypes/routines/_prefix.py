@@ -1,4 +1,4 @@
-"""The sum of everything before a team, found in the same pass that reads the data.
+"""The sum of everything before a subwarp, found in the same pass that reads the data.
 
 Tiles are the leaves of a tree with 32 children a node. Each tile publishes its total, and the last
 tile under a node publishes that node's. What precedes a tile is then the elder siblings of its
@@ -15,7 +15,7 @@ import numpy as np
 import warptypes as wt
 from warptypes import Buffer, PerLane, Tile, Uniform, Warp, i32, u32, u64
 
-from ._tiles import TEAM, TEAMS
+from ._tiles import SUBWARP, SUBWARPS
 
 LEVELS = 4  # enough for 2**20 tiles
 _READY = 1 << 32  # a word holds 32 bits of a total and this flag, so it needs no fence
@@ -28,7 +28,7 @@ def tree_shape(tiles: int, dtype: np.dtype[Any], levels: int = LEVELS) -> tuple[
 
 def levels_for(tiles: int) -> int:
     levels = LEVELS
-    while TEAM**levels < tiles:
+    while SUBWARP**levels < tiles:
         levels += 1
     return levels
 
@@ -48,12 +48,17 @@ def _from_words(words: list[PerLane[u64]], dtype: np.dtype[Any]) -> PerLane[Any]
 
 @wt.device
 def _look_back(
-    team: Tile, tree: Buffer[u64], levels: int, tile: Uniform[i32], total: PerLane[Any], zero: Any
+    subwarp: Tile,
+    tree: Buffer[u64],
+    levels: int,
+    tile: Uniform[i32],
+    total: PerLane[Any],
+    zero: Any,
 ) -> PerLane[Any]:
     """Publish this tile's total, and give the sum of all earlier tiles."""
     parts = range(total.dtype.itemsize // 4)
-    nodes = [tile // TEAM**level for level in range(levels)]
-    siblings = [node - node % TEAM + team.lane for node in nodes]
+    nodes = [tile // SUBWARP**level for level in range(levels)]
+    siblings = [node - node % SUBWARP + subwarp.lane for node in nodes]
 
     # Ask for every level at once. Most answers are long since there, and the trips overlap.
     asked = [
@@ -65,35 +70,39 @@ def _look_back(
     ]
     before = PerLane(zero)
     for level in range(levels):
-        if team.lane == 0 and (tile + 1) % TEAM**level == 0:
+        if subwarp.lane == 0 and (tile + 1) % SUBWARP**level == 0:
             for part, word in enumerate(_to_words(before + total)):
                 tree.atomic_store((level, part, nodes[level]), word)
         words: list[PerLane[u64]] = []
         for part, word in enumerate(asked[level]):
-            while team.any(word < _READY):
+            while subwarp.any(word < _READY):
                 if word < _READY:
                     word = tree.atomic_load((level, part, siblings[level]))
             words = [*words, word]
         elder = wt.where(siblings[level] < nodes[level], _from_words(words, total.dtype), zero)
-        before = team.sum(elder) + before
+        before = subwarp.sum(elder) + before
     return before
 
 
 @wt.device
-def sum_before_team(
+def sum_before_subwarp(
     warp: Warp, tree: Buffer[u64], levels: int, tile: Uniform[i32], total: PerLane[Any], zero: Any
 ) -> PerLane[Any]:
-    """Given each team's total, the sum of all teams before it in the array. It syncs the block."""
-    block, team = warp.block, warp.tile(TEAM)
-    sums = block.shared(total.dtype, TEAMS)
-    if team.lane == 0:
-        sums[block.thread // TEAM] = total
+    """Given each subwarp's total, the sum of those before it in the array. It syncs the block."""
+    block, subwarp = warp.block, warp.tile(SUBWARP)
+    sums = block.shared(total.dtype, SUBWARPS)
+    if subwarp.lane == 0:
+        sums[block.thread // SUBWARP] = total
     block.sync()
-    if block.thread // TEAM == 0:
-        through = team.inclusive_sum(sums.load(team.lane, where=team.lane < TEAMS, other=zero))
-        within = wt.where(team.lane == 0, zero, team.shuffle_up(through, 1))
-        earlier = _look_back(team, tree, levels, tile, team.broadcast(through, TEAMS - 1), zero)
-        if team.lane < TEAMS:
-            sums[team.lane] = earlier + within
+    if block.thread // SUBWARP == 0:
+        through = subwarp.inclusive_sum(
+            sums.load(subwarp.lane, where=subwarp.lane < SUBWARPS, other=zero)
+        )
+        within = wt.where(subwarp.lane == 0, zero, subwarp.shuffle_up(through, 1))
+        earlier = _look_back(
+            subwarp, tree, levels, tile, subwarp.broadcast(through, SUBWARPS - 1), zero
+        )
+        if subwarp.lane < SUBWARPS:
+            sums[subwarp.lane] = earlier + within
     block.sync()
-    return sums[block.thread // TEAM]
+    return sums[block.thread // SUBWARP]

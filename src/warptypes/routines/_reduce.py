@@ -26,7 +26,7 @@ from .._core.scalars import (
 )
 from .._passes.collectives import identity
 from ._place import Array, Place, RoutineError, dtype_of, flat, pieces
-from ._tiles import TEAM, TEAMS, first_index, load_rows, tiling_for
+from ._tiles import SUBWARP, SUBWARPS, first_index, load_rows, tiling_for
 
 TILES_A_BLOCK = 4
 
@@ -73,7 +73,7 @@ def _pairwise(op: str, values: Sequence[PerLane[Any]]) -> Any:
 
 @wt.kernel
 def reduce_spans(warp: Warp, x: Buffer[Any], out: Buffer[Any], op: str) -> None:
-    block, team = warp.block, warp.tile(TEAM)
+    block, subwarp = warp.block, warp.tile(SUBWARP)
     if block.index >= out.size:
         return
     tiling, wide = tiling_for(x.dtype), widened(x.dtype)
@@ -90,13 +90,19 @@ def reduce_spans(warp: Warp, x: Buffer[Any], out: Buffer[Any], op: str) -> None:
     if whole_tiles < first + TILES_A_BLOCK and x.size % tiling.size != 0:
         mine = _COMBINE[op](mine, fold(whole_tiles, whole=False))
 
-    ours = team.sum(mine) if op == "sum" else team.min(mine) if op == "min" else team.max(mine)
-    teams = block.shared(wide, TEAMS)
-    if team.lane == 0:
-        teams[block.thread // TEAM] = ours
+    ours = (
+        subwarp.sum(mine)
+        if op == "sum"
+        else subwarp.min(mine)
+        if op == "min"
+        else subwarp.max(mine)
+    )
+    subwarps = block.shared(wide, SUBWARPS)
+    if subwarp.lane == 0:
+        subwarps[block.thread // SUBWARP] = ours
     block.sync()
     if block.thread == 0:
-        out[block.index] = _narrowed(_pairwise(op, teams.load_vector(0, TEAMS)), out.dtype)
+        out[block.index] = _narrowed(_pairwise(op, subwarps.load_vector(0, SUBWARPS)), out.dtype)
 
 
 @user_facing

@@ -12,9 +12,9 @@ from .._core.errors import user_facing
 from .._core.scalars import BOOL, U64, DType
 from .._passes.collectives import identity
 from ._place import Array, Place, dtype_of, flat, pieces
-from ._prefix import levels_for, sum_before_team, tree_shape
+from ._prefix import levels_for, sum_before_subwarp, tree_shape
 from ._reduce import check_summable, widened
-from ._tiles import TEAM, T, first_index, load_rows, store_rows, tiling_for
+from ._tiles import SUBWARP, T, first_index, load_rows, store_rows, tiling_for
 
 
 def _summed_as(dtype: DType) -> DType:
@@ -31,7 +31,7 @@ def scan_tiles(
     levels: int,
     exclusive: bool,
 ) -> None:
-    block, team, wide = warp.block, warp.tile(TEAM), _summed_as(x.dtype)
+    block, subwarp, wide = warp.block, warp.tile(SUBWARP), _summed_as(x.dtype)
     tiling = tiling_for(x.dtype, held_as=wide)
     if block.index >= wt.ceil_div(x.size, tiling.size):
         return
@@ -47,13 +47,13 @@ def scan_tiles(
         loaded = load_rows(x, first, tiling, whole=False)
     for vector in loaded:
         sums = list(accumulate([value.astype(wide) for value in vector]))
-        through = team.inclusive_sum(sums[-1])
-        start = total + wt.where(team.lane == 0, zero, team.shuffle_up(through, 1))
+        through = subwarp.inclusive_sum(sums[-1])
+        start = total + wt.where(subwarp.lane == 0, zero, subwarp.shuffle_up(through, 1))
         running = [start, *[start + value for value in sums]]
         rows = [*rows, running[:-1] if exclusive else running[1:]]
-        total += team.broadcast(through, TEAM - 1)
+        total += subwarp.broadcast(through, SUBWARP - 1)
 
-    before = sum_before_team(warp, tree, levels, tiles_done + block.index, total, zero)
+    before = sum_before_subwarp(warp, tree, levels, tiles_done + block.index, total, zero)
     results = [[(before + value).astype(out.dtype) for value in row] for row in rows]
     if block.index < x.size // tiling.size:
         store_rows(out, first, tiling, True, results)

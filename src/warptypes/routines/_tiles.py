@@ -1,7 +1,7 @@
 """How a block reads and writes its stretch of an array.
 
-A block's tile is split among teams of 32 lanes, whatever the warp's width, so that floats are added
-in one order everywhere. A team's share is a few rows. In a row each lane has one vector of
+A block's tile is split among subwarps of 32 lanes, whatever the warp's width, so that floats are
+added in one order everywhere. A subwarp's share is a few rows. In a row each lane has one vector of
 neighbours, and the lanes' vectors lie side by side, so every access is wide and coalesced.
 """
 
@@ -18,8 +18,8 @@ from warptypes import Block, Buffer, PerLane, Uniform, i32
 T = TypeVar("T", bound=wt.Scalar)
 
 THREADS = 256
-TEAM = 32
-TEAMS = THREADS // TEAM
+SUBWARP = 32
+SUBWARPS = THREADS // SUBWARP
 VECTOR_BYTES = 16
 _MOST_ITEMS = 32
 _MOST_BYTES = 128  # of one array, in a thread's registers
@@ -41,7 +41,7 @@ class Tiling(NamedTuple):
 
     def step(self, row: int) -> int:
         """How far a thread's vector in this row is from its first."""
-        return row * TEAM * self.vector
+        return row * SUBWARP * self.vector
 
 
 def tiling_for(*dtypes: np.dtype[Any], held_as: np.dtype[Any] | None = None) -> Tiling:
@@ -55,8 +55,8 @@ def tiling_for(*dtypes: np.dtype[Any], held_as: np.dtype[Any] | None = None) -> 
 @wt.device
 def first_index(block: Block, tile: Uniform[i32], tiling: Tiling) -> PerLane[i32]:
     """Where this thread's first vector starts."""
-    team, lane = block.thread // TEAM, block.thread % TEAM
-    return tile * tiling.size + team * (TEAM * tiling.items) + lane * tiling.vector
+    subwarp, lane = block.thread // SUBWARP, block.thread % SUBWARP
+    return tile * tiling.size + subwarp * (SUBWARP * tiling.items) + lane * tiling.vector
 
 
 @wt.device

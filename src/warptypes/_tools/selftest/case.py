@@ -21,7 +21,7 @@ class Case(NamedTuple):
     inputs: tuple[Values, ...]
     run: Callable[[Sequence[Any], int, int], Any]  # given arrays, a width and surplus blocks
     expected: Callable[[int], Values]  # given a width
-    rounds: bool = False
+    is_float_sum: bool = False
     needs_tensor_cores: bool = False  # and so a warp of 32 lanes
 
 

@@ -26,27 +26,27 @@ _NARROW = {
 }
 
 
-class Seat(NamedTuple):
+class Member(NamedTuple):
     """A lane's place in one scope."""
 
     warp: Warp
-    team: Any
+    scope: Any
     rank: PerLane[i32]
     size: Any
 
 
 class Collective(NamedTuple):
-    call: Callable[[Seat, Any], Any]
+    call: Callable[[Member, Any], Any]
     meaning: Callable[[Values], Any]  # from the members' values, in order
 
 
 @wt.device
-def _through_memory(seat: Seat, x: PerLane[Any]) -> PerLane[Any]:
-    block = seat.warp.block
+def _through_memory(member: Member, x: PerLane[Any]) -> PerLane[Any]:
+    block = member.warp.block
     board = block.shared(x.dtype, block.threads)
     board[block.thread] = x
-    seat.team.sync()
-    found: PerLane[Any] = board[seat.team.broadcast(block.thread, 2)]
+    member.scope.sync()
+    found: PerLane[Any] = board[member.scope.broadcast(block.thread, 2)]
     return found
 
 
@@ -73,45 +73,51 @@ def _latest_highs(x: Values) -> Values:
 
 
 COLLECTIVES = {
-    "sum": Collective(lambda s, x: s.team.sum(x), lambda x: _sums(x)[-1]),
-    "min": Collective(lambda s, x: s.team.min(x), np.min),
-    "max": Collective(lambda s, x: s.team.max(x), np.max),
-    "bit_and": Collective(lambda s, x: s.team.bit_and(x), np.bitwise_and.reduce),
-    "bit_or": Collective(lambda s, x: s.team.bit_or(x), np.bitwise_or.reduce),
-    "bit_xor": Collective(lambda s, x: s.team.bit_xor(x), np.bitwise_xor.reduce),
-    "any": Collective(lambda s, x: s.team.any(x > 1), lambda x: np.any(x > 1)),
-    "all": Collective(lambda s, x: s.team.all(x > 1), lambda x: np.all(x > 1)),
-    "count": Collective(lambda s, x: s.team.count(x > 1), lambda x: np.sum(x > 1, dtype=i32)),
-    "ballot": Collective(lambda s, x: s.team.ballot(x > 1), lambda x: _mask(x > 1)),
-    "broadcast": Collective(lambda s, x: s.team.broadcast(x, 5), lambda x: x[5]),
-    "assume_uniform": Collective(lambda s, x: s.team.assume_uniform(s.team.max(x)), np.max),
-    "match_all": Collective(lambda s, x: s.team.match_all(x), lambda x: np.all(x == x[0])),
-    "match_any": Collective(lambda s, x: s.team.match_any(x), lambda x: [_mask(x == v) for v in x]),
-    "inclusive_sum": Collective(lambda s, x: s.team.inclusive_sum(x), _sums),
-    "exclusive_sum": Collective(
-        lambda s, x: s.team.exclusive_sum(x), lambda x: np.insert(_sums(x), 0, 0)[:-1]
+    "sum": Collective(lambda m, x: m.scope.sum(x), lambda x: _sums(x)[-1]),
+    "min": Collective(lambda m, x: m.scope.min(x), np.min),
+    "max": Collective(lambda m, x: m.scope.max(x), np.max),
+    "bit_and": Collective(lambda m, x: m.scope.bit_and(x), np.bitwise_and.reduce),
+    "bit_or": Collective(lambda m, x: m.scope.bit_or(x), np.bitwise_or.reduce),
+    "bit_xor": Collective(lambda m, x: m.scope.bit_xor(x), np.bitwise_xor.reduce),
+    "any": Collective(lambda m, x: m.scope.any(x > 1), lambda x: np.any(x > 1)),
+    "all": Collective(lambda m, x: m.scope.all(x > 1), lambda x: np.all(x > 1)),
+    "count": Collective(lambda m, x: m.scope.count(x > 1), lambda x: np.sum(x > 1, dtype=i32)),
+    "ballot": Collective(lambda m, x: m.scope.ballot(x > 1), lambda x: _mask(x > 1)),
+    "broadcast": Collective(lambda m, x: m.scope.broadcast(x, 5), lambda x: x[5]),
+    "assume_uniform": Collective(lambda m, x: m.scope.assume_uniform(m.scope.max(x)), np.max),
+    "match_all": Collective(lambda m, x: m.scope.match_all(x), lambda x: np.all(x == x[0])),
+    "match_any": Collective(
+        lambda m, x: m.scope.match_any(x), lambda x: [_mask(x == v) for v in x]
     ),
-    "scan": Collective(lambda s, x: s.team.scan(x, _latest_high), _latest_highs),
+    "inclusive_sum": Collective(lambda m, x: m.scope.inclusive_sum(x), _sums),
+    "exclusive_sum": Collective(
+        lambda m, x: m.scope.exclusive_sum(x), lambda x: np.insert(_sums(x), 0, 0)[:-1]
+    ),
+    "scan": Collective(lambda m, x: m.scope.scan(x, _latest_high), _latest_highs),
     "shuffle": Collective(
-        lambda s, x: s.team.shuffle(x, (5 * s.rank + 3) % s.size),
+        lambda m, x: m.scope.shuffle(x, (5 * m.rank + 3) % m.size),
         lambda x: x[(5 * _ranks(x) + 3) % len(x)],
     ),
-    "shuffle_up": Collective(lambda s, x: s.team.shuffle_up(x, 3), lambda x: [*x[:3], *x[:-3]]),
-    "shuffle_down": Collective(lambda s, x: s.team.shuffle_down(x, 3), lambda x: [*x[3:], *x[-3:]]),
-    "shuffle_xor": Collective(lambda s, x: s.team.shuffle_xor(x, 5), lambda x: x[_ranks(x) ^ 5]),
-    "sort": Collective(lambda s, x: s.team.sort(x), np.sort),
+    "shuffle_up": Collective(lambda m, x: m.scope.shuffle_up(x, 3), lambda x: [*x[:3], *x[:-3]]),
+    "shuffle_down": Collective(
+        lambda m, x: m.scope.shuffle_down(x, 3), lambda x: [*x[3:], *x[-3:]]
+    ),
+    "shuffle_xor": Collective(lambda m, x: m.scope.shuffle_xor(x, 5), lambda x: x[_ranks(x) ^ 5]),
+    "sort": Collective(lambda m, x: m.scope.sort(x), np.sort),
     "sort_pairs": Collective(
-        lambda s, x: s.team.sort_pairs(x, s.rank)[1],
+        lambda m, x: m.scope.sort_pairs(x, m.rank)[1],
         lambda x: np.argsort(x, kind="stable").astype(i32),
     ),
-    "reduce_sum": Collective(lambda s, x: s.team.reduce_sum(x).broadcast(), lambda x: _sums(x)[-1]),
-    "reduce_min": Collective(lambda s, x: s.team.reduce_min(x).broadcast(), np.min),
-    "reduce_max": Collective(lambda s, x: s.team.reduce_max(x).broadcast(), np.max),
+    "reduce_sum": Collective(
+        lambda m, x: m.scope.reduce_sum(x).broadcast(), lambda x: _sums(x)[-1]
+    ),
+    "reduce_min": Collective(lambda m, x: m.scope.reduce_min(x).broadcast(), np.min),
+    "reduce_max": Collective(lambda m, x: m.scope.reduce_max(x).broadcast(), np.max),
     "reduce": Collective(
-        lambda s, x: s.team.reduce(x, _latest_high).broadcast(), lambda x: _latest_highs(x)[-1]
+        lambda m, x: m.scope.reduce(x, _latest_high).broadcast(), lambda x: _latest_highs(x)[-1]
     ),
     "all_reduce": Collective(
-        lambda s, x: s.team.all_reduce(x, _latest_high), lambda x: _latest_highs(x)[-1]
+        lambda m, x: m.scope.all_reduce(x, _latest_high), lambda x: _latest_highs(x)[-1]
     ),
     "sync": Collective(_through_memory, lambda x: x[2]),
 }
@@ -121,9 +127,9 @@ def _kernel(name: str) -> wt.Kernel[...]:
     call, has = COLLECTIVES[name].call, [hasattr(scope, name) for scope in _SCOPES]
 
     @wt.device
-    def answer(seat: Seat, x: PerLane[Any], out: Buffer[Any], row: int) -> None:
+    def answer(member: Member, x: PerLane[Any], out: Buffer[Any], row: int) -> None:
         if has[row]:
-            result, i = call(seat, x), seat.warp.grid.thread
+            result, i = call(member, x), member.warp.grid.thread
             if i < out.shape[1]:
                 out[row, i] = result
 
@@ -131,19 +137,19 @@ def _kernel(name: str) -> wt.Kernel[...]:
     def in_each_scope(warp: Warp, values: Buffer[Any], out: Buffer[Any]) -> None:
         i, tile, block = warp.grid.thread, warp.tile(_TILE), warp.block
         x = values.load(i, where=i < values.size, other=0)
-        answer(Seat(warp, warp, warp.lane, warp.width), x, out, 0)
-        answer(Seat(warp, tile, tile.lane, tile.width), x, out, 1)
+        answer(Member(warp, warp, warp.lane, warp.width), x, out, 0)
+        answer(Member(warp, tile, tile.lane, tile.width), x, out, 1)
         with warp.only(warp.lane % 4 != 1) as some:
-            answer(Seat(warp, some, some.rank, some.size), x, out, 2)
+            answer(Member(warp, some, some.rank, some.size), x, out, 2)
         with warp.partition(warp.lane % 4) as peers:
-            answer(Seat(warp, peers, peers.rank, peers.size), x, out, 3)
-        answer(Seat(warp, block, block.thread, block.threads), x, out, 4)
+            answer(Member(warp, peers, peers.rank, peers.size), x, out, 3)
+        answer(Member(warp, block, block.thread, block.threads), x, out, 4)
 
     return in_each_scope
 
 
-def _teams(size: int, width: int) -> list[Values]:
-    """For each of the scopes, a row of thread numbers for each of its teams."""
+def _instances(size: int, width: int) -> list[Values]:
+    """For each of the scopes, a row of thread numbers for each of its instances."""
     warps = np.arange(size).reshape(-1, width)
     return [
         warps,
@@ -160,8 +166,8 @@ def _blank(name: str, x: Values) -> Values:
 
 def _expected(name: str, x: Values, width: int) -> Values:
     out = _blank(name, x)
-    for row, scope, teams in zip(out, _SCOPES, _teams(x.size, width), strict=True):
-        for members in teams if hasattr(scope, name) else ():
+    for row, scope, instances in zip(out, _SCOPES, _instances(x.size, width), strict=True):
+        for members in instances if hasattr(scope, name) else ():
             row[members] = COLLECTIVES[name].meaning(x[members])
     return out
 

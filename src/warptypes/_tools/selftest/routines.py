@@ -18,7 +18,7 @@ _MANY_TILES = 280_001  # enough to use the second level of a scan's tree
 
 def _case(routine: Routine, name: str, args: Sequence[Any], answer: Values | None = None) -> Case:
     inputs = tuple(arg for arg in args if isinstance(arg, np.ndarray))
-    rounds = inputs[0].dtype in (F32, F64) and routine.id.startswith(("scan", "reduce.sum"))
+    is_float_sum = inputs[0].dtype in (F32, F64) and routine.id.startswith(("scan", "reduce.sum"))
 
     def run(arrays: Sequence[Any], width: int, surplus: int) -> Any:
         token = SURPLUS_BLOCKS.set(surplus)
@@ -28,11 +28,11 @@ def _case(routine: Routine, name: str, args: Sequence[Any], answer: Values | Non
             SURPLUS_BLOCKS.reset(token)
 
     def expected(width: int) -> Values:
-        if rounds:
+        if is_float_sum:
             return np.asarray(routine.reference(inputs[0].astype(np.float64)), inputs[0].dtype)
         return np.asarray(routine.reference(*args)) if answer is None else answer
 
-    return Case(f"{routine.id}/{name}", inputs, run, expected, rounds)
+    return Case(f"{routine.id}/{name}", inputs, run, expected, is_float_sum)
 
 
 def cases() -> Iterator[Case]:

@@ -88,7 +88,7 @@ def run(cases: Sequence[Case], with_gpu: bool) -> tuple[Table, list[Entry]]:
     for case, width in product(cases, WIDTHS):
         if case.needs_tensor_cores and width != 32:
             continue
-        want, tolerance = case.expected(width), ROUNDING * case.rounds
+        want, tolerance = case.expected(width), ROUNDING * case.is_float_sum
         for grid, surplus in GRIDS.items():
             simulated = _outcome(case, case.inputs, width, surplus)
             problem = _problem(simulated, want, "NumPy", tolerance)
