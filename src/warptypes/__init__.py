@@ -95,6 +95,7 @@ __all__ = [
     "LineStats",
     "Number",
     "PerLane",
+    "Proof",
     "PerLaneBuffer",
     "Report",
     "Resources",
@@ -150,6 +151,7 @@ __all__ = [
     "minimum",
     "output",
     "popcount",
+    "prove",
     "range",
     "require",
     "rint",
@@ -187,15 +189,19 @@ if TYPE_CHECKING:
     from . import routines as routines
     from . import testing as testing
     from . import wire as wire
+    from ._runtime.proof import Proof
+    from ._runtime.proving import prove
     from ._tools.pictures.trace import Trace, trace
 else:
 
     def __getattr__(name):
-        """`wt.routines`, `wt.testing`, `wt.wire` and the pictures load when first used."""
+        """`wt.routines`, `wt.testing`, `wt.wire`, the pictures and the prover load when first used."""
         if name in ("routines", "testing", "wire"):
             return __import__(f"{__name__}.{name}", fromlist=["_"])
         if name in ("trace", "Trace"):
             return getattr(__import__(f"{__name__}._tools.pictures.trace", fromlist=["_"]), name)
+        if name in ("prove", "Proof"):
+            return getattr(__import__(f"{__name__}._runtime.proving", fromlist=["_"]), name)
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
 
     def __dir__():
