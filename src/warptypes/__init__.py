@@ -95,8 +95,8 @@ __all__ = [
     "LineStats",
     "Number",
     "PerLane",
-    "Proof",
     "PerLaneBuffer",
+    "Proof",
     "Report",
     "Resources",
     "Role",
@@ -195,7 +195,7 @@ if TYPE_CHECKING:
 else:
 
     def __getattr__(name):
-        """`wt.routines`, `wt.testing`, `wt.wire`, the pictures and the prover load when first used."""
+        """The subpackages, the pictures and the prover load when first used."""
         if name in ("routines", "testing", "wire"):
             return __import__(f"{__name__}.{name}", fromlist=["_"])
         if name in ("trace", "Trace"):
