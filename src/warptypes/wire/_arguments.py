@@ -9,7 +9,7 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from warptypes._core.scalars import DType, is_narrow_float
+from warptypes._core.scalars import DType, canonical, is_narrow_float
 from warptypes.wire._error import WireError
 
 Bytes: TypeAlias = bytes | bytearray | memoryview | NDArray[Any]
@@ -48,6 +48,8 @@ def as_dtype(dtype: Any) -> DType | None:
     """What NumPy makes of a dtype; None if nothing, or if it would have to guess a width."""
     if any(dtype is vague for vague in (None, int, float)):
         return None
+    if isinstance(dtype, type) and issubclass(dtype, np.generic) and dtype is not np.complex128:
+        return canonical(dtype)  # NumPy 2.0 would guess a width for the abstract np.integer
     try:
         result: DType = np.dtype(dtype)
     except (TypeError, ValueError, SyntaxError):
