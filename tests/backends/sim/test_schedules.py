@@ -1,10 +1,16 @@
 """Other orders: a seed is one run, seeds differ, and a kernel that is right stays right."""
 
+import random
+
 import numpy as np
 import pytest
+from support.random_kernels import accepted_kernel
 from support.texts import arguments, kernel_from
 
 import warptypes as wt
+from warptypes._backends.sim import plan
+from warptypes._backends.sim.schedule import Schedule
+from warptypes._ir.operations import OPS, Kind
 
 SEEDS = range(8)
 
@@ -118,3 +124,23 @@ def test_a_budget_bounds_every_loop(loop):
         launch._simulate(launch._bind((x, out), {}), budget=5000)
     assert (caught.value.code, caught.value.lineno) == ("no-progress", 4)
     assert not out.any()
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_random_kernels_give_the_same_bits_in_any_order(seed, monkeypatch):
+    monkeypatch.setattr(Schedule, "may_delay", lambda self, op, mask, delayed, *_: delayed < 4)
+    monkeypatch.setattr(
+        plan, "delay_chances", lambda ops: dict.fromkeys(filter(delayable, ops), 0.1)
+    )
+    text, launch, args, _ = accepted_kernel(random.Random(seed), (32, 64)[seed % 2])
+    results = []
+    for schedule in (None, seed):
+        arrays = [arg.copy() for arg in args]
+        launch._with(schedule=schedule)(*arrays)
+        results.append([array.tobytes() for array in arrays])
+    assert results[0] == results[1], text
+
+
+def delayable(op):
+    """Far more than a seed would choose, so that threads part ways everywhere."""
+    return OPS[op.name].kind is not Kind.COLLECTIVE

@@ -12,7 +12,10 @@ TAKE, GIVE = "x.atomic_cas(0, 0, 1, order='acquire')", "x.atomic_store(0, 0, ord
 
 # Each is launched as 3 blocks of 64 on zeros, and leaves this in out[0].
 ENDING = {
-    "a lock for each thread": (f"while {TAKE} != 0:\n    pass\nout[0] += 1\n{GIVE}", 192),
+    "a lock for each thread": (
+        f"if t % 32 < 5:\n    while {TAKE} != 0:\n        pass\n    out[0] += 1\n    {GIVE}",
+        30,
+    ),
     "a lock for each warp": (
         f"""
 if warp.lane == 0:
@@ -60,8 +63,8 @@ if t == 40:
     ),
     "a chain of lanes, from the last": (
         """
-if b == 0:
-    while x.atomic_load(0, order="acquire") != 63 - t:
+if i < 12:
+    while x.atomic_load(0, order="acquire") != 11 - t:
         pass
     out[0] = t + 5
     x.atomic_add(0, 1, order="release")""",
@@ -157,7 +160,7 @@ ENDLESS = {
         "wait for this one at line 8, and never reach the store at line 9",
     ),
     "a store behind a vote": (
-        f"if t == 0:\n    {SPIN}if warp.tile(4).any(t > 0):\n    x.atomic_store(0, 1)",
+        f"if t == 0:\n    {SPIN}if warp.tile(4).any(t == 1):\n    x.atomic_store(0, 1)",
         "at line 8",
     ),
     "a lane of the same warp, around a Group": (
@@ -195,6 +198,43 @@ def test_a_wait_that_need_not_end(name, seed):
     assert (error.code, [error.lineno]) == ("no-progress", marked_lines(case)), str(error)
     assert words in str(error)
     assert ("schedule=2" in str(error)) == (seed == 2)
+
+
+@pytest.mark.parametrize("waiter", [3, 20, 298])
+def test_a_wait_for_a_later_block_anywhere_in_the_grid(waiter):
+    case = f"if b == {waiter + 1}:\n    x.atomic_store(0, 1)\nif b == {waiter}:\n    {SPIN}"
+    with pytest.raises(wt.KernelFault, match=f"block {waiter + 1} may not start"):
+        kernel_from(HEAD + case)[300, 32](*zeros())
+
+
+def test_a_later_block_that_is_known_to_have_started():
+    case = """
+if t == 0 and b == 21:
+    x.atomic_store(1, 1)
+    x.atomic_store(0, 1)
+if t == 0 and b == 20 and x.atomic_load(1) == 1:
+    while x.atomic_load(0) == 0:
+        pass
+out.atomic_add(0, 1)"""
+    x, out = zeros()
+    kernel_from(HEAD + case)[30, 32](x, out)
+    assert out[0] == 960 and x[:2].tolist() == [1, 1]
+
+
+@pytest.mark.parametrize("seed", [None, 0, 2])
+@pytest.mark.parametrize(
+    "loop",
+    [
+        "while True:\n    x.atomic_add(0, 1)\n    with warp.active() as g:\n"
+        "        first = g.rank == 0\n    if first:\n        break",
+        "n = PerLane(0)\nwhile warp.block.all(n < 64):\n    x.atomic_add(0, 1)\n"
+        "    n += (i == 5).astype(i32)",
+    ],
+)
+def test_threads_that_change_nothing_themselves_are_not_stuck(loop, seed):
+    x, out = zeros()
+    kernel_from(loop).using(width=64, schedule=seed)[1, 128](x, out)
+    assert x[0] in (64 * 65, 64 * 128)
 
 
 class Width(Observer):

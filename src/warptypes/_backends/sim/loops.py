@@ -35,6 +35,7 @@ class _State(NamedTuple):
     patience: Patience
     fewest: int  # threads that were in the loop
     finished: int  # as Machine's
+    threads: int  # at the last snapshot
     overdue: bool = False
 
 
@@ -66,7 +67,9 @@ class Watch:
 
     def enter(self, machine: Machine, mask: Mask) -> None:
         registers = machine.registers
-        registers[self._state] = _State(0, _patience(machine), mask.count, machine.finished)
+        registers[self._state] = _State(
+            0, _patience(machine), mask.count, machine.finished, mask.count
+        )
         registers[self._memory] = _NO_FINGERPRINT
         for variable, snapshot in self._snapshots.items():
             registers[snapshot] = registers[variable]
@@ -76,6 +79,8 @@ class Watch:
         state: _State = registers[self._state]
         n = state.iteration
         if n >= self._first_look and not n & n - 1:
+            if state.threads != mask.count:
+                registers[self._state] = state._replace(threads=mask.count)
             registers[self._memory] = np.full((1, 1, 1), self.fingerprint(machine))
             for variable, snapshot in self._snapshots.items():
                 registers[snapshot] = registers[variable]
@@ -84,7 +89,7 @@ class Watch:
 
     def end_iteration(self, machine: Machine, mask: Mask) -> Verdict:
         registers = machine.registers
-        n, patience, fewest, finished, overdue = registers[self._state]
+        n, patience, fewest, finished, threads, overdue = registers[self._state]
         machine.polls += self._may_wait
         verdict = Verdict.BUSY if n < self._first_look else self._look(machine, mask, n)
         if self._may_wait and (mask.count < fewest or machine.finished > finished):
@@ -100,7 +105,7 @@ class Watch:
                 verdict = Verdict.OVERDUE if self._may_wait and not overdue else Verdict.ENDLESS
                 patience, overdue = _patience(machine), True
         n = n + 1 if verdict is Verdict.BUSY else self._first_look
-        registers[self._state] = _State(n, patience, fewest, finished, overdue)
+        registers[self._state] = _State(n, patience, fewest, finished, threads, overdue)
         return verdict
 
     def _look(self, machine: Machine, mask: Mask, n: int) -> Verdict:
@@ -109,6 +114,9 @@ class Watch:
                 machine.memory.storages[array].stop_watching()
             return Verdict.BUSY
         registers = machine.registers
+        # Threads that leave change a Group. Out of order, the scheduler looks at all of them.
+        if mask.count != registers[self._state].threads and machine.memory.detector.clocks.in_order:
+            return Verdict.BUSY
         if mask.where(registers[self._memory] != self.fingerprint(machine)):
             return Verdict.BUSY
         if all(_same(mask, registers[a], registers[b]) for a, b in self._snapshots.items()):

@@ -33,12 +33,12 @@ class Machine:
     on_fault: faults.Handler
     observer: Observer | None
     progress: Progress
-    prints: bool
+    is_real: bool  # unlike a rehearsal
     work: int = 0  # the steps of the launch so far
     polls: int = 0  # its iterations of loops that may wait
 
     def begin(self, chunk: Chunk) -> None:
-        self.chunk = chunk
+        self.chunk, self.work_before = chunk, self.work
         # These two belong to the threads that are running.
         self.registers: list[Any] = []
         self.steps = 0
@@ -51,7 +51,9 @@ class Machine:
 
     def check_budget(self, span: Span, mask: Mask) -> None:
         budget = self.settings.budget
-        if budget is not None and self.work > budget:
+        # A run whose results are thrown away has other chunks, which the launch is not to pay for.
+        spent = self.work if self.is_real else self.work - self.work_before
+        if budget is not None and spent > budget:
             self.stop(faults.over_budget(span, mask, budget))
 
     def identify(self, op: Op, args: list[Values], mask: Mask) -> list[Values]:
@@ -91,7 +93,7 @@ class Machine:
         return []
 
     def print(self, op: Op, args: list[Values], mask: Mask) -> list[Values]:
-        if self.prints:
+        if self.is_real:
             texts, formats = op.attrs["texts"], op.attrs["formats"]
             lines = [texts[0]] * len(mask.threads)
             for arg, spec, text in zip(args, formats, texts[1:], strict=True):

@@ -11,6 +11,7 @@ from .chunk import Chunk, Mask, Values, bits_of
 from .detector import Detector
 from .observer import Observer
 from .races import Access, Shadow, Use
+from .residency import Residency
 from .schedule import Schedule, commutes
 from .storage import Storage
 from .traits import Traits
@@ -34,6 +35,7 @@ class Memory:
         self.detector = detector = Detector(traits, chunk_size, on_fault, observer)
         self._clocks, self._handoffs = detector.clocks, detector.handoffs
         self._signals = traits.signals
+        self.residency = Residency(traits.polls)
         for array, storage in storages.items():
             if uses := traits.recorded.get(array):
                 order = self._clocks, self._handoffs, traits.syncs_nest
@@ -151,6 +153,8 @@ class Memory:
                 self.detector.track(
                     op, storage, Access(use, elements[part], threads[part], records[part])
                 )
+        if op.array in self.residency.arrays:
+            self.residency.note(op, storage, self._chunk, threads, elements, wrote)
         if op.array in self._signals:
             self.detector.adviser.links.note(op, threads, elements, wrote)
         if reads:

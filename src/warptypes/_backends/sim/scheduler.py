@@ -40,7 +40,6 @@ class Scheduler:
         self._awaited: dict[int, int | None] = {}  # the fingerprint that each of those last saw
         self._delayed: dict[Task, int] = {}  # by the seed, until that many accesses have been made
         self._accesses = self._iterations = self._furthest = 0
-        self._first_work = machine.work
         self._splits: dict[int, tuple[Mask, Mask, Mask]] = {}  # by join: two sides, and the whole
         self._stalls: Counter[bytes] = Counter()
         self._forced: Task | None = None
@@ -119,7 +118,7 @@ class Scheduler:
         alone = next(self._others(), None) is None
         if verdict is Verdict.ENDLESS or (verdict is Verdict.OVERDUE and alone):
             machine.stop(faults.too_long(node.loop, task.mask, machine.settings.max_steps))
-        if verdict is Verdict.WAITING and not watch.arrays:
+        if verdict is Verdict.WAITING and not watch.arrays and self._clocks.in_order:
             machine.stop(faults.stuck(node.loop, task.mask, None, None))
         if verdict is Verdict.POLLING and alone:
             return True
@@ -175,7 +174,7 @@ class Scheduler:
         if self._waiting and schedule.happens(0.25):
             self._wake(self._changed())
         self._furthest = max(self._furthest, task.steps)
-        work = self._machine.work - self._first_work
+        work = self._machine.work - self._machine.work_before
         allowed = schedule.may_delay(
             node.first, task.mask, len(self._delayed), work, self._furthest
         )

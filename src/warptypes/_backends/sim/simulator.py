@@ -106,14 +106,30 @@ class _Launch:
         together = self._blocks_in_a_chunk()
         with suppress(Stopped):
             together = self._rehearse(together)
+        machine = self._run_all(together, self._on_fault, observer, is_real=True)
+        suspect = machine.memory.residency.suspect if machine else None
+        if suspect is not None and suspect >= _REHEARSED_BLOCKS:
+            # Try it as the last block to have started. A run repeats, so the results come back.
+            self.restore()
+            with suppress(Stopped):
+                self._trial(suspect + 1, together)
+            self._run_all(together, lambda found: None, None, is_real=False)
+
+    def _run_all(
+        self, together: int, on_fault: faults.Handler, observer: Observer | None, is_real: bool
+    ) -> Machine | None:
+        """Gives None if a fault stopped the run."""
         seed, traits = self._settings.schedule, self._traits
         schedule = None if seed is None else Schedule(seed, not traits.order_free)
         waves = schedule.waves(together, bool(traits.polls)) if schedule else repeat(together)
-        machine = self._machine(together, self._on_fault, observer, schedule, prints=True)
-        with suppress(Stopped):
+        machine = self._machine(together, on_fault, observer, schedule, is_real)
+        try:
             self._run_chunks(machine, self._blocks, waves, schedule)
-            for array in self._outputs:
-                self._check_written(machine.memory.storages[array])
+        except Stopped:
+            return None
+        for array in self._outputs:
+            self._check_written(machine.memory.storages[array], on_fault)
+        return machine
 
     def _blocks_in_a_chunk(self) -> int:
         traits, threads = self._traits, CHUNK_THREADS
@@ -152,7 +168,7 @@ class _Launch:
             if self._raises or found.error.code == Code.NO_PROGRESS:
                 self._on_fault(found)
 
-        machine = self._machine(together, on_fault, None, None, prints=False)
+        machine = self._machine(together, on_fault, None, None, is_real=False)
         try:
             self._run_chunks(machine, blocks, repeat(together), None)
         finally:
@@ -165,7 +181,7 @@ class _Launch:
         on_fault: faults.Handler,
         observer: Observer | None,
         schedule: Schedule | None,
-        prints: bool,
+        is_real: bool,
     ) -> Machine:
         traits, threads = self._traits, blocks * self._program.threads
         storages = {
@@ -179,7 +195,7 @@ class _Launch:
         storages |= {a: Storage(a, np.asarray(a.values)) for a in traits.tables}
         memory = Memory(storages, traits, threads, on_fault, observer, schedule)
         return Machine(
-            memory, self._grid, self._settings, on_fault, observer, self.progress, prints
+            memory, self._grid, self._settings, on_fault, observer, self.progress, is_real
         )
 
     def _run_chunks(
@@ -201,9 +217,9 @@ class _Launch:
             first += chunk.blocks
             self.progress.tick(first)
 
-    def _check_written(self, output: Storage) -> None:
+    def _check_written(self, output: Storage, on_fault: faults.Handler) -> None:
         assert output.unset is not None
         count, first = untouched(output.unset, True)
         if count:
             span = self._traits.first_write.get(output.array, self._program).span
-            self._on_fault(faults.unwritten(output, count, first, span))
+            on_fault(faults.unwritten(output, count, first, span))

@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 import math
+from functools import partial
 from typing import Any
 
 import numpy as np
-from numpy.typing import DTypeLike
 
 from ..._core.scalars import BOOL
 from ..._ir.nodes import Array, Space
@@ -37,16 +37,14 @@ class Storage:
         self.size = math.prod(self.shape)
         self.data = data.reshape(-1) if data.flags.c_contiguous else data
         self._dense = self.data.flags.c_contiguous and self.data.flags.aligned
-        self._large, self._backup = large, backup
+        self._backup = backup
+        # Makes a value for each element. A method would tie a Shadow and this in a cycle.
+        self.table = partial(table, data.size, paged=large)
         self.shadow: Shadow | None = None
         self.published: Table | None = None  # for each element, the release that it carries
         self.unset: Table | None = None  # where nothing was written yet; None if all is set
         self.first_stores: FirstStores | None = None  # once an atomic store sets such an element
         self._fingerprint, self._watched = 0, False
-
-    def table(self, dtype: DTypeLike, fill: int = 0) -> Table:
-        """A value for each element."""
-        return table(self.data.size, dtype, fill, paged=self._large)
 
     def pick(self, elements: Values, mask: Mask) -> Values:
         """The element that each thread of the mask means, in its own row if there are rows."""
