@@ -34,6 +34,8 @@ def copied(binding: Binding, only: Container[int] | None = None) -> Binding:
 
 def _copy(arg: ArrayArg) -> ArrayArg:
     view = arg.view
+    if is_cupy_array(arg.data):
+        arg.data.device.synchronize()  # any library's stream may still be writing it
     if 0 in view.shape:
         copy: Any = np.zeros(view.shape, arg.data.dtype)
     else:

@@ -113,9 +113,12 @@ def _says_read_only(value: Any) -> bool:
     for protocol in ("__cuda_array_interface__", "__array_interface__"):
         with suppress(AttributeError, RuntimeError, TypeError):
             return bool(getattr(value, protocol)["data"][1])
-    with suppress(BufferError, TypeError, ValueError):
+    try:
         return memoryview(value).readonly
-    return False
+    except TypeError:  # it has no other protocol
+        return False
+    except (BufferError, ValueError):  # it has one, but will not tell, as for JAX's bf16
+        return True
 
 
 def _dtype(tensor: _Tensor) -> DType:
