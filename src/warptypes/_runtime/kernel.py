@@ -109,7 +109,7 @@ class Kernel(Decorated, Generic[P]):
     ) -> Kernel[P]:
         """This kernel with other options. Those that are not given stay as they are.
 
-        `width` is the number of lanes in a warp, 32 or 64.
+        `width` is the number of lanes in a warp: 32 or 64, and in the simulator also 4, 8 or 16.
 
         On a GPU: `stream` is the CuPy or torch stream to launch on. `fast_math` lets the compiler
         fuse, flush and approximate. `min_blocks` asks it to leave registers for that many blocks
@@ -186,7 +186,7 @@ def _with_options(origin: Kernel[P], options: dict[str, Any]) -> Kernel[P]:
 def kernel(function: Callable[Concatenate[Warp, P], None]) -> Kernel[P]:
     """Make a function a kernel. Nothing is checked until its first launch.
 
-    It takes a Warp, and then `Buffer[T]` arrays, `Uniform[T]` numbers and plain constants.
+    It takes a Warp, and then `Buffer[T]` arrays, `Uniform[T]` numbers, constants and tuples.
     """
     return Kernel(Source(function))
 
