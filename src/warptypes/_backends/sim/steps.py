@@ -20,6 +20,8 @@ _Method = Callable[[Machine, Op, list[Values], Mask], list[Values]]
 
 
 def operation(op: Op, slot: Slot, width: int) -> Step:
+    if op.name == "trap":
+        return traps.step_of(op, slot)
     args, results = [slot(a) for a in op.args], [slot(r) for r in op.results]
     if method := _method_of(op):
 
@@ -50,8 +52,6 @@ def _method_of(op: Op) -> _Method | None:
         return Machine.identify
     if op.name == "mma":
         return lambda machine, op, args, mask: mma(machine.settings.arch, args)
-    if op.name == "trap":
-        return traps.run
     if op.name == "observe":
         return lambda *_: []
     if op.name in ("present", "check", "print"):
