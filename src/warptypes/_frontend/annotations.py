@@ -219,10 +219,11 @@ def enforce(annotation: Annotation, value: Any, what: str, bound: TypeVars) -> A
     if kind in SCOPES:
         return value
     if wanted := dtype_mismatch(annotation, value.dtype, bound):
+        fix = "convert it by `.astype`, or change the annotation"
+        if value.dtype == scalars.U64:
+            fix = "annotate it as u64, which a ballot needs; convert by `.astype` only a number"
         raise compile_error(
-            Code.TYPE,
-            f"{what} must hold {wanted}, but holds {name_of(value.dtype)}",
-            "convert it by `.astype`, or change the annotation",
+            Code.TYPE, f"{what} must hold {wanted}, but holds {name_of(value.dtype)}", fix
         )
     if kind is SingleLane and annotation.lane not in (None, value._owner):
         raise compile_error(
