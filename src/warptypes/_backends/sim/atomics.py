@@ -27,9 +27,9 @@ class Queues:
 
     def __init__(self, elements: Values) -> None:
         narrow = elements.astype(np.min_scalar_type(elements.max()))  # small keys sort by radix
-        self.order = np.argsort(narrow, kind="stable")
+        self.order = narrow.argsort(kind="stable")
         lined_up = elements[self.order]
-        self.starts = np.flatnonzero(np.concatenate(([True], lined_up[1:] != lined_up[:-1])))
+        self.starts = np.concatenate(([True], lined_up[1:] != lined_up[:-1])).nonzero()[0]
         self.lengths = np.concatenate((self.starts[1:], [len(elements)])) - self.starts
         self.elements = lined_up[self.starts]
 
@@ -55,12 +55,12 @@ def serve(
     """From each element's first value: the old value that each access gets, and the last ones."""
     operands = [operand[queues.order] for operand in operands]
     old, current = np.empty_like(operands[0]), start.copy()
-    long = queues.lengths > _LONG
-    for queue in np.flatnonzero(long):
+    long = queues.lengths > min(_LONG, len(queues.lengths))
+    for queue in long.nonzero()[0]:
         part = slice(queues.starts[queue], queues.starts[queue] + queues.lengths[queue])
         history = _history(name, current[queue : queue + 1], *(x[part] for x in operands))
         old[part], current[queue] = history[:-1], history[-1]
-    waiting, place, step = np.flatnonzero(~long), 0, _step(name)
+    waiting, place, step = (~long).nonzero()[0], 0, _step(name)
     while len(waiting):
         turn = queues.starts[waiting] + place
         old[turn] = before = current[waiting]
@@ -86,11 +86,15 @@ def _history(name: str, first: Values, *operands: Values) -> Values:
     """One element's value before each access, and after the last."""
     history = np.concatenate((first, operands[-1]))
     if name == "cas":
-        bits, expected = bits_of(history).tolist(), bits_of(operands[0]).tolist()
-        for n, wanted in enumerate(expected):
-            if bits[n] != wanted:
-                bits[n + 1] = bits[n]
-        bits_of(history)[:] = bits
+        bits, expected, done = bits_of(history), bits_of(operands[0]).tolist(), 0
+        while done < len(expected):  # from one swap that succeeds to the next
+            current = bits.item(done)
+            try:
+                winner = expected.index(current, done)
+            except ValueError:
+                winner = len(expected)
+            bits[done + 1 : winner + 1] = current
+            done = winner + 1
     elif ufunc := blind_update(name, first):
         history = ufunc.accumulate(history, dtype=history.dtype)
     elif name in _COMBINERS:

@@ -106,9 +106,9 @@ class Detector:
             if updates.of(other.op):
                 self._warned.add(op)
                 mine = self._chunk.first_thread + int(access.threads[twin.position])
-                threads = map(self._chunk.name, sorted((mine, other.thread)))
+                threads = " and ".join(map(self._chunk.name, sorted((mine, other.thread))))
                 element = storage.name_of(access.elements[twin.position])
-                return observer.warning(faults.lost_update(op, element, *threads, update.advice))
+                return observer.warning(faults.lost_update(op, element, threads, update.advice))
 
     def start_copy(self, op: Op, storage: Storage, first: Access, length: int) -> None:
         self._copies = self._copies or Copies(self._chunk)

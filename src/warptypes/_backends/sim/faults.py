@@ -192,10 +192,10 @@ def race(
     return Found(error, later.thread, count, other=earlier.thread)
 
 
-def lost_update(store: Op, element: str, first: str, second: str, advice: str) -> str:
+def lost_update(store: Op, element: str, threads: str, advice: str) -> str:
     span = store.span
     return (
-        f"{span.filename}:{span.lineno}: warning: {first} and {second} both store a value that "
+        f"{span.filename}:{span.lineno}: warning: {threads} both store a value that "
         f"they computed from {element}. Their bits are equal, so this is no race, but only one of "
         f"the updates counts [lost-update]\n{span.show()}\n  fix: {advice}"
     )

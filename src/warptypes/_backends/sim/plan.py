@@ -143,19 +143,22 @@ class Plan:
             return
         start = self.nodes[-1]
         if isinstance(statement, If):
-            jumps, inner = self._branch(statement), ()
+            jumps = self._branch(statement)
         else:
             assert isinstance(statement, Region)
-            inner = self._loop(statement) if statement.loop else self._body(statement.body) or ()
+            if statement.loop:
+                ending += self._loop(statement)
+            else:
+                self._body(statement.body)
             jumps = self._exits.pop(statement, [])
-        self._live.difference_update(ending, inner)
+        self._live.difference_update(ending)
         end = self._node(statement)
         for node in jumps:
             node.target = end
         if isinstance(statement, If):
             start.join = end
-        if ending or inner:
-            self._add(steps.nothing, (*ending, *inner))
+        if ending:
+            self._add(steps.nothing, ending)
 
     def _branch(self, branch: If) -> list[Node]:
         """Gives the nodes that jump to its end."""

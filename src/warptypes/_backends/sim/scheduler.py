@@ -7,24 +7,19 @@ the whole scope has arrived, as the hardware does.
 
 from __future__ import annotations
 
-import hashlib
-from collections import Counter
 from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 
-from ..._ir.nodes import Space
-from ..._ir.operations import OPS
 from . import faults
 from .chunk import Mask, Values
-from .loops import Verdict, Watch
+from .deadlock import Deadlock
+from .loops import Verdict
 from .machine import Machine
 from .plan import Node, Plan
 from .schedule import Schedule
 from .tasks import Task
-
-_REPEATS = 4  # of one state of all blocked threads, before that is taken to be for good
 
 
 class Scheduler:
@@ -41,7 +36,7 @@ class Scheduler:
         self._delayed: dict[Task, int] = {}  # by the seed, until that many accesses have been made
         self._accesses = self._iterations = self._furthest = 0
         self._splits: dict[int, tuple[Mask, Mask, Mask]] = {}  # by join: two sides, and the whole
-        self._stalls: Counter[bytes] = Counter()
+        self._deadlock = Deadlock(plan, self._waiting, self._held)
         self._forced: Task | None = None
 
     def run(self, registers: list[Any]) -> None:
@@ -211,48 +206,12 @@ class Scheduler:
         elif changed := self._changed():
             self._wake(changed)
         elif self._waiting:
-            self._check_progress()
+            self._deadlock.check(self._machine)
             self._wake(list(self._waiting))
         elif self._held:  # only after a fault that was not raised, such as a false `assume_uniform`
             self._forced = self._held.pop(min(self._held))
             self._put(self._ready, self._forced)
         return bool(self._ready)
-
-    def _check_progress(self) -> None:
-        machine, watches = self._machine, self._plan.watches
-        state = hashlib.blake2b(repr([w.fingerprint(machine) for w in watches.values()]).encode())
-        for tasks in (self._waiting, self._held):
-            for pc, task in sorted(tasks.items()):
-                state.update(b"%d" % pc + task.mask.threads.tobytes())
-                irrelevant = watches[pc].irrelevant if tasks is self._waiting else set()
-                for slot in set(self._nodes[pc].live) - irrelevant:
-                    if isinstance(values := task.registers[slot], np.ndarray):
-                        state.update(task.mask.pick(values).tobytes())
-        self._stalls[state.digest()] += 1
-        if self._stalls[state.digest()] > _REPEATS:
-            task = min(self._waiting.values(), key=lambda task: task.mask.threads[0])
-            machine.stop(self._stuck(task, watches[task.pc]))
-
-    def _stuck(self, task: Task, watch: Watch) -> faults.Found:
-        chunk = task.mask.chunk
-        stores = [
-            (pc, op)
-            for pc, node in enumerate(self._nodes)
-            if (op := node.first) and OPS[op.name].writes and op.array in watch.arrays
-        ]
-        blockers = (
-            faults.Blocker(store.span, self._nodes[held].span, self._nodes[held].in_step)
-            for held in sorted(self._held)
-            for pc, store in stores
-            if pc > held
-        )
-        unstarted = chunk.first_block + chunk.blocks
-        may_help = unstarted < np.prod(chunk.grid) and any(
-            store.array.space is Space.GLOBAL for _, store in stores
-        )
-        return faults.stuck(
-            watch.loop, task.mask, next(blockers, None), unstarted if may_help else None
-        )
 
 
 def _complete(mask: Mask, size: int) -> Values:
@@ -261,10 +220,10 @@ def _complete(mask: Mask, size: int) -> Values:
     assert lanes is not None
     blocks, warps, width = chunk.shape
     if lanes.shape[2] == 1:
-        return lanes if size <= width else lanes.all(axis=1, keepdims=True)
+        return lanes if size <= width else np.asarray(lanes.all(axis=1, keepdims=True))
     here = mask.broadcast().reshape(blocks, -1)
     here[:, chunk.block_threads - chunk.program.padding :] = True  # nobody waits for padding
-    complete: Values = here.reshape(-1, size).all(axis=1)
+    complete = np.asarray(here.reshape(-1, size).all(axis=1))
     if size < width:
         return complete.repeat(size).reshape(chunk.shape)
     return complete.reshape(blocks, warps if size == width else 1, 1)

@@ -16,8 +16,7 @@ from .first_stores import FirstStores
 from .races import Shadow
 from .tables import Table, table
 
-_HASHED_CHANGES = 1024  # a larger write is no part of a wait, so it need not be seen to be undone
-_MIXER = np.uint64(0x9E3779B97F4A7C15)
+_HASHED_CHANGES = 128  # a larger write is no part of a wait, so it need not be seen to be undone
 
 
 class Storage:
@@ -50,7 +49,7 @@ class Storage:
         """The element that each thread of the mask means, in its own row if there are rows."""
         picked = mask.pick(elements)
         if self.local:
-            return picked + mask.threads * self.size
+            picked = picked + mask.threads * self.size
         return picked + mask.rows(self.size) if self.shared else picked
 
     def _index(self, elements: Values) -> Any:
@@ -99,19 +98,10 @@ class Storage:
         if len(at) > _HASHED_CHANGES and not repeats:
             self._fingerprint += 1
             return
-        if len(at) > 1:
-            at = at[np.unique(elements[at], return_index=True)[1]]
-        if len(at):
-            keys = _mixed(elements[at].astype(np.uint64))
-            both = np.stack((before[at], after[at])).astype(np.uint64)
-            self._fingerprint ^= int(np.bitwise_xor.reduce(_mixed(keys ^ both), axis=None)) >> 1
+        for values in (before, after):
+            for element, bits in set(zip(elements[at].tolist(), values[at].tolist(), strict=True)):
+                self._fingerprint ^= hash((element, bits, bits >> 32))  # an int's hash has 61 bits
 
     def name_of(self, element: int) -> str:
         index = np.unravel_index(element % self.size, self.shape)
         return f"{self.array.name}[{', '.join(map(str, index)) or '()'}]"
-
-
-def _mixed(x: Values) -> Values:
-    x = x * _MIXER
-    mixed: Values = (x ^ x >> 29) * _MIXER
-    return mixed ^ mixed >> 32
