@@ -49,9 +49,8 @@ def main():
         print(f"{title}: mean {np.mean(found):.1f}x, slowest seed {max(found):.1f}x (target 5)")
     for threads in (10_240, 20_480):
         total = np.zeros(1, f32)
-        print(
-            f"retry loop, {threads} threads: {seconds(add_by_retrying.forall(threads), total):.1f} s"
-        )
+        taken = seconds(add_by_retrying.forall(threads), total)
+        print(f"retry loop, {threads} threads: {taken:.1f} s")
         assert total[0] == threads
 
 
