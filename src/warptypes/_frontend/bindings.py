@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import ast
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Any
@@ -98,6 +99,7 @@ class Frame(Holder):
     annotations: dict[str, Annotation] = field(default_factory=dict)
     assigned_at: dict[str, Span] = field(default_factory=dict)
     journal: list[str] = field(default_factory=list)  # every name bound, in order
+    spans: dict[ast.AST, Span] = field(default_factory=dict)
     running: bool = False
 
     def held(self) -> Iterable[Any]:

@@ -22,7 +22,7 @@ from .annotations import SCOPES
 from .effects import KernelIterator
 from .helpers import Closure, Helper
 from .libraries import module_of
-from .limits import MAX_ITEMS, check_cost, check_length
+from .limits import MAX_ITEMS, check_cost, check_length, least_length
 from .lists import KernelList
 from .objects import ATOMS, CACHED_FUNCTION, Reach, at_run_time
 from .output import Text, emit_print
@@ -34,6 +34,7 @@ _SEQUENCES = (tuple, list, KernelList, KernelIterator, range, str, dict, set, fr
 _STRUCTURAL = (len, iter, list, tuple, zip, enumerate, reversed)
 _STRUCTURAL_METHODS = frozenset("append extend insert pop clear copy reverse".split())
 _FOLDS = (sum, min, max, math.prod)
+_CONSUMERS = (*_FOLDS, list, tuple, set, frozenset, dict, sorted, reduce)  # go through every item
 
 
 def is_inlined(function: Any) -> bool:
@@ -80,6 +81,8 @@ def call(
         return args[0]  # it is inlined as it is
     check_cost(function, args)
     args = [_bounded(state, function, arg) for arg in args]
+    if any(function is consumer for consumer in _CONSUMERS):
+        check_length(max(map(least_length, args), default=0))
     result: Any
     if isinstance(owner, KernelList) and name in _STRUCTURAL_METHODS:
         args = [*map(partial(iterate, state), args)] if name == "extend" else args
@@ -133,7 +136,8 @@ def _restructure(state: State, function: Any, args: list[Any], kwargs: dict[str,
     if not isinstance(result, Iterator):
         return own(state, result)
     lowers = any(getattr(arg, "lowers", False) for arg in args)
-    return KernelIterator(state.effects, result.__next__, lambda: args, lowers)
+    length = min(map(least_length, args[:1] if function is enumerate else args), default=0)
+    return KernelIterator(state.effects, result.__next__, lambda: args, lowers, length)
 
 
 def iterate(state: State, value: Any) -> Iterator[Any]:
@@ -145,7 +149,9 @@ def iterate(state: State, value: Any) -> Iterator[Any]:
         value
     ):
         effects.look_at(value)
-        return KernelIterator(effects, iter(value).__next__, lambda: [value])
+        return KernelIterator(
+            effects, iter(value).__next__, lambda: [value], False, least_length(value)
+        )
     if isinstance(value, Iterator):
         allowed.check_own_iterator(state, value)
         return KernelIterator(effects, lambda: effects.run(next, [value]), lambda: [value], True)

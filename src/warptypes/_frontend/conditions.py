@@ -20,7 +20,7 @@ from .bindings import Poison
 Facts: TypeAlias = frozenset[int]
 
 _MAX_FACTS_OF_A_TEST = 32
-_MAX_KNOWN = 256
+_MAX_KNOWN = 48  # past this, a join learns nothing from early exits
 
 
 class Conditions:

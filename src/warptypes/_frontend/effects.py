@@ -19,7 +19,7 @@ from .._core.errors import Code, CompileError, Span
 from .._lang.context import KernelContext, compile_error
 from .._lang.values import AnyValue
 from .constants import Call, Dependencies, Watch, differs, fingerprint
-from .limits import Budget, check_length
+from .limits import Budget, check_length, least_length
 from .lists import KernelList
 from .objects import ATOMS, MISSING, Holder, Reach, state_reader
 
@@ -46,10 +46,16 @@ class KernelIterator(Holder):
         advance: Callable[[], Any],
         held: Callable[[], Iterable[Any]],
         lowers: bool = False,
+        length: float = 0,
     ) -> None:
         self._effects, self._advance, self._held = effects, advance, held
         self.lowers = lowers  # a step may run the kernel's own text
         self._history, self._count = History("iterator", effects.now()), 0
+        self._length = length
+
+    @property
+    def least_length(self) -> float:
+        return self._length - self._count
 
     def held(self) -> Iterable[Any]:
         return self._held()
@@ -63,8 +69,11 @@ class KernelIterator(Holder):
         self._count += 1
         check_length(self._count - 1)
         effects.budget.count_items(_ITERATOR_ITEM_COST)
-        with effects.running(None):
+        outer, effects.on_value = effects.on_value, None
+        try:
             item = self._advance()
+        finally:
+            effects.on_value = outer
         return effects.hand_over(item)
 
     def __repr__(self) -> str:
@@ -89,7 +98,7 @@ class Effects:
         self._calls: list[tuple[Call, bool]] = []  # with whether all its inputs are watched
         self._repeatable, self._unknown = True, False
         # While Python code runs: what to do if it is handed a run-time value.
-        self._running: Callable[[], None] | None = None
+        self.on_value: Callable[[], None] | None = None
 
     def is_made(self, thing: object) -> bool:
         return id(thing) in self._made
@@ -140,18 +149,18 @@ class Effects:
     @contextmanager
     def running(self, on_value: Callable[[], None] | None) -> Iterator[None]:
         """Python code runs; or with None, it has called back into the kernel's text."""
-        outer, self._running = self._running, on_value
+        outer, self.on_value = self.on_value, on_value
         try:
             yield
         finally:
-            self._running = outer
+            self.on_value = outer
 
     def hand_over(self, value: Any) -> Any:
         """A closure or an iterator gives this to its caller, which may be Python code."""
-        if self._running and type(value) not in ATOMS:
+        if self.on_value and type(value) not in ATOMS:
             reach = self._reach(value)
             if reach.run_time:
-                self._running()
+                self.on_value()
             self._unknown |= not reach.closed
             for watch in self._inputs([reach])[1]:
                 watch.strict = True
@@ -304,7 +313,10 @@ class Effects:
             with self.running(on_value):
                 return next(inner)
 
-        return KernelIterator(self, advance, lambda: roots, lowers)
+        length = least_length(inner)
+        if type(inner) is map:
+            length = min(map(least_length, roots[2:]), default=0)
+        return KernelIterator(self, advance, lambda: roots, lowers, length)
 
     def forget_call(self, function: object) -> None:
         """The result of the call just made is dropped, so there is no need to repeat it."""

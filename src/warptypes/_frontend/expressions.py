@@ -24,6 +24,7 @@ from .compatibility import NUMBERS
 from .contracts import is_contract, lower_contract
 from .effects import KernelIterator
 from .helpers import Closure
+from .limits import check_length, least_length
 from .lists import KernelList
 from .objects import ATOMS, at_run_time
 from .output import Text, formatted
@@ -68,7 +69,9 @@ class Expressions:
         self._state, self._paths = state, paths
 
     def value(self, node: ast.expr) -> Any:
-        method = getattr(self, f"_{type(node).__name__}", None)
+        if type(node) is ast.Constant:
+            return node.value
+        method = getattr(self, "_" + type(node).__name__, None)
         if method is None:
             self._state.at(node)
             raise refusals.unsupported(node)
@@ -125,7 +128,7 @@ class Expressions:
             self._state.set_debug_name(ast.unparse(target), value)
             calls.store_item(self._state, container, index, value)
 
-    def items(self, node: ast.AST, value: Any) -> Iterator[Any]:
+    def items(self, node: ast.AST, value: Any, to_the_end: bool = True) -> Iterator[Any]:
         span = self._state.at(node)
         if isinstance(value, AnyValue):
             raise compile_error(
@@ -134,6 +137,7 @@ class Expressions:
                 "to count up to it, use `wt.range`",
             )
         iterator = calls.iterate(self._state, value)
+        check_length(least_length(iterator) if to_the_end else 0)
         self._state.operands.append(iterator)
         return self._state.budget.unrolled(iterator, span)
 
@@ -160,9 +164,6 @@ class Expressions:
             else:
                 values.append(self.value(node))
         return values
-
-    def _Constant(self, node: ast.Constant) -> Any:
-        return node.value
 
     def _Name(self, node: ast.Name) -> Any:
         self._state.at(node)
@@ -317,7 +318,10 @@ class Expressions:
                 found = self._lazily(
                     node,
                     False,
-                    (self._compare(node, ast.Eq(), left, item) for item in self.items(node, right)),
+                    (
+                        self._compare(node, ast.Eq(), left, item)
+                        for item in self.items(node, right, at_run_time(left))
+                    ),
                 )
             else:
                 found = calls.operate(self._state, operator.contains, [right, left])
@@ -366,7 +370,9 @@ class Expressions:
         if len(args) == 1 and function is bool:
             return self.truth(args[0])
         if len(args) == 1 and (function is any or function is all):
-            return self._lazily(node, function is all, map(self.truth, self.items(node, args[0])))
+            return self._lazily(
+                node, function is all, map(self.truth, self.items(node, args[0], False))
+            )
         return calls.call(state, function, args, kwargs)
 
     def _getattr(self, owner: Any, name: str, *default: Any) -> Any:
@@ -395,7 +401,7 @@ class Expressions:
         def produce(clauses: list[ast.comprehension], source: Any) -> Iterator[Any]:
             clause, *rest = clauses
             sources.append(source)
-            for item in inside(self.items, clause.iter, source):
+            for item in inside(self.items, clause.iter, source, False):
                 inside(self.assign, clause.target, item)
                 if all(inside(self._filter, test) for test in clause.ifs):
                     yield from (
@@ -414,8 +420,10 @@ class Expressions:
                 del state.operands[held:]
 
         sources = [self.value(node.generators[0].iter)]
+        is_filtered = len(node.generators) > 1 or node.generators[0].ifs
+        length = 0 if is_filtered else least_length(sources[0])
         items = produce(node.generators, sources[0])
-        return KernelIterator(state.effects, advance, lambda: [frame, *sources], lowers=True)
+        return KernelIterator(state.effects, advance, lambda: [frame, *sources], True, length)
 
     def _filter(self, node: ast.expr) -> bool:
         test = self.test(node)
@@ -429,7 +437,10 @@ class Expressions:
         return test
 
     def _ListComp(self, node: ast.ListComp) -> Any:
-        return self._state.new_list(list(self._GeneratorExp(node)))
+        items = self._GeneratorExp(node)
+        self._state.at(node)
+        check_length(least_length(items))
+        return self._state.new_list(items)
 
     def _JoinedStr(self, node: ast.JoinedStr) -> Any:
         parts = []

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import itertools
 import math
 import operator
+import sys
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
@@ -12,8 +14,10 @@ import numpy as np
 
 from .._core.errors import Code, CompileError, Span
 from .._lang.context import KernelContext, compile_error
+from .objects import Holder
 
 MAX_STEPS = 100_000  # statements and iterations run while compiling, and operations made
+MAX_BRANCHES = 10_000  # run-time branches, a loop's test among them
 MAX_NESTING = 100  # run-time branches, loops and inlined calls inside one another
 MAX_ITEMS = 100_000  # in one sequence or iterator, or bits in one int
 MAX_ITEMS_IN_ALL = 5_000_000  # or elements in one NumPy array
@@ -27,33 +31,44 @@ _ALLOCATORS = (np.zeros, np.ones, np.empty, np.full, np.eye, np.identity, bytes,
 class Budget:
     def __init__(self, context: KernelContext) -> None:
         self._context = context
-        self._steps = self._items = self._nesting = 0
+        self._steps = self._items = self._branches = self._nesting = 0
         self._unrolling: list[tuple[Span, list[int]]] = []
 
     @property
     def exhausted(self) -> bool:
-        steps = max(self._steps, self._context.operations)
-        return steps > MAX_STEPS or self._items > MAX_ITEMS_IN_ALL
+        return (
+            max(self._steps, self._context.operations) > MAX_STEPS
+            or self._items > MAX_ITEMS_IN_ALL
+            or self._branches > MAX_BRANCHES
+        )
 
-    def step(self, count: int = 1) -> None:
-        self._steps += count
-        if self.exhausted:
-            here = (self._context.builder.span,)
-            longest = max(self._unrolling, key=lambda loop: loop[1][0], default=here)
-            limit = f"{MAX_STEPS:,} steps"
-            if self._items > MAX_ITEMS_IN_ALL:
-                limit = f"{MAX_ITEMS_IN_ALL:,} items in all sequences"
-            raise CompileError(
-                Code.UNSUPPORTED,
-                f"unrolling and inlining here go past the limit of {limit}",
-                "a loop on compile-time values runs while compiling: make sure that it ends, or "
-                "loop at run time with `wt.range`",
-                longest[0],
-            )
+    def _past(self, limit: str) -> CompileError:
+        here = (self._context.builder.span,)
+        longest = max(self._unrolling, key=lambda loop: loop[1][0], default=here)
+        return CompileError(
+            Code.UNSUPPORTED,
+            f"unrolling and inlining here go past the limit of {limit}",
+            "a loop on compile-time values runs while compiling: make sure that it ends, or loop "
+            "at run time with `wt.range`",
+            longest[0],
+        )
+
+    def step(self) -> None:
+        self._steps += 1
+        if self._steps > MAX_STEPS or self._context.operations > MAX_STEPS:
+            raise self._past(f"{MAX_STEPS:,} steps")
+
+    def branch(self) -> None:
+        self._branches += 1
+        if self._branches > MAX_BRANCHES:
+            raise self._past(f"{MAX_BRANCHES:,} run-time branches")
 
     def count_items(self, count: int) -> None:
         self._items += count
-        self.step(0)
+        if self._items > MAX_ITEMS_IN_ALL:
+            raise self._past(f"{MAX_ITEMS_IN_ALL:,} items in all sequences")
+        if self._context.operations > MAX_STEPS:
+            raise self._past(f"{MAX_STEPS:,} steps")
 
     def made(self, value: Any) -> None:
         """Count what Python has just made."""
@@ -94,6 +109,16 @@ def too_deep() -> CompileError:
         f"this is nested too deeply: the limit is {MAX_NESTING} branches, loops and calls",
         "flatten it with early exits or a table in a Buffer, and split long expressions",
     )
+
+
+def least_length(items: Any) -> float:
+    """How many items it is sure to have left, or 0 if that is not known."""
+    kind = type(items)
+    if kind is range:
+        return max(0, -((items.start - items.stop) // items.step))  # type: ignore[no-any-return]
+    if kind in (itertools.count, itertools.repeat):
+        return operator.length_hint(items, -1) % sys.maxsize
+    return getattr(items, "least_length", 0) if isinstance(items, Holder) else 0
 
 
 def check_length(length: float, limit: int = MAX_ITEMS) -> None:

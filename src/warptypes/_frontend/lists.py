@@ -122,6 +122,11 @@ class KernelList(TrackedList):
             self._contents = tuple(list.__iter__(self))
         return self._contents
 
+    @property
+    def copying_cost(self) -> int:
+        """What a change adds to the work of compiling, in items made by Python."""
+        return 0 if self._contents is None else len(self) // 32
+
     def forget_contents(self) -> None:
         self._contents = None
 

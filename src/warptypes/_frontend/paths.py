@@ -52,6 +52,7 @@ class Paths:
         A branch is `chained` if only lanes that took its working arm take that of the next.
         """
         state, b, conditions = self._state, self._state.b, self._state.conditions
+        state.budget.branch()
         conditions.scan(b.body)
         before, since = here(state), len(state.frame.journal)
         branch, ends = If(condition, [], [], span), []

@@ -47,7 +47,11 @@ class State:
         self._traced = traced
 
     def at(self, node: ast.AST) -> Span:
-        span = self.b.span = self.frame.source.span(node, self.frame.caller)
+        frame = self.frame
+        span = frame.spans.get(node)
+        if span is None:
+            span = frame.spans[node] = frame.source.span(node, frame.caller)
+        self.b.span = span
         self.environment.visit(span)
         return span
 
@@ -94,6 +98,7 @@ class State:
                 "choose between copies, as in `list(a)`, or use tuples",
             )
         made.written_at = self.b.span
+        self.budget.count_items(made.copying_cost)
 
     def bind(self, name: str, value: Any) -> None:
         frame = self.frame

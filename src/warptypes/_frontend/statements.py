@@ -31,7 +31,7 @@ from .output import emit_assertion
 from .paths import ExitTarget, Paths
 from .recovery import recovering
 from .state import State
-from .syntax import effects_of_an_iteration, with_test_split
+from .syntax import can_leave, effects_of_an_iteration, with_test_split
 
 
 class Statements:
@@ -241,7 +241,7 @@ class Statements:
             if isinstance(source, Range):
                 self._counted_loop(node, source, whole, span)
             else:
-                for item in self._expressions.items(node.iter, source):
+                for item in self._expressions.items(node.iter, source, not can_leave(node)):
                     self._expressions.assign(node.target, item)
                     self._iteration(node, whole, span)
                     if not state.alive:

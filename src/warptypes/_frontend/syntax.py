@@ -42,14 +42,16 @@ def signature_of(spec: ast.arguments, evaluate: Callable[[ast.expr], Any]) -> in
 class Effects(NamedTuple):
     assigned: list[str]  # the names bound in its own scope
     continues: bool
+    exits: bool  # there is a `break` or `return`, perhaps of an inner loop
 
 
 def _effects(nodes: list[Any]) -> Effects:
     found: dict[str, None] = {}
-    continues, stack = False, nodes[::-1]
+    continues, exits, stack = False, False, nodes[::-1]
     while stack:
         node = stack.pop()
         continues |= isinstance(node, ast.Continue)
+        exits |= isinstance(node, ast.Break | ast.Return)
         if isinstance(node, ast.Name):
             if not isinstance(node.ctx, ast.Load):
                 found[node.id] = None
@@ -60,10 +62,11 @@ def _effects(nodes: list[Any]) -> Effects:
             stack.append(node.args)
         elif isinstance(node, ast.For | ast.While):
             found |= dict.fromkeys(effects_of_an_iteration(node).assigned)
+            exits |= effects_of_an_iteration(node).exits
             stack += [*node.orelse[::-1], *([node.iter] if isinstance(node, ast.For) else [])]
         elif not isinstance(node, ast.comprehension):
             stack += reversed(list(ast.iter_child_nodes(node)))
-    return Effects(list(found), continues)
+    return Effects(list(found), continues, exits)
 
 
 _ITERATIONS: WeakKeyDictionary[ast.AST, Effects] = WeakKeyDictionary()
@@ -76,6 +79,10 @@ def effects_of_an_iteration(loop: ast.For | ast.While) -> Effects:
             [loop.target if isinstance(loop, ast.For) else loop.test, *loop.body]
         )
     return _ITERATIONS[loop]
+
+
+def can_leave(loop: ast.For) -> bool:
+    return effects_of_an_iteration(loop).exits
 
 
 def assigned_names(nodes: list[Any]) -> list[str]:
