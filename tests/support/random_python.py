@@ -123,7 +123,7 @@ FEATURES = {
         ["t = P(a, b)", "u = (c, (a, m))"],
         "t = P({e}, {e}); t = Q({e}, {e}); t = t._replace(a={e}); u = ({e}, ({e}, u[1][1])); "
         "t = P(*{l}); u = ({e}, ({e}, {l})); t = t if {c} else P({e}, 1); u[1][1][0] += 1",
-        "t.a; t[1]; u[0]; u[1][0]; u[1][1][0]; (1 if t is t._replace() else 0); t.count(a)",
+        "t.a; t[1]; u[0]; u[1][0]; u[1][1][0]; (1 if t is u else 0); t.count(a)",
     ),
     "dicts": (
         ["d = {'j': 1}", "e = d", "s = slice(0, 1)", "z1 = {1}", "z2 = z1"],
@@ -196,6 +196,9 @@ class _Writer:
         self.first = [line for name in chosen for line in FEATURES[name][0]]
         self.statements = [s for name in chosen for s in FEATURES[name][1].split("; ")]
         self.expressions = [e for name in chosen for e in FEATURES[name][2].split("; ")]
+        # With few kinds of statement, more of the deeply nested kernels are accepted.
+        self.statements = self.random.sample(self.statements, self.random.randint(2, 4))
+        self.expressions = self.random.choices(self.expressions, k=3)
         self.depth = self.loops = 0
 
     def fill(self, template):
@@ -218,7 +221,7 @@ class _Writer:
         return text
 
     def block(self, depth, in_loop):
-        count = self.random.randint(1, 4 if depth == 0 else 2)
+        count = self.random.randint(1, 4 if depth == 0 else 3)
         return [line for _ in range(count) for line in self.statement(depth, in_loop)]
 
     def statement(self, depth, in_loop):

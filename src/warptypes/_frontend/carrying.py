@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -13,6 +14,7 @@ from .._lang.apply import operand
 from .._lang.operands import payload_as
 from .._lang.values import AnyValue
 from .bindings import Carried, Failed, Poison, peek
+from .checkpoints import Rows
 from .compatibility import (
     NUMBERS,
     are_alike,
@@ -25,7 +27,6 @@ from .compatibility import (
 )
 from .conditions import Case, Conditional
 from .lists import AtLoopHead, KernelList, binding_at, differences
-from .merging import Path
 from .objects import ATOMS, Reach
 from .state import State
 
@@ -53,15 +54,15 @@ class LoopHead:
                     self._carry(peek(names[name]), name), outer
                 )
                 state.frame.journal.append(name)
-        self._lists = {
-            key: (made, AtLoopHead(made.contents, self._carry)) for key, made in state.lists.items()
-        }
-        self._roots = state.roots() if self._lists else []
-        chosen = [made for made, _ in self._lists.values() if made.origins]
-        self._twinned = {id(made) for made in chosen if state.has_twin(made, self._roots)}
+        self._lists: dict[int, tuple[KernelList, AtLoopHead]] = {}  # that the loop has used
+        self._roots = state.roots()
         self._rebinds = False  # whether some name or item ends an iteration with another list
-        for made, head in self._lists.values():
-            made.restore(head.contents)
+
+    @contextmanager
+    def entered(self) -> Iterator[None]:
+        with self._state.budget.nested(), self._state.lists.loop(self._carry) as entry:
+            self._lists = entry.heads
+            yield
 
     def _carry(self, value: Any, name: str = "") -> Any:
         state = self._state
@@ -86,13 +87,16 @@ class LoopHead:
         state.budget.count_items(_PART_COST * len(parts))
         return with_parts(value, [self._carry(part, name) for part in parts])
 
-    def close(self, paths: Iterable[Path]) -> None:
-        """The loop has ended: these paths from it name the items of their lists again."""
-        for made, head in self._lists.values():
-            made.restore(head.filled_in(made.contents))
-        for path in paths:
-            for key, (made, head) in self._lists.items():
-                path.lists[key] = made, head.filled_in(path.lists[key][1])
+    def close(self, start: Rows, exits: Sequence[Rows]) -> None:
+        """The loop has ended, so its stand-ins give way to the items that they stand for."""
+        for key, (made, head) in self._lists.items():
+            made.restore(head.filled_in(made.snapshot()))
+            if key in start:
+                start[key] = made, head.filled_in(start[key][1])
+            for rows in exits:
+                contents = rows[key][1] if key in rows else head.before
+                is_unused = contents is head.before  # at this exit, but not in earlier iterations
+                rows[key] = made, head.filled_in(head.contents if is_unused else contents)
 
     def repeat(self) -> None:
         """End an iteration: move the bindings into the loop's variables."""
@@ -102,7 +106,7 @@ class LoopHead:
         replaced = [carried.value for carried in rebound.values()]
         for made, head in self._lists.values():
             replaced += [head.item(n) for n in differences(made.contents, head.contents)]
-        self._rebinds = bool(self._lists and _lists_in(replaced))
+        self._rebinds = bool(_lists_in(replaced))
         # What keeps its lists goes first, so that a clash is blamed on a name that does not.
         if self._rebinds:
             moving = set(map(id, rebound.values()))
@@ -122,7 +126,7 @@ class LoopHead:
                 raise problem.error()
             else:
                 carried.value = problem
-        for key, (made, _) in self._lists.items():
+        for key, (made, _) in list(self._lists.items()):
             if key not in moves.lists and key not in moves.taken:
                 self._keep(made, moves)
         b = state.b
@@ -189,17 +193,22 @@ class LoopHead:
         problems = (self._match(a, b, f"an item of {what}", span, moves) for a, b in pairs)
         return next(filter(None, problems), None)
 
+    def _had_twin(self, made: KernelList) -> bool:
+        items = [head.before for _, head in self._lists.values()] if made.origins else []
+        return self._state.has_twin(made, self._roots + items)
+
     def _match_lists(
         self, made: KernelList, value: KernelList, what: str, span: Span | None, moves: _Moves
     ) -> Poison | None:
         """Each list at the head takes the items of exactly one, so aliases stay as they are."""
-        key = id(made)
-        if moves.lists.get(key) is value or (value is made and key not in self._lists):
+        key, state = made.moment, self._state
+        if moves.lists.get(key) is value:
             return None
+        state.lists.enter_loops(made)
         if (
             key in moves.lists
-            or id(value) in moves.taken
-            or (value is not made and (self._state.has_twin(value) or key in self._twinned))
+            or value.moment in moves.taken
+            or (value is not made and (state.has_twin(value) or self._had_twin(made)))
         ):
             return Poison(
                 Code.UNSUPPORTED,
@@ -209,7 +218,7 @@ class LoopHead:
                 span,
             )
         moves.lists[key] = value
-        moves.taken.add(id(value))
+        moves.taken.add(value.moment)
         head, contents = self._lists[key][1], value.contents
         if value is made:
             what, span = "this list", value.written_at

@@ -209,7 +209,7 @@ class Effects:
         roots = [function, *args, *kwargs.values(), *inputs]
         reaches = [self._reach(root) for root in roots if type(root) not in ATOMS]
         lists = [made for reach in reaches for made in reach.lists]
-        if lists and any(reach.holders for reach in reaches):
+        if lists and (self.loop_began or any(reach.holders for reach in reaches)):
             self._fill_in(roots)
             reaches = [self._reach(root) for root in roots if type(root) not in ATOMS]
         contents = [made.contents for made in lists]
@@ -220,8 +220,8 @@ class Effects:
         self._b.span = span
         for made, before in zip(lists, contents, strict=True):
             if made.contents is before and differs(list(list.__iter__(made)), before):
-                made.forget_contents()  # as `heapq` does, without the list's methods
-                made.will_change(made)
+                made.will_change()  # late, as `heapq` does not use the list's methods
+                made.forget_contents()
         changed = [history for history, read, state in own if differs(read(), state)]
         for history in changed:
             self.change(history)

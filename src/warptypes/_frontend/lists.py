@@ -5,7 +5,7 @@ from __future__ import annotations
 import operator
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import compress, count
-from typing import Any, SupportsIndex, TypeAlias
+from typing import Any, Protocol, SupportsIndex, TypeAlias
 
 import numpy as np
 
@@ -64,6 +64,14 @@ def differences(a: Sequence[Any], b: Sequence[Any]) -> Iterator[int]:
     return compress(count(), map(operator.is_not, a, b) if a is not b else ())
 
 
+class Keeper(Protocol):
+    """Follows lists through branches and loops."""
+
+    def check_change(self, made: KernelList) -> None: ...
+    def enter_loops(self, made: KernelList) -> None: ...
+    def record(self, made: KernelList) -> None: ...
+
+
 def _reading(name: str, copies: bool = False) -> Any:
     """A method that looks at the items; or, if it `copies`, only moves them to a new list."""
 
@@ -89,7 +97,7 @@ def _changing(name: str, moves_items: bool = True) -> Any:
     def method(self: KernelList, *args: Any, **kwargs: Any) -> Any:
         if name in ("extend", "__iadd__"):
             args = tuple(map(list, args))  # a generator may itself use this list
-        self.will_change(self)
+        self.will_change()
         if name in ("remove", "sort"):
             self.check_readable()
         elif moves_items:
@@ -111,12 +119,23 @@ class KernelList(TrackedList):
     origins: frozenset[object] = frozenset()
     _contents: Contents | None = None
 
-    def __init__(self, items: Iterable[Any], will_change: Callable[[KernelList], None]) -> None:
+    def __init__(self, items: Iterable[Any], keeper: Keeper, moment: int) -> None:
         super().__init__(items)
-        self.will_change = will_change
+        self._keeper, self.moment = keeper, moment  # when it was made, which names it
+        self.entered = moment  # when the last loop began that it has a stand-in for
+
+    def will_change(self) -> None:
+        self._keeper.enter_loops(self)
+        self._keeper.check_change(self)
+        self._keeper.record(self)
 
     @property
     def contents(self) -> Contents:
+        """Its bindings at this place in the kernel."""
+        self._keeper.enter_loops(self)
+        return self.snapshot()
+
+    def snapshot(self) -> Contents:
         """The same tuple until the list changes."""
         if self._contents is None:
             self._contents = tuple(list.__iter__(self))
@@ -139,12 +158,14 @@ class KernelList(TrackedList):
         """Put a value in place of each binding, for code that reads a list's memory directly."""
         values = tuple(self)
         if next(differences(values, self.contents), None) is not None:
+            self._keeper.record(self)
             self.restore(values)
 
     def held(self) -> Iterable[Any]:
-        return self.contents
+        return self.snapshot()
 
     def _binding(self, index: SupportsIndex) -> Any:
+        self._keeper.enter_loops(self)
         item = list.__getitem__(self, index)
         return item.item(operator.index(index) % len(self)) if type(item) is AtLoopHead else item
 
@@ -155,7 +176,7 @@ class KernelList(TrackedList):
 
     def __setitem__(self, index: Any, value: Any) -> None:
         value = list(value) if isinstance(index, slice) else value
-        self.will_change(self)
+        self.will_change()
         if isinstance(index, slice):
             self.restore(bindings_in(self.contents))
         list.__setitem__(self, index, value)

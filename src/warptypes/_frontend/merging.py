@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
@@ -16,6 +18,7 @@ from .._lang.context import Choice
 from .._lang.operands import choice_of, describe, payload_as
 from .._lang.values import AnyValue, PerLane, category_of
 from .bindings import Carried, Failed, Poison, peek, unassigned
+from .checkpoints import Checkpoint, Rows
 from .compatibility import (
     NUMBERS,
     are_alike,
@@ -53,7 +56,7 @@ class Path:
     span: Span
     known: Facts
     names: dict[str, Any]
-    lists: dict[int, tuple[KernelList, Contents]]
+    lists: Rows  # those that were changed or made on the way
     result: Any = None
     from_loop: bool = False
 
@@ -62,28 +65,47 @@ class Path:
         self.body[end:end] = statements
 
 
-def here(state: State, result: Any = None) -> Path:
-    lists = {key: (made, made.contents) for key, made in state.lists.items()}
-    known = state.conditions.known
-    return Path(state.b.body, state.b.span, known, dict(state.frame.names), lists, result)
+@dataclass(eq=False)
+class Start:
+    """The bindings ahead of a split."""
+
+    known: Facts
+    names: dict[str, Any]
+    bound: int  # the length of the frame's journal
+    checkpoint: Checkpoint
 
 
-def resume(state: State, path: Path) -> None:
-    state.frame.names, state.conditions.known = dict(path.names), path.known
-    if len(state.lists) > len(path.lists):
-        for key in state.lists.keys() - path.lists.keys():
-            state.lists.pop(key, None)
-    for made, contents in path.lists.values():
-        made.restore(contents)
+@contextmanager
+def starting(state: State) -> Iterator[Start]:
+    with state.lists.checkpoint() as checkpoint:
+        frame = state.frame
+        yield Start(state.conditions.known, dict(frame.names), len(frame.journal), checkpoint)
+
+
+def rewind(state: State, start: Start) -> None:
+    state.frame.names, state.conditions.known = dict(start.names), start.known
+    state.lists.rewind(start.checkpoint)
+
+
+def here(state: State, start: Start, result: Any = None) -> Path:
+    names, lists = dict(state.frame.names), state.lists.since(start.checkpoint)
+    return Path(state.b.body, state.b.span, state.conditions.known, names, lists, result)
 
 
 class Merger:
     """`made_in_loop` is what a loop on the way computes: lanes bring it from any iteration."""
 
     def __init__(
-        self, state: State, paths: list[Path], made_in_loop: set[Var], stays: bool = True
+        self,
+        state: State,
+        start: Start | None,
+        paths: list[Path],
+        made_in_loop: set[Var],
+        stays: bool = True,
     ) -> None:
         self._state, self.paths, self._made_in_loop = state, paths, made_in_loop
+        self._start = start  # None once the join is past
+        self.new_lists: list[KernelList] = []
         self.stays = stays  # the paths' bodies stay in the program, and can be added to later
 
     def variable(self, bindings: list[Any], before: Any, what: str, span: Span | None) -> Any:
@@ -131,7 +153,7 @@ class Merger:
             elif value is not UNSET and not isinstance(value, Poison):
                 newer += [own] if own else []
         light = [replace(path, names={}, lists={}, result=None) for path in self.paths]
-        merger, cases = Merger(self._state, light, self._made_in_loop), list[Case]()
+        merger, cases = Merger(self._state, None, light, self._made_in_loop), list[Case]()
         for facts in dict.fromkeys(older + newer):
             if not any(case.facts <= facts for case in cases) and not excludes(facts, facts):
                 depth = merger._depth(bindings, facts)
@@ -190,7 +212,7 @@ class Merger:
             return poison.unconditional()
         if all(are_alike(first, value) for value in values):
             return self._aggregate(brought, before, what, span, result)
-        if all(isinstance(value, KernelList) for value in values) and self.paths[0].lists:
+        if all(isinstance(value, KernelList) for value in values) and self._start:
             return self._list(values, before, what, span, result)
         if all(is_aggregate(value) or isinstance(value, KernelList) for value in values):
             return changed_length(what, span)
@@ -291,11 +313,16 @@ class Merger:
         varying = (v for v in values if any(type(p) is PerLane for p in parts_of(v) or ()))
         return with_parts(next(varying, values[0]), items)
 
+    def contents_on(self, path: Path, made: KernelList) -> Contents:
+        assert self._start
+        row = path.lists.get(made.moment) or self._start.checkpoint.rows.get(made.moment)
+        return row[1] if row else made.contents
+
     def _list(
         self, values: list[Any], before: Any, what: str, span: Span | None, result: bool
     ) -> Any:
         pairs = zip(self.paths, values, strict=True)
-        rows = [bindings_in(path.lists[id(made)][1]) for path, made in pairs]
+        rows = [bindings_in(self.contents_on(path, made)) for path, made in pairs]
         if len({len(row) for row in rows}) > 1:
             return changed_length(what, span)
         older = next(
@@ -306,6 +333,7 @@ class Merger:
         if isinstance(items, Poison):
             return items
         merged = self._state.new_list(items)
+        self.new_lists.append(merged)
         for source in values:
             source.origins = source.origins or frozenset([object()])
             merged.origins |= source.origins

@@ -13,7 +13,7 @@ from .._lang.values import AnyValue
 from .carrying import LoopHead
 from .compatibility import changed_length
 from .lists import Contents, KernelList, binding_at, differences
-from .merging import UNSET, Merger, Path, here, resume
+from .merging import UNSET, Merger, Path, Start, here, rewind, starting
 from .objects import ATOMS, Reach
 from .state import State
 
@@ -23,6 +23,7 @@ class ExitTarget:
     """An open region, and the exits to its end so far."""
 
     region: Region
+    start: Start
     loops: int  # how many run-time loops were open outside it
     paths: list[Path] = field(default_factory=list)
     left_at: int = 0  # the moment of the first exit
@@ -54,22 +55,21 @@ class Paths:
         state, b, conditions = self._state, self._state.b, self._state.conditions
         state.budget.branch()
         conditions.scan(b.body)
-        before, since = here(state), len(state.frame.journal)
         branch, ends = If(condition, [], [], span), []
-        with state.budget.nested():
+        with state.budget.nested(), starting(state) as before:
             for holds, body, arm in (True, branch.then, then), (False, branch.otherwise, otherwise):
-                resume(state, before)
+                rewind(state, before)
                 conditions.known = conditions.assuming(before.known, condition, holds)
                 state.alive, began = True, state.effects.now()
                 with b.inside(body), state.in_arm(body):
                     result = arm()
                     if state.alive:
-                        ends.append(here(state, result))
+                        ends.append(here(state, before, result))
                 if not chained:
                     state.effects.undecided_since(began)
         b.body.append(branch)
         b.span = span
-        result = self._join(before, since, Merger(state, ends, set(), stays=not what), what)
+        result = self._join(before, Merger(state, before, ends, set(), stays=not what), what)
         if what:
             self._number(result, condition, ends)
             b.flatten(branch)
@@ -84,7 +84,7 @@ class Paths:
 
     def leave(self, target: ExitTarget, word: str, result: Any = None) -> None:
         state = self._state
-        path = here(state, result)
+        path = here(state, target.start, result)
         path.from_loop = self._loops > target.loops
         target.paths.append(path)
         target.left_at = target.left_at or state.effects.now()
@@ -93,29 +93,28 @@ class Paths:
 
     @contextmanager
     def _opened(self, region: Region) -> Iterator[ExitTarget]:
-        state, target = self._state, ExitTarget(region, self._loops)
-        self.open.append(target)
-        try:
-            with state.b.inside(region.body), state.in_arm(region if region.loop else state.arm):
-                yield target
-        finally:
-            self.open.pop()
+        state, arm = self._state, region if region.loop else self._state.arm
+        with starting(state) as start, state.b.inside(region.body), state.in_arm(arm):
+            self.open.append(ExitTarget(region, start, self._loops))
+            try:
+                yield self.open[-1]
+            finally:
+                self.open.pop()
 
     @contextmanager
     def region(self, span: Span, what: str = "", joins: bool = True) -> Iterator[ExitTarget]:
         """With a `what`, the exits bring a result. A region that nothing leaves early dissolves."""
         state, b = self._state, self._state.b
-        since, before = len(state.frame.journal), here(state)
         with self._opened(Region([], span)) as target:
             yield target
-            ends = [here(state)] if state.alive else []
-        body = target.region.body
+            before, body = target.start, target.region.body
+            ends = [here(state, before)] if state.alive and target.paths else []
         if target.paths and target.paths[-1].body is body:  # the last statement is an exit
             body.pop()
             ends = [target.paths.pop()]
         if not target.paths:
             b.body += body
-            state.alive = bool(ends)
+            state.alive = state.alive or bool(ends)
             target.result = ends[0].result if ends else None
             return
         b.body.append(target.region)
@@ -123,35 +122,33 @@ class Paths:
         if joins:
             ends = target.paths + ends
             made = _made_in(body) if any(path.from_loop for path in ends) else set()
-            target.result = self._join(before, since, Merger(state, ends, made), what, bool(what))
+            target.result = self._join(before, Merger(state, before, ends, made), what, bool(what))
 
     @contextmanager
     def loop(self, span: Span, head: LoopHead) -> Iterator[ExitTarget]:
         state, effects = self._state, self._state.effects
-        since, before = len(state.frame.journal), here(state)
         earlier = [(target.paths, len(target.paths)) for target in self.open]
         outer, began = effects.loop_began, effects.now()
         effects.loop_began = began
         try:
-            with state.budget.nested(), self._opened(Region([], span, loop=True)) as target:
+            with head.entered(), self._opened(Region([], span, loop=True)) as target:
                 yield target
         finally:
             effects.loop_began = outer
         effects.undecided_since(began)
-        head.close([before, *target.paths, *(p for paths, n in earlier for p in paths[n:])])
+        before, exits = target.start, [p for paths, n in earlier for p in paths[n:]]
+        head.close(before.checkpoint.rows, [path.lists for path in target.paths + exits])
         state.b.body.append(target.region)
         made = _made_in(target.region.body) - head.variables
-        self._join(before, since, Merger(state, target.paths, made), "")
+        self._join(before, Merger(state, before, target.paths, made), "")
 
-    def _join(
-        self, before: Path, since: int, merger: Merger, what: str, returning: bool = False
-    ) -> Any:
+    def _join(self, before: Start, merger: Merger, what: str, returning: bool = False) -> Any:
         state, frame, ends = self._state, self._state.frame, merger.paths
         state.alive = bool(ends)
         if not ends:
             return None
         names = dict(before.names)
-        for name in dict.fromkeys(frame.journal[since:]):
+        for name in dict.fromkeys(frame.journal[before.bound :]):
             bindings = [end.names.get(name, UNSET) for end in ends]
             merged = merger.variable(
                 bindings, before.names.get(name, UNSET), f"`{name}`", frame.assigned_at[name]
@@ -160,23 +157,26 @@ class Paths:
                 names[name] = merged
         result = merger.result(what) if what else None
         frame.names = names
-        for key, made in {
-            key: made for end in ends for key, (made, _) in end.lists.items()
-        }.items():
-            rows = [end.lists[key][1] if key in end.lists else None for end in ends]
-            older = before.lists[key][1] if key in before.lists else None
-            if older is None:
-                state.lists[key] = made
-            if older is not None and all(row is older for row in rows):
-                made.restore(older)
-            elif len({len(row) for row in rows if row is not None}) == 1:
-                made.restore(_joined(made, rows, older, merger))
-            elif not returning or self._outlives_the_call(made, result):
-                raise changed_length("this list", made.written_at).error()
-            else:
-                del state.lists[key]
+        checkpoint = before.checkpoint
+        for made, older in list(checkpoint.rows.values()):
+            self._join_list(made, older, merger, result, returning)
+        younger = {k: m for end in ends for k, (m, _) in end.lists.items() if k > checkpoint.moment}
+        kept = [m for m in younger.values() if self._join_list(m, None, merger, result, returning)]
+        state.lists.keep_only(checkpoint, kept + merger.new_lists)
         state.conditions.join(before.known, [end.known for end in ends])
         return result
+
+    def _join_list(
+        self, made: KernelList, older: Contents | None, merger: Merger, result: Any, returning: bool
+    ) -> bool:
+        """False for a list of a helper's that nothing can use after the call."""
+        rows = [end.lists.get(made.moment, (made, older))[1] for end in merger.paths]
+        if len({len(row) for row in rows if row is not None}) == 1:
+            made.restore(_joined(made, rows, older, merger))
+            return True
+        if not returning or self._outlives_the_call(made, result):
+            raise changed_length("this list", made.written_at).error()
+        return False
 
     def _outlives_the_call(self, made: KernelList, result: Any) -> bool:
         state = self._state

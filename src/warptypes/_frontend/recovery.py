@@ -10,7 +10,7 @@ from .._core.errors import CompileError, WarpError
 from . import refusals
 from .bindings import AlreadyReportedError, Failed
 from .limits import too_deep
-from .merging import here, resume
+from .merging import rewind, starting
 from .objects import Reach
 from .paths import Paths
 from .state import State
@@ -42,23 +42,26 @@ def _in_user_code(error: Exception) -> Exception | None:
 @contextmanager
 def recovering(state: State, paths: Paths, node: ast.stmt) -> Iterator[None]:
     """If the statement fails, report that, undo it, and poison all that it might have set."""
-    before, length, groups = here(state), len(state.b.body), len(state.context.groups)
+    length, groups = len(state.b.body), len(state.context.groups)
     exits = [(target.paths, len(target.paths)) for target in paths.open]
-    try:
-        with as_compile_errors():
-            yield
-    except CompileError as error:
-        if state.budget.exhausted:
-            raise
-        if not isinstance(error, AlreadyReportedError):
-            state.environment.report(error)
-        del state.b.body[length:], state.context.groups[groups:]
-        for taken, count in exits:
-            del taken[count:]
-        resume(state, before)
-        state.alive = not isinstance(node, ast.Return | ast.Raise)
-        mentioned = [part.id for part in ast.walk(node) if isinstance(part, ast.Name)]
-        holding_lists = [n for n in mentioned if Reach([before.names.get(n)], holders=True).lists]
-        state.at(node)
-        for name in (*assigned_names([node]), *holding_lists):
-            state.bind(name, Failed())
+    with starting(state) as before:
+        try:
+            with as_compile_errors():
+                yield
+        except CompileError as error:
+            if state.budget.exhausted:
+                raise
+            if not isinstance(error, AlreadyReportedError):
+                state.environment.report(error)
+            del state.b.body[length:], state.context.groups[groups:]
+            for taken, count in exits:
+                del taken[count:]
+            rewind(state, before)
+            state.alive = not isinstance(node, ast.Return | ast.Raise)
+            mentioned = [part.id for part in ast.walk(node) if isinstance(part, ast.Name)]
+            holding_lists = [
+                n for n in mentioned if Reach([before.names.get(n)], holders=True).lists
+            ]
+            state.at(node)
+            for name in (*assigned_names([node]), *holding_lists):
+                state.bind(name, Failed())

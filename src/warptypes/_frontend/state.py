@@ -6,7 +6,6 @@ import ast
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from typing import Any, TypeVar
-from weakref import WeakValueDictionary
 
 from .._core.errors import Code, Span
 from .._ir.nodes import Var
@@ -16,6 +15,7 @@ from .._lang.context import KernelContext, compile_error
 from .._lang.values import AnyValue
 from . import suggestions
 from .bindings import Frame, unassigned, usable
+from .checkpoints import Checkpoints
 from .conditions import Conditions
 from .effects import Effects
 from .environment import Environment
@@ -38,7 +38,7 @@ class State:
         self.calling: list[object] = []  # the functions that are being inlined
         self.alive = True  # whether any lane can get here
         self.arm: object = None  # the innermost run-time branch's arm, or loop
-        self.lists: WeakValueDictionary[int, KernelList] = WeakValueDictionary()  # on this path
+        self.lists = Checkpoints(self._will_change)
         self.operands: list[Any] = []  # objects that unfinished statements and expressions hold
         self.budget = Budget(context)
         self.conditions = Conditions()
@@ -76,9 +76,7 @@ class State:
             self.arm = outer
 
     def new_list(self, items: Iterable[Any]) -> KernelList:
-        made = KernelList(items, self._will_change)
-        self.lists[id(made)] = made
-        return made
+        return self.lists.new_list(items)
 
     def roots(self) -> list[Any]:
         """All that the rest of the kernel can use is reached from these."""

@@ -25,7 +25,7 @@ from .annotations import Annotation, annotation_of, enforce
 from .bindings import peek
 from .carrying import LoopHead
 from .expressions import Expressions, condition_of
-from .merging import here, resume
+from .merging import rewind, starting
 from .objects import at_run_time
 from .output import emit_assertion
 from .paths import ExitTarget, Paths
@@ -274,11 +274,12 @@ class Statements:
 
         with self._paths.region(span) as whole:
             for _ in state.budget.unrolled(repeat(None), span):
-                before, length = here(state), len(state.b.body)
-                passed = self._expressions.test(node.test)
+                length = len(state.b.body)
+                with starting(state) as before:
+                    passed = self._expressions.test(node.test)
                 if not isinstance(passed, bool) or (passed and isinstance(node.test, ast.Constant)):
                     del state.b.body[length:]  # the loop makes its own test
-                    resume(state, before)
+                    rewind(state, before)
                     self._run_time_loop(node, whole, span, test)
                     break
                 if passed:
