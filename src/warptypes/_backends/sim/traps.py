@@ -76,15 +76,6 @@ def _quick_test(op: Op) -> Callable[[Values, Values, Values], object]:
     return lambda result, a, b: count_nonzero(wraps(result, a, b))
 
 
-def run(machine: Machine, trap: Op, args: list[Values], mask: Mask) -> list[Values]:
-    if trap.results:
-        return [_STEPS[trap.attrs["name"]](trap.attrs["op"], mask, *args)]
-    (taint,) = args
-    if _any(taint) and (lanes := mask.where(taint != 0)):
-        machine.on_fault(_logs[mask.chunk].fault(taint, trap, lanes))
-    return []
-
-
 def unread_atomic(op: Op, memory: Values, addend: Values, mask: Mask) -> Op | None:
     """If only a trap reads an atomic's old values, and no sum can overflow, its faster twin.
 
