@@ -6,6 +6,7 @@ WORD picks the kernels whose names hold it. Each mutant runs on the launches tha
 and on the same with one more block, where the kernel allows that.
 """
 
+import runpy
 import sys
 from collections import Counter, defaultdict
 from pathlib import Path
@@ -88,6 +89,19 @@ def verdict_on(mutation, trials):
     return "warning" if warned else "another result" if changes else "the same result"
 
 
+def other_edges():
+    """Sizes for guards that the examples' own do not test: an even width, and a tile and one."""
+    gemm, attention = (
+        runpy.run_path(str(launches.EXAMPLES / "modern" / name))["run"]
+        for name in ("gemm.py", "flash_attention.py")
+    )
+    a, b, *qkv = np.random.default_rng(0).normal(size=(5, 65, 32)).astype(wt.bf16)
+    with launches.recording() as found:
+        gemm(a, b[:64], np.empty((65, 64), wt.bf16))
+        attention(*(x[None] for x in qkv), np.empty((1, 65, 32), wt.bf16))
+    return found
+
+
 def kernels():
     found = defaultdict(list)
     for size in ROUTINE_SIZES:
@@ -96,6 +110,8 @@ def kernels():
     for script in (Path(__file__).with_name("handovers.py"), *launches.example_scripts()):
         for recorded in launches.launches_of(script):
             found[recorded.name].append(recorded)
+    for recorded in other_edges():
+        found[recorded.name].append(recorded)
     return found
 
 
