@@ -213,6 +213,16 @@ def test_rounding_is_allowed_for_even_where_terms_cancel(dtype, scale):
     assert fault.code == "width-dependent"
 
 
+def test_partial_sums_that_are_kept_as_f16_round_as_f16():
+    case = """
+        parts = warp.block.shared(f16, warp.block.warps)
+        parts[warp.index] = warp.sum(wt.sqrt(x[i].astype(f32))).astype(f16)
+        warp.block.sync()
+        out.view(f32)[i] = sum(parts[n].astype(f32) for n in range(warp.block.warps))
+        """
+    assert len(wt.check(kernel_from(case)[1, 256], *arguments()).runs) == 2
+
+
 def test_a_small_wrong_value_is_not_taken_for_rounding():
     x = np.random.default_rng(2).normal(size=512).astype(f32) * f32(1e-20)
     assert fault_of(total_of[1, 64], x, np.zeros(1, f32), 32).code == "width-dependent"

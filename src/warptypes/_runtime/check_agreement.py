@@ -15,9 +15,9 @@ from .._backends.sim.storage import Storage
 from .._core.errors import Code, KernelFault, Note
 from .._core.formatting import show_number
 from .._core.scalars import DType, float_info, is_float
-from .._ir.nodes import Array, Op, ops_in, reads, walk
-from .._ir.operations import OPS
-from .._ir.traps import KEEPS_FINITE
+from .._ir.nodes import Array, Op, Program, Space, ops_in, reads, walk
+from .._ir.operations import OPS, Kind
+from .._ir.traps import KEEPS_FINITE, SUMS
 from .arrays import ArrayArg
 from .copies import copied
 from .executable import Executable
@@ -99,6 +99,23 @@ def _epsilon(dtype: DType) -> float:
     return float(float_info(dtype).eps)
 
 
+def _coarsest_rounding(program: Program) -> float:
+    """The epsilon of the narrowest float that the kernel rounds to, except to store a result."""
+    used_again = {
+        operand
+        for s in walk(program.body)
+        if not (isinstance(s, Op) and s.name.startswith("store") and s.array.space is Space.GLOBAL)
+        for operand in reads(s)
+    }
+    rounded = [
+        op.results[0].dtype
+        for op in ops_in(program.body)
+        if OPS[op.name].kind is Kind.PURE or op.name in SUMS or op.name == "atomic_add"
+        if op.name not in KEEPS_FINITE and (op.name != "astype" or op.results[0] in used_again)
+    ]
+    return max(map(_epsilon, filter(is_float, rounded)), default=0.0)
+
+
 class _Rounding:
     """Tells what adding in another order can explain.
 
@@ -108,14 +125,7 @@ class _Rounding:
 
     def __init__(self, own: Run, other: Run) -> None:
         self._own, self._other = own, other
-        program = own.launch._variant(own.start).analysed
-        computed = {
-            op.results[0].dtype
-            for op in ops_in(program.body)
-            if op.results and (OPS[op.name].atomic or not OPS[op.name].reads)
-            if op.name not in KEEPS_FINITE and op.name != "astype" and not _moves(op)
-        }
-        self._epsilon = max(map(_epsilon, filter(is_float, computed)), default=0.0)
+        self._epsilon = _coarsest_rounding(own.launch._variant(own.start).analysed)
         self._nudged: list[Run] | None = None
 
     def differ(self, place: int) -> Values:
@@ -151,10 +161,6 @@ class _Rounding:
                 with suppress(KernelFault):
                     self._nudged.append(Run.of(self._own.launch, start))
         return self._nudged
-
-
-def _moves(op: Op) -> bool:
-    return op.name.startswith(("shuffle", "broadcast", "assume_uniform"))
 
 
 class _Store(NamedTuple):
