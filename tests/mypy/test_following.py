@@ -8,6 +8,7 @@ from support import checkers
 
 LIBRARY = """
     import functools
+    from collections.abc import Iterator
     from dataclasses import dataclass
     from enum import Enum, auto
     from typing import Final, NamedTuple
@@ -52,6 +53,15 @@ LIBRARY = """
         def total(self, warp: Warp, v: PerLane[i32]) -> PerLane[i32]:
             return warp.tile(self.lanes).sum(v)
 
+    def powers(n: int) -> Iterator[int]:
+        try:
+            yield from (1 << k for k in range(n))
+        except ValueError:
+            return
+
+    TOTAL = sum(powers(2))
+    TOTAL *= 2
+
     @functools.cache
     def log2(n: int) -> int:
         return 0 if n == 1 else 1 + log2(n // 2)
@@ -91,6 +101,7 @@ FILES["following"] = """
         c = warp.tile(SHAPE.items + 1)  # expect: warp-range
         d = warp.tile(Settings().lanes)  # expect: warp-range
         e = warp.tile(log2(32))  # expect: warp-range
+        h = warp.tile(TOTAL)  # expect: warp-range
         g = Scaler(3).total(warp, warp.lane)  # expect: warp-range
         f = warp.tile(SIZES["four"] * 3)  # expect: warp-range
 
@@ -188,6 +199,12 @@ FILES["samples"] = """
         if n > 16:
             warp.tile(n * n).sync()
 
+    @wt.kernel
+    def a_tile_of_one_lane_is_no_excuse(warp: Warp, n: int) -> None:
+        tile = warp.tile(n)
+        if tile.lane == 0:
+            tile.sync()  # expect: warp-divergent
+
     @wt.device
     def cell(a: Buffer[Any], i: PerLane[i32]) -> PerLane[Any]:
         return a[i, i]
@@ -230,6 +247,14 @@ FILES["samples"] = """
     def fetch(stage: Buffer[N], x: Buffer[N], own: wt.PerLaneBuffer[i32], warp: Warp) -> None:
         stage.copy_async((0, 0), x, 0, 8)
         if own[0] > 0:
+            warp.sync()  # expect: warp-divergent
+
+    @wt.kernel
+    def unannotated(warp, a, b, c, lanes):  # type: ignore[no-untyped-def]
+        staged, at = warp.block.shared(f16, (16, 16)), (warp.lane // 2, warp.lane % 2 * 8)
+        staged.copy_async(at, a, at, 8)
+        total = warp.mma([b[0]] * 8, [b[1]] * 4, [c[0]] * 4, shape=(16, 8, 16))
+        if warp.tile(lanes).any(total[0] > 0) and warp.lane > 3:
             warp.sync()  # expect: warp-divergent
 
     class Pair(NamedTuple, Generic[N]):

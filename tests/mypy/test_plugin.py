@@ -216,7 +216,7 @@ FILES["launches"] = """
         scale[1, 32](anything, anything, anything)
         scale[1, 32](tensor, 2.0, len(floats))
         scale[1, 32](open_dtype, 2.0, 3)
-        scale[1, 32](*anything)
+        scale[1, 32](*anything), scale[1, 32](*anything, 3)
         scale[1, 32](np.zeros(4, dtype=np.int32), 2.0, 3)  # expect: launch
         scale[1, 32](np.zeros(4), 2.0, 3)  # expect: launch
         scale[1, 32]([1.0], 2.0, 3)  # expect: launch

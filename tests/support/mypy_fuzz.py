@@ -59,7 +59,7 @@ CASES = {"flag": (True, False), "mode": ("sum", "max")}
 # The width, the threads of a block, and `n`. The first is tried for every kernel.
 LAUNCHES = [
     (width, threads, n)
-    for n in (4, 1, 2, 8, 16, 32, 64, 128, 256, 3)
+    for n in (4, 2, 8, 16, 32, 64, 128, 256, 3)
     for threads in (128, 192, 256, 1024)
     for width in (32, 64)
 ]

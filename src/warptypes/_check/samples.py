@@ -19,6 +19,7 @@ _MOST_LITERALS, _LARGEST_LITERAL = 24, 1 << 16
 class Unknown(Enum):
     """What a choice is about. A search varies them in this order."""
 
+    TYPE = auto()  # of a parameter that has no annotation
     CONSTANT = auto()  # a value of a type that has too many to try
     RANK = auto()  # or where an array lives
     DTYPE = auto()  # that a TypeVar or a union restricts

@@ -15,6 +15,7 @@ from typing import NamedTuple
 import numpy as np
 
 from .._core.errors import Code, CompileError, Span
+from .._core.scalars import BY_NAME
 from .._frontend.source import Source
 from .._ir.nodes import If, walk
 from .coverage import unreached
@@ -25,14 +26,15 @@ from .trial import SamplingEnvironment, TooLong
 FIRST_VISITS = 1_500_000  # for the first sample
 SEARCH_VISITS = 200_000  # after which no further sample is tried
 _GROWTH, _LEAST_VISITS = 8, 10_000  # a later sample is dropped if it takes far more than the first
-_MOST_CASES, _MOST_HALFWAY = 16, 6
+_MOST_CASES, _MOST_STARTS = 16, 6
 
 _ALL = frozenset(Unknown) - {Unknown.CASE}
 _BEARS_ON_LANES = _ALL - {Unknown.RANK, Unknown.SMALL_BLOCK}
-_OPEN = frozenset({Unknown.CONSTANT, Unknown.ANY_DTYPE})
+_OPEN = frozenset({Unknown.TYPE, Unknown.CONSTANT, Unknown.ANY_DTYPE})
 _COUPLED = frozenset({Unknown.RANK, Unknown.DTYPE, Unknown.ANY_DTYPE})
 # A branch may guard against these, so a sample that goes around one may get past it.
 _GUARDED = (Code.RANGE, Code.UNSUPPORTED)
+_NUMBER_OR_DTYPE = re.compile("|".join([*BY_NAME, r"-?\d+"]))
 _WORD = re.compile(r"\w+")
 
 
@@ -166,35 +168,33 @@ class _Search:
         """A sample that gets past the error, or at least gets to it later."""
         unknowns = _ALL if finding.progress else _BEARS_ON_LANES
         if finding.error.code == Code.UNCHECKED:
-            unknowns = frozenset({Unknown.CONSTANT})
-        span, halfway, around, varies = finding.error._span, [], None, False
-        text = span.text
-        for name, other in self._neighbours(current, current.named(unknowns), text):
-            is_coupled = finding.progress and current.choices[name].unknown in _COUPLED
-            if is_coupled and not other.find(finding):
-                other = self._repaired(current, other, name, finding)
-            same = other.find(finding)
-            if same is None and _gets_past(current, other, finding):
-                if span in other.reached or span not in current.reached or _is_raise(span):
-                    return other
-                around = around or other
-            varies |= same is not None and same.error._cause != finding.error._cause
-            new = _first_new(current, other)
-            if is_coupled and new and new.error._span == span:
-                halfway.append((name, other))
-            elif is_coupled and same and not new:
-                if same.visits > finding.visits:  # as in a loop over several arrays
-                    return other
-                if same.error._cause != finding.error._cause:
-                    halfway.append((name, other))
-        if around and varies:  # the values are to blame, and a branch guards against them
-            return around
-        # One call may want two things, such as a dtype of one array and a rank of another.
-        for name, start in halfway[:_MOST_HALFWAY]:
-            rest = [key for key in start.named(_COUPLED | _OPEN) if key != name]
-            for _, other in self._neighbours(start, rest, text):
-                if not other.find(finding) and _gets_past(current, other, finding):
-                    return other
+            unknowns = frozenset({Unknown.TYPE, Unknown.CONSTANT})
+        span, around, varies = finding.error._span, None, False
+        # One call may want several things, such as a dtype of one array and a rank of another.
+        # So the search goes on from each sample that has a different complaint at this place.
+        starts, complaints = [current], {_complaint(finding.error)}
+        for start in itertools.islice(starts, _MOST_STARTS):
+            for name, other in self._neighbours(start, start.named(unknowns), span.text):
+                if finding.progress is None and _is_degenerate(other, name):
+                    continue
+                is_coupled = finding.progress and start.choices[name].unknown in _COUPLED
+                if is_coupled and start is current and not other.find(finding):
+                    other = self._repaired(current, other, name, finding)
+                same, new = other.find(finding), _first_new(current, other)
+                if same is None and _gets_past(current, other, finding):
+                    if span in other.reached or span not in current.reached or _is_raise(span):
+                        return other
+                    around = around or other
+                if is_coupled and same and not new and same.visits > finding.visits:
+                    return other  # as in a loop over several arrays
+                varies |= same is not None and same.error._cause != finding.error._cause
+                here = next((f for f in (new, same) if f and f.error._span == span), None)
+                if here and here.progress and (new is None or new.visits >= here.visits):
+                    if (complaint := _complaint(here.error)) not in complaints:
+                        complaints.add(complaint)
+                        starts.append(other)
+            if around and varies:  # the values are to blame, and a branch guards against them
+                return around
         return None
 
     def _repaired(self, current: Sample, other: Sample, name: str, finding: Finding) -> Sample:
@@ -227,11 +227,12 @@ class _Search:
                 bearing.add(name)
         # Such as a KeyError; or a call that needs three values to be right at once.
         doubtful |= len(bearing) >= (1 if error.code == Code.UNSUPPORTED else 3)
+        doubtful |= any(current.choices[name].unknown is Unknown.TYPE for name in bearing)
         if not doubtful:
             return error
-        tried = ", ".join(f"`{name}`" for name in names)
+        tried = ", ".join(dict.fromkeys(f"`{_subject(name)}`" for name in sorted(bearing) or names))
         cause = f"no value that was tried for {tried} gets past this: {error._cause}"
-        fix = "annotate the values that it takes, as in `Literal[24, 48]`"
+        fix = "say what it takes in its annotation, as in `Buffer[f16]` or `Literal[24, 48]`"
         return CompileError(Code.UNCHECKED, cause, fix, error._span)
 
     def _covering(self, sample: Sample, lines: set[int]) -> Iterator[Sample]:
@@ -248,6 +249,17 @@ class _Search:
                     lines |= self._lines(other)
                     yield other
                     break
+
+
+def _complaint(error: CompileError) -> str:
+    """Equal for errors that differ only in numbers and dtypes. It steers the search, no more."""
+    return _NUMBER_OR_DTYPE.sub("", error._cause)
+
+
+def _is_degenerate(sample: Sample, name: str) -> bool:
+    """A tile of one lane, or a loop of no iterations, would excuse any lane bug."""
+    value = sample.value(name) if name in sample.choices else None
+    return type(value) is int and value < 2
 
 
 def _is_raise(span: Span) -> bool:

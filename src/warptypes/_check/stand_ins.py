@@ -8,7 +8,7 @@ import types
 import typing
 from collections import abc
 from functools import lru_cache
-from typing import Any, Literal, TypeVar
+from typing import Any, Literal, TypeVar, cast
 
 import numpy as np
 
@@ -63,9 +63,9 @@ class StandIns:
         """An argument of a kernel. With no annotation, a launch may pass an array or a constant."""
         hint, name = self.hint(written), parameter.arg
         if hint is Any and (written is Any or str(written).endswith("Any")):
-            is_array = _guess_rank(self._source.tree, name) is not None
+            is_array = _may_be_an_array(self._source.tree, name)
             hints = (Buffer, int, float, str) if is_array else (int, Buffer, float, str)
-            hint = self._sample.choose(f"{name}: type", Unknown.CONSTANT, hints)
+            hint = self._sample.choose(f"{name}: type", Unknown.TYPE, hints)
         origin = typing.get_origin(hint) or hint
         if origin in (np.ndarray, PerLane, SingleLane, *SCOPES):
             cause, fix = f"a launch cannot pass `{name}`", "use `Buffer[T]` for an array"
@@ -136,6 +136,9 @@ class StandIns:
         return annotation_of(hint, self._source, self._program.span, self._environment)
 
     def _element(self, hint: Any, name: str) -> Any:
+        kind = typing.get_origin(hint) or hint
+        if isinstance(kind, type) and issubclass(kind, np.generic) and canonical(kind) is None:
+            return cast(Any, TypeVar)(f"{name}.dtype", bound=kind)  # such as np.floating
         if isinstance(hint, TypeVar):
             bounds = hint.__constraints__ or typing.get_args(hint.__bound__) or [hint.__bound__]
             if any(canonical(bound) is None for bound in bounds):
@@ -171,7 +174,7 @@ class StandIns:
         return varying if annotation.kind is PerLane else SingleLane(varying, annotation.lane or 0)
 
     def _rank(self, name: str) -> int:
-        ranks = dict.fromkeys((_guess_rank(self._source.tree, name) or 1, 1, 2, 3, 4, 0))
+        ranks = dict.fromkeys((_indexed(self._source.tree).get(name, 1), 1, 2, 3, 4, 0))
         return self._sample.choose(f"{name}.ndim", Unknown.RANK, list(ranks))
 
     def _function(self, result: Any, name: str) -> Any:
@@ -236,13 +239,17 @@ def _fields(kind: type) -> dict[str, Any]:
     return {key: hints.get(key, Any) for key in getattr(kind, "_fields", hints)}
 
 
-def _guess_rank(tree: ast.FunctionDef, name: str) -> int | None:
-    """A first try, from how the text indexes `name`. None if it does not look like an array."""
-    return _indexed(tree).get(name)
+def _may_be_an_array(tree: ast.FunctionDef, name: str) -> bool:
+    """A first guess: the text indexes it, or at least never computes with it."""
+    computing = ast.BinOp, ast.BoolOp, ast.Compare, ast.UnaryOp, ast.If, ast.IfExp, ast.AugAssign
+    users = (node for node in nodes_of(tree) if isinstance(node, computing))
+    operands = (part for node in users for part in ast.iter_child_nodes(node))
+    return name in _indexed(tree) or not any(getattr(part, "id", "") == name for part in operands)
 
 
 @lru_cache(maxsize=1)
 def _indexed(tree: ast.FunctionDef) -> dict[str, int]:
+    """A first guess at the rank of each array, from how the text indexes it."""
     ranks: dict[str, int] = {}
     for node in nodes_of(tree):
         match node:

@@ -88,7 +88,7 @@ class WarpPlugin(plugin.Plugin):
             return lambda ctx: launches.filling(_checker(ctx), ctx)
         if fullname not in launches.METHODS:
             return None
-        return lambda ctx: _signature(ctx.default_signature, launches.parameters_of(ctx.type))
+        return lambda ctx: _signature(ctx, launches.parameters_of(ctx.type))
 
     def get_function_signature_hook(
         self, fullname: str
@@ -98,7 +98,7 @@ class WarpPlugin(plugin.Plugin):
                 return ctx.default_signature
             with _checker(ctx).msg.filter_errors():
                 launch = ctx.api.get_expression_type(ctx.args[0][0])
-            return _signature(ctx.default_signature, launches.parameters_of(launch))
+            return _signature(ctx, launches.parameters_of(launch))
 
         symbol = self._project.symbol(fullname)
         if launches.has_launch_fields(symbol):
@@ -212,8 +212,14 @@ def _list_store(ctx: plugin.MethodSigContext) -> FunctionLike:
     return default.copy_modified(arg_types=[*default.arg_types[:-1], wider])
 
 
-def _signature(default: CallableType, parameters: Parameters | None) -> CallableType:
-    return launches.signature(default, parameters) if parameters else default
+def _signature(
+    ctx: plugin.FunctionSigContext | plugin.MethodSigContext, parameters: Parameters | None
+) -> CallableType:
+    # mypy lets `*arrays` fill every parameter, and then finds the arguments after it too many.
+    positional = [kind for kind in getattr(ctx.context, "arg_kinds", ()) if kind != nodes.ARG_NAMED]
+    if parameters is None or nodes.ARG_STAR in positional[:-1]:
+        return ctx.default_signature
+    return launches.signature(ctx.default_signature, parameters)
 
 
 def _widened(checker: TypeChecker, function: nodes.FuncDef) -> bool:

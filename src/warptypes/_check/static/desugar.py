@@ -13,7 +13,8 @@ from .library import stand_in
 _Node = TypeVar("_Node", bound=ast.AST)
 _CONSTRUCTORS = "__init__", "__post_init__"
 _TESTING = ast.If, ast.IfExp, ast.While, ast.Assert
-_REWRITTEN = *_TESTING, ast.BoolOp, ast.DictComp, ast.SetComp, ast.Assign, ast.AnnAssign
+_REWRITTEN = *_TESTING, ast.BoolOp, ast.DictComp, ast.SetComp, ast.FunctionDef
+_YIELDED = "the items yielded"
 
 
 def desugared(node: _Node) -> _Node:
@@ -22,7 +23,14 @@ def desugared(node: _Node) -> _Node:
         return node
     rewriter, node = _Desugar(getattr(node, "name", "") in _CONSTRUCTORS), copy.deepcopy(node)
     rewrite = rewriter.generic_visit if isinstance(node, ast.FunctionDef) else rewriter.visit
-    return ast.fix_missing_locations(rewrite(node))  # type: ignore[return-value]
+    rewritten: Any = rewrite(node)
+    if rewriter.yields:
+        start = ast.Assign([ast.Name(_YIELDED, ast.Store())], ast.List([], ast.Load()))
+        rewritten.body = [start, *rewritten.body, ast.Return(None)]
+        for part in ast.walk(rewritten):
+            if isinstance(part, ast.Return):
+                part.value = ast.Name(_YIELDED, ast.Load())
+    return ast.fix_missing_locations(rewritten)  # type: ignore[no-any-return]
 
 
 def _tested(value: Any) -> Any:
@@ -44,7 +52,7 @@ def _call(function: Any, args: list[ast.expr], place: ast.AST) -> ast.Call:
 
 class _Desugar(ast.NodeTransformer):
     def __init__(self, is_constructor: bool) -> None:
-        self._is_constructor = is_constructor
+        self._is_constructor, self.yields = is_constructor, False
 
     def visit(self, node: ast.AST) -> Any:
         if isinstance(node, ast.FunctionDef):  # which may be a helper
@@ -55,6 +63,20 @@ class _Desugar(ast.NodeTransformer):
             node.test = _call(tested, [node.test], node.test)
         elif isinstance(node, ast.BoolOp):
             node.values[:-1] = [_call(tested, [value], value) for value in node.values[:-1]]
+        return node
+
+    def visit_Try(self, node: ast.Try) -> list[ast.stmt]:
+        """Right as long as nothing is raised. If something is, the whole call is given up."""
+        self.generic_visit(node)
+        return [*node.body, *node.orelse, *node.finalbody]
+
+    def visit_Expr(self, node: ast.Expr) -> ast.AST:
+        """A generator gives a list of all its items."""
+        self.generic_visit(node)
+        if isinstance(node.value, ast.Yield | ast.YieldFrom) and node.value.value:
+            name = "append" if isinstance(node.value, ast.Yield) else "extend"
+            method = ast.Attribute(ast.Name(_YIELDED, ast.Load()), name, ast.Load())
+            node.value, self.yields = ast.Call(method, [node.value.value], []), True
         return node
 
     def visit_DictComp(self, node: ast.DictComp) -> ast.AST:

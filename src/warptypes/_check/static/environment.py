@@ -218,6 +218,10 @@ class StaticEnvironment(SamplingEnvironment):
             return self.decorated(class_from(self, node, scope), node, scope)
         if isinstance(node, ast.Assign | ast.AnnAssign):
             return self._assigned(scope, name, node)
+        if isinstance(node, ast.AugAssign) and binding.always:
+            value = ast.BinOp(ast.Name(name, ast.Load()), node.op, node.value)
+            assignment = ast.Assign([node.target], ast.copy_location(value, node))
+            return self._assigned(scope, name, ast.copy_location(assignment, node))
         if type(node).__name__ == "TypeAlias":
             return self.hint(node.value, scope, binding.line, node)  # type: ignore[attr-defined]
         if type(node).__name__ == "TypeVar":

@@ -28,8 +28,8 @@ from ..samples import unchecked
 _PACKAGE = _core.__name__.partition(".")[0]
 _OURS = tuple(package.__name__ for package in (_check, _core, _frontend, _ir, _lang, _passes))
 _MODULES = frozenset(
-    "builtins collections collections.abc dataclasses enum functools itertools math ml_dtypes "
-    "numpy numpy.typing operator typing".split()
+    "builtins cmath collections collections.abc dataclasses enum fractions functools itertools "
+    "math ml_dtypes numpy numpy.typing operator struct typing".split()
 )
 _MOST_ITEMS = 1 << 22
 
@@ -65,7 +65,7 @@ _FUNCTIONS = {
     *_members(typing, "NamedTuple NewType TypeVar cast final"),
     collections.namedtuple,
 }
-_PURE_MODULES = "math", "itertools", "_operator", "operator", "ml_dtypes"
+_PURE_MODULES = "cmath fractions itertools math ml_dtypes operator _operator _struct".split()
 _BY_REFLECTION = _members(operator, "attrgetter call methodcaller")
 _DECIDED = dict.fromkeys(_FUNCTIONS, True) | dict.fromkeys(_BY_REFLECTION, False)
 _DATA = int, float, complex, str, bytes, tuple, list, dict, set, frozenset, range, slice
