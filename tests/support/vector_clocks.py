@@ -1,4 +1,4 @@
-"""A slow, plain race detector: a vector clock a thread, and every access ever made."""
+"""A slow, simple race detector: a vector clock a thread, and every access ever made."""
 
 from collections import defaultdict
 from typing import NamedTuple
@@ -14,10 +14,10 @@ class Access(NamedTuple):
     time: int
     writes: bool
     atomic: bool
-    stored: int | None  # by a plain store
+    stored: int | None  # by an ordinary store
 
 
-class PlainDetector(Observer):
+class ReferenceDetector(Observer):
     """Follows a run of a kernel on one-dimensional i32 arrays that start as zeros."""
 
     def __init__(self, threads, atomic_order=np.arange):
@@ -42,12 +42,12 @@ class PlainDetector(Observer):
         if "order" in op.attrs:
             rows = [rows[n] for n in self.atomic_order(len(rows))]
         if op.name == "sync":
-            teams = defaultdict(list)
+            scopes = defaultdict(list)
             for thread, *members in rows:
-                teams[thread // op.attrs.get("size", chunk.block_threads), *members].append(thread)
-            for team in teams.values():
-                self.clocks[team] = self.clocks[team].max(0)
-                self.clocks[team, team] += 1
+                scopes[thread // op.attrs.get("size", chunk.block_threads), *members].append(thread)
+            for members in scopes.values():
+                self.clocks[members] = self.clocks[members].max(0)
+                self.clocks[members, members] += 1
         else:
             for thread, index, *values in rows:
                 block = thread // chunk.block_threads if op.array.shared_shape else None

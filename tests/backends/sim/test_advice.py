@@ -231,9 +231,9 @@ WORDS = {
     "if i == 0:\n    out.atomic_store(1, 1, order='release')\n    out[0] = 1\n"
     + WAIT.format("out.atomic_load(1, order='acquire')")
     + "    v = out[0]": "move the `atomic_store` at line 6 after line 7",
-    "v = x[(i + 70000) * 40000]": "wrapped round in 32 bits",
-    "v = x[((i + 70000) * 40000).astype(i64)]": "wrapped round in 32 bits",
-    "v = x[i.astype(u32) - 1]": "wrapped round from -1",
+    "v = x[(i + 70000) * 40000]": "wrapped around in 32 bits",
+    "v = x[((i + 70000) * 40000).astype(i64)]": "wrapped around in 32 bits",
+    "v = x[i.astype(u32) - 1]": "wrapped around from -1",
     "v = x[i - 1]": "is at least 0",
 }
 

@@ -1,4 +1,4 @@
-"""The race detector against a plain one, and on the patterns that people rely on."""
+"""The race detector against a reference, and on the patterns that people rely on."""
 
 import random
 from collections import Counter
@@ -8,7 +8,7 @@ import pytest
 from hypothesis import Phase, given, settings
 from hypothesis import strategies as st
 from support.texts import arguments, kernel_from, marked_lines
-from support.vector_clocks import PlainDetector
+from support.vector_clocks import ReferenceDetector
 
 import warptypes as wt
 from warptypes._backends.sim import clocks, simulator
@@ -37,7 +37,7 @@ def random_case(rng, nested_syncs_only):
     for _ in range(rng.randint(2, 7)):
         who = f"if i in {tuple(rng.sample(cast, pick([1, 1, 1, 2, len(cast)])))}: "
         array, at, order = pick(["out", "out", "s"]), pick([0, 0, 1]), f"order='{pick(orders)}'"
-        plain = [f"v = {array}[{at}]", f"{array}[{at}] = {pick([1, 1, 2])}"]
+        ordinary = [f"v = {array}[{at}]", f"{array}[{at}] = {pick([1, 1, 2])}"]
         atomic = [
             f"v = {array}.atomic_load({at}, {order})",
             f"{array}.atomic_store({at}, 1, {order})",
@@ -46,7 +46,7 @@ def random_case(rng, nested_syncs_only):
             f"{array}.atomic_add({at}, 1, {order})",
             f"{array}.atomic_cas({at}, 1, 2, {order})",
         ]
-        lines.append(who + pick(plain * 5 + atomic))
+        lines.append(who + pick(ordinary * 5 + atomic))
         for _ in range(pick([0, 1, 1, 2])):
             handoff = (
                 f"if i in {tuple(rng.sample(cast, 2))}: x.atomic_add({pick([0, 0, 1])}, 1, "
@@ -61,16 +61,16 @@ def shuffled(length):
 
 
 def racy_lines(case, chunk_threads, seed):
-    """The racy lines, as found by our detector, and by the plain one."""
+    """The racy lines, as found by our detector, and by the reference."""
     launch, found = kernel_from(case).using(schedule=seed)[THREADS // 64, 64], []
-    plain = PlainDetector(THREADS, np.arange if seed is None else shuffled)
+    reference = ReferenceDetector(THREADS, np.arange if seed is None else shuffled)
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(simulator, "CHUNK_THREADS", chunk_threads)
         patch.setattr(Schedule, "permutation", staticmethod(shuffled))
         binding = launch._bind((np.zeros(2, np.int32), np.zeros(2, np.int32)), {})
-        launch._simulate(binding, on_fault=found.append, observer=plain)
+        launch._simulate(binding, on_fault=found.append, observer=reference)
     assert {fault.error.code for fault in found} <= {"race"}
-    return [fault.error.lineno for fault in found], plain.racy_lines
+    return [fault.error.lineno for fault in found], reference.racy_lines
 
 
 @settings(max_examples=4, phases=[Phase.generate])
@@ -80,9 +80,9 @@ def test_against_vector_clocks(seed, nested_syncs_only):
     for _ in range(60):
         case = random_case(rng, nested_syncs_only)
         schedule = rng.choice([None, rng.randrange(100)])
-        ours, plain = racy_lines(case, rng.choice([64, 128, 2**15]), schedule)
-        assert ours[:1] == plain[:1], f"schedule={schedule}\n{case}"
-        outcomes[bool(ours), bool(plain)] += 1
+        ours, reference = racy_lines(case, rng.choice([64, 128, 2**15]), schedule)
+        assert ours[:1] == reference[:1], f"schedule={schedule}\n{case}"
+        outcomes[bool(ours), bool(reference)] += 1
     assert outcomes[True, True] > 8 and outcomes[False, False] > 8
 
 
@@ -190,7 +190,7 @@ def test_a_chain_through_every_chunk(several_chunks):
             last_block_sums[100, 1024](x, np.zeros_like(x), np.zeros(2, np.int32), weaker)
 
 
-def test_a_lock_that_is_released_in_the_round_that_took_it():
+def test_a_lock_that_is_released_in_the_iteration_that_took_it():
     x, out = arguments()
     kernel_from("""
         while True:
@@ -205,9 +205,9 @@ def test_a_lock_that_is_released_in_the_round_that_took_it():
 def test_records_widen_when_events_outgrow_them(monkeypatch):
     begin = clocks.Clocks.__init__
     monkeypatch.setattr(clocks.Clocks, "__init__", lambda self, size: begin(self, 2**29))
-    rounds = "for k in wt.range(9):\n    out[i] += 1\n"
+    loop = "for k in wt.range(9):\n    out[i] += 1\n"
     x, out = arguments()
-    kernel_from(rounds)[2, 128](x, out)
+    kernel_from(loop)[2, 128](x, out)
     assert (out == 9).all()
     with pytest.raises(wt.KernelFault, match="race"):
-        kernel_from(rounds + "v = out[i ^ 1]")[2, 128](x, out)
+        kernel_from(loop + "v = out[i ^ 1]")[2, 128](x, out)

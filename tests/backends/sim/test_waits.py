@@ -172,6 +172,11 @@ ENDLESS = {
         f"if b == 2:\n    x.atomic_store(0, 1)\nelse:\n    {SPIN}",
         "block 1 may not start",
     ),
+    "a lock around a Group": (
+        f"while {TAKE} != 0:  # !\n    pass\nwith warp.active() as g:\n    v = g.sum(i)\n"
+        f"    out[0] = v\n{GIVE}",
+        "within one iteration",
+    ),
     "a lock that is never given back": (f"while {TAKE} != 0:  # !\n    pass", "(and 62 more)"),
     "a cycle of flags": (
         "k = i % 3\nwhile x.atomic_load(k) == 0:  # !\n    k = (k + 1) % 5",

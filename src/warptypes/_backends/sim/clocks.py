@@ -110,15 +110,15 @@ class Clocks:
         leading[...] = True if mask.lanes is None else mask.lanes[:, :, 0]
         return leading
 
-    def sync_lanes(self, teams: Teams) -> None:
+    def sync_lanes(self, sets: SyncSets) -> None:
         if self.lane is None:
             self.lane = np.zeros((self.chunk.size, self.chunk.width), np.int64)
-        self.lane[teams.threads, teams.threads % self.chunk.width] = self.now
-        pooled = np.maximum.reduceat(self.lane[teams.threads], teams.starts)
-        self.lane[teams.threads] = pooled.repeat(teams.sizes, axis=0)
+        self.lane[sets.threads, sets.threads % self.chunk.width] = self.now
+        pooled = np.maximum.reduceat(self.lane[sets.threads], sets.starts)
+        self.lane[sets.threads] = pooled.repeat(sets.sizes, axis=0)
 
 
-class Teams:
+class SyncSets:
     """Threads lined up by the tile, group, warp or block that they sync with."""
 
     def __init__(self, threads: Values, leaders: Values) -> None:

@@ -8,7 +8,7 @@ from ..._ir.nodes import Op
 from . import faults
 from .advice import Adviser, Party
 from .chunk import Chunk, Mask, Values, bits_of
-from .clocks import Clocks, Teams
+from .clocks import Clocks, SyncSets
 from .copies import Copies
 from .elementwise import by_name
 from .first_stores import FirstStores
@@ -130,9 +130,9 @@ class Detector:
         chunk, clocks = self._chunk, self.clocks
         size = op.attrs.get("size", chunk.block_threads)
 
-        def teams() -> Teams:
+        def sets() -> SyncSets:
             leaders = mask.threads - mask.threads % size
-            return Teams(
+            return SyncSets(
                 mask.threads,
                 leaders + by_name("first_set")(mask.pick(args[0])) if args else leaders,
             )
@@ -142,9 +142,9 @@ class Detector:
         elif size == chunk.width and not args:
             clocks.sync_warps(mask)
         else:
-            clocks.sync_lanes(teams())
+            clocks.sync_lanes(sets())
         if self.handoffs and self.handoffs.in_use:
-            self.handoffs.pool(teams())
+            self.handoffs.pool(sets())
 
     def check_set(self, op: Op, storage: Storage, elements: Values, threads: Values) -> None:
         if storage.unset is not None and len(at := storage.unset.take(elements).nonzero()[0]):

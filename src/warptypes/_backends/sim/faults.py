@@ -66,8 +66,8 @@ def _wrapped(index: int, dtype: DType, extent: int) -> str:
     bits = 8 * dtype.itemsize
     if bits >= 32 and index > 2**bits - 2**16:
         return (
-            f"the index is unsigned, and has wrapped round from {index - 2**bits}: test before you "
-            "subtract, or compute it in a signed type"
+            f"the index is unsigned, and has wrapped around from {index - 2**bits}: test before "
+            "you subtract, or compute it in a signed type"
         )
     if bits == 64 and index >= -(2**31):  # widened too late
         bits = 32
@@ -75,7 +75,7 @@ def _wrapped(index: int, dtype: DType, extent: int) -> str:
         return ""
     wider = "i64" if bits >= 32 else "i32"
     return (
-        f"the index has probably wrapped round in {bits} bits. Widen its operands before you "
+        f"the index has probably wrapped around in {bits} bits. Widen its operands before you "
         f"multiply or add them, as in `row.astype({wider}) * n.astype({wider})`, and count in "
         f"`{wider}` in a loop that goes so far. `using(traps=True)` finds the line that wraps"
     )
@@ -184,7 +184,7 @@ def race(
         f"{_deed(later, chunk, element)}, and {_deed(earlier, chunk, 'it')} "
         f"at line {earlier.op.span.lineno}{when}, with nothing to order the two"
     )
-    notes = [] if earlier.op is later.op else [Note("the other access", earlier.op.span)]
+    notes = [] if earlier.op.span == later.op.span else [Note("the other access", earlier.op.span)]
     caller = earlier.op.span.caller
     if caller and caller != later.op.span.caller:
         notes.append(Note("which is called from here", caller))
@@ -216,30 +216,29 @@ def stuck(loop: Region, mask: Mask, blocker: Blocker | None, unstarted: int | No
         f"{_who(chunk, thread, mask.count)} can never leave this loop: nothing that it tests "
         "changes"
     )
-    fixes, notes = ["update what the loop tests, or check that the store it waits for is made"], []
+    fixes, notes = [], []
     if blocker:
-        why = (
-            "A warp stays in step around a Group, so its other lanes wait"
-            if blocker.in_step
-            else "Other threads wait"
-        )
-        fixes.append(
-            f"{why} for this one at line {blocker.held_at.lineno}, and never reach the store at "
-            f"line {blocker.store.lineno}: if that is the awaited store, "
-            + (
-                "do the wait and the store outside the Group's code"
-                if blocker.in_step
-                else f"put it before line {blocker.held_at.lineno}"
+        held, store = blocker.held_at.lineno, blocker.store.lineno
+        if blocker.in_step:
+            fixes.append(
+                f"a warp stays in step around a Group, so its other lanes wait for this one at "
+                f"line {held}, and never reach the store at line {store}. Wait only for other warps, or "
+                "take and release a lock within one iteration of the loop"
             )
-        )
+        else:
+            fixes.append(
+                f"other threads wait for this one at line {held}, and never reach the store at "
+                f"line {store}. If that is the awaited store, put it before line {held}"
+            )
         notes = [Note("they wait here", blocker.held_at), Note("the store", blocker.store)]
     if unstarted is not None:
         fixes.append(
-            f"If a later block is to make the store: block {unstarted} may not start until this "
+            f"if a later block is to make the store: block {unstarted} may not start until this "
             "one ends, so wait only for a block that started before it. For a barrier over the "
             "grid, use two launches"
         )
-    error = KernelFault(Code.NO_PROGRESS, cause, ". ".join(fixes), loop.span, notes)
+    fixes.append("update what the loop tests, or check that the store it waits for is made")
+    error = KernelFault(Code.NO_PROGRESS, cause, ". Otherwise, ".join(fixes), loop.span, notes)
     return Found(error, chunk.first_thread + thread, mask.count)
 
 

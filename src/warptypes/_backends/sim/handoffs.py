@@ -13,7 +13,7 @@ import numpy as np
 
 from .atomics import Queues
 from .chunk import Values
-from .clocks import Clocks, Teams
+from .clocks import Clocks, SyncSets
 from .tables import Table
 
 # A node's columns: two parents; when it was made; and, for a release, its thread in the grid and
@@ -87,15 +87,15 @@ class Handoffs:
         """Whether any thread of the chunk has acquired anything."""
         return bool(self._known.any())
 
-    def pool(self, teams: Teams) -> None:
-        """The members of each team tell each other what they know."""
-        known = self._known[teams.threads]
-        rank = np.arange(len(known)) - teams.starts.repeat(teams.sizes)
-        size = teams.sizes.repeat(teams.sizes)
-        for step in range(int(teams.sizes.max() - 1).bit_length()):
+    def pool(self, sets: SyncSets) -> None:
+        """The members of each set tell each other what they know."""
+        known = self._known[sets.threads]
+        rank = np.arange(len(known)) - sets.starts.repeat(sets.sizes)
+        size = sets.sizes.repeat(sets.sizes)
+        for step in range(int(sets.sizes.max() - 1).bit_length()):
             at = np.flatnonzero((rank % (2 << step) == 0) & (rank + (1 << step) < size))
             known[at] = self._join(known[at], known[at + (1 << step)])
-        self._known[teams.threads] = known[teams.starts].repeat(teams.sizes)
+        self._known[sets.threads] = known[sets.starts].repeat(sets.sizes)
 
     def not_direct(self, records: Values, threads: Values) -> Values:
         """The positions where the thread's last few acquires do not put the record before it."""

@@ -16,13 +16,15 @@ from .watchdog import Deciders, Patience
 # A loop that reads no atomic is looked at from this iteration on, for a few iterations at a time.
 _FIRST_LOOK = 32
 _LOOK_LENGTH = 6
-_LONG_POLL = 1024  # iterations over unchanging memory, after which other threads get a turn
+# Iterations over unchanging memory, after which other threads get a turn. While all threads are in
+# the default order, that is put off so that a loop which ends by itself leaves the order alone.
+_LONG_POLL, _LONG_POLL_IN_ORDER = 64, 1024
 _NO_FINGERPRINT = np.full((1, 1, 1), -1)
 
 
 class Verdict(Enum):
     BUSY = auto()
-    WAITING = auto()  # its state has come round again, so only other threads can end it
+    WAITING = auto()  # its state has repeated, so only other threads can end it
     POLLING = auto()  # it is probably waiting
     OVERDUE = auto()  # for the first time
     ENDLESS = auto()
@@ -115,13 +117,15 @@ class Watch:
             return Verdict.BUSY
         registers = machine.registers
         # Threads that leave change a Group. Out of order, the scheduler looks at all of them.
-        if mask.count != registers[self._state].threads and machine.memory.detector.clocks.in_order:
+        in_order = machine.memory.detector.clocks.in_order
+        if in_order and mask.count != registers[self._state].threads:
             return Verdict.BUSY
         if mask.where(registers[self._memory] != self.fingerprint(machine)):
             return Verdict.BUSY
         if all(_same(mask, registers[a], registers[b]) for a, b in self._snapshots.items()):
             return Verdict.WAITING
-        polls = self._may_wait and n >= _LONG_POLL - 1 and not n & n + 1
+        is_long = n + 1 >= (_LONG_POLL_IN_ORDER if in_order else _LONG_POLL)
+        polls = self._may_wait and is_long and not n & n + 1
         return Verdict.POLLING if polls else Verdict.BUSY
 
 
