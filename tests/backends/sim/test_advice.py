@@ -1,6 +1,8 @@
 """Following a race's advice, to the letter, gives a kernel that is clean and right."""
 
 import re
+from contextlib import suppress
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -213,6 +215,30 @@ def test_following_the_advice(name):
             assert all(map(is_right, results)), text
             return
     pytest.fail(f"{text}\n{message}")
+
+
+def test_following_the_advice_in_the_gallery(monkeypatch):
+    folder = Path(__file__).parents[3] / "examples" / "bugs"
+    monkeypatch.syspath_prepend(folder)
+
+    def race_in(text):
+        example = module_from(text)
+        try:
+            example["check"](example["broken"])
+        except wt.KernelFault as error:
+            return str(error) if error.code == "race" else None
+        return ""
+
+    cured = 0
+    for file in sorted(folder.glob("*.py")):
+        text = file.read_text().replace("  # the bug", "")
+        message = None
+        with suppress(wt.CompileError, AssertionError, KeyError):  # another kind of bug
+            message = race_in(text)
+        if message:
+            assert race_in(followed(text, message)) == "", file.name
+            cured += 1
+    assert cured >= 2
 
 
 WAIT = "if i == 200:\n    while {} == 0:\n        pass\n"

@@ -222,8 +222,8 @@ def stuck(loop: Region, mask: Mask, blocker: Blocker | None, unstarted: int | No
         if blocker.in_step:
             fixes.append(
                 f"a warp stays in step around a Group, so its other lanes wait for this one at "
-                f"line {held}, and never reach the store at line {store}. Wait only for other warps, or "
-                "take and release a lock within one iteration of the loop"
+                f"line {held}, and never reach the store at line {store}. Wait only for other "
+                "warps, or take and release a lock within one iteration of the loop"
             )
         else:
             fixes.append(
