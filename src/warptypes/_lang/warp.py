@@ -149,7 +149,7 @@ class Warp(UniformScope, _Tiled):
     _scope = WARP
 
     def __init__(self, width: int = 32) -> None:
-        if width not in SIMULATED_WIDTHS:
+        if np.ndim(width) or width not in SIMULATED_WIDTHS:
             raise BadWidth(
                 Code.RANGE,
                 f"a warp has 32 or 64 lanes, not {width!r}",
