@@ -35,7 +35,19 @@ def _xyz(name: str) -> tuple[Uniform[i32], Uniform[i32], Uniform[i32]]:
 
 @dataclass(frozen=True, repr=False)
 class Block(UniformScope):
-    """The threads that share memory and barriers: `warp.block`."""
+    """The threads that share memory and barriers: `warp.block`.
+
+    It exists only inside a kernel. Its collectives cover all its threads, in the order of `thread`,
+    and bring their own shared memory and barriers. A result that all threads share is a `Uniform`.
+
+    >>> @wt.kernel
+    ... def totals(warp, out):
+    ...     out[warp.block.index] = warp.block.sum(warp.grid.thread)
+    >>> out = np.zeros(2, i32)
+    >>> totals[2, 100](out)
+    >>> print(out)
+    [ 4950 14950]
+    """
 
     _warp_width: int
     _xyz: tuple[int, int, int]
@@ -90,7 +102,11 @@ class Block(UniformScope):
         return _xyz("block_along")
 
     def shared(self, dtype: type[T] | np.dtype[T], shape: int | tuple[int, ...]) -> Buffer[T]:
-        """Memory that this block's threads share. It holds garbage until it is written."""
+        """Make an array that this block's threads share. It holds garbage until it is written.
+
+        The shape must be known when compiling. Call `sync()` between one thread's store and another
+        thread's load.
+        """
         return allocation.shared(dtype, shape)
 
     def _reduce(self, running: custom.Operands, what: str) -> None:
@@ -131,7 +147,16 @@ class Block(UniformScope):
 
 @dataclass(frozen=True, repr=False)
 class Grid:
-    """All the threads of a launch: `warp.grid`. It has ids, and no collectives."""
+    """All the threads of a launch: `warp.grid`. It has ids, and no collectives.
+
+    >>> @wt.kernel
+    ... def number(warp, out):
+    ...     out[warp.grid.thread] = 10 * warp.block.index + warp.block.thread
+    >>> out = np.zeros(6, i32)
+    >>> number[2, 3](out)
+    >>> print(out)
+    [ 0  1  2 10 11 12]
+    """
 
     _block: Block
 

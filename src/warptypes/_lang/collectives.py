@@ -112,27 +112,67 @@ class Scope:
         return payload
 
     def sum(self, x: PerLaneLike[N]) -> PerLane[N]:
-        """The members' sum, in every member. Floats are added in one fixed order."""
+        """Add up the members' values.
+
+        All members must call it together, and all get the result. The sum has the dtype of `x`, so
+        integers can wrap. Floats are added in one fixed order.
+
+        >>> warp = Warp(4)
+        >>> warp.sum(PerLane([3, 1, 4, 1]))
+        Uniform[i32](9)
+        >>> warp.tile(2).sum(PerLane([3, 1, 4, 1]))
+        PerLane[i32]([4 4 5 5])
+        """
         return self._collect("sum", x)
 
     def min(self, x: PerLaneLike[S]) -> PerLane[S]:
-        """The members' least value, in every member. NaN wins."""
+        """Find the least of the members' values. If any is NaN, so is the result.
+
+        All members must call it together, and all get the result.
+
+        >>> Warp(4).min(PerLane([3, 1, 4, 1]))
+        Uniform[i32](1)
+        """
         return self._collect("min", x)
 
     def max(self, x: PerLaneLike[S]) -> PerLane[S]:
-        """The members' greatest value, in every member. NaN wins."""
+        """Find the greatest of the members' values. If any is NaN, so is the result.
+
+        All members must call it together, and all get the result.
+
+        >>> Warp(4).max(PerLane([3, 1, 4, 1]))
+        Uniform[i32](4)
+        """
         return self._collect("max", x)
 
     def any(self, p: Condition) -> PerLane[bool_]:
-        """Whether `p` holds in any member."""
+        """Tell whether `p` is true in at least one member.
+
+        All members must call it together, and all get the result.
+
+        >>> Warp(4).any(PerLane([3, 1, 4, 1]) > 3)
+        Uniform[bool_](True)
+        """
         return self._collect("any", p)
 
     def all(self, p: Condition) -> PerLane[bool_]:
-        """Whether `p` holds in every member."""
+        """Tell whether `p` is true in every member.
+
+        All members must call it together, and all get the result.
+
+        >>> Warp(4).all(PerLane([3, 1, 4, 1]) > 1)
+        Uniform[bool_](False)
+        """
         return self._collect("all", p)
 
     def count(self, p: Condition) -> PerLane[i32]:
-        """In how many members `p` holds."""
+        """Count the members in which `p` is true.
+
+        All members must call it together, and all get the result.
+
+        >>> Warp(4).count(PerLane([3, 1, 4, 1]) > 1)
+        Uniform[i32](2)
+        """
         return self._collect("count", p)
 
     @overload
@@ -140,27 +180,62 @@ class Scope:
     @overload
     def broadcast(self, x: Many, lane: PerLaneInt | LaneId) -> Many: ...
     def broadcast(self, x: Any, lane: Any) -> Any:
-        """Every member gets the value of member `lane`, which all must agree on.
+        """Give every member the value that member `lane` has. `x` may be a tuple.
 
-        `x` may be a tuple.
+        All members must call it together, with the same `lane`, and all get the result.
+
+        >>> Warp(4).broadcast(PerLane([3, 1, 4, 1]), 2)
+        Uniform[i32](4)
         """
         return self._move("broadcast", x, lane)
 
     def assume_uniform(self, x: PerLaneLike[S]) -> PerLane[S]:
-        """Promise that the members have one value. The simulator and eager mode check it."""
+        """Promise that all members have the same value, where the compiler cannot see it.
+
+        All members must call it together, and all get the result. The simulator and eager mode
+        check the promise. A GPU does so only under `using(checked=True)`.
+
+        >>> Warp(4).assume_uniform(PerLane([7, 7, 7, 7]))
+        Uniform[i32](7)
+        """
         return self._collect("assume_uniform", x)
 
     def inclusive_sum(self, x: PerLaneLike[N]) -> PerLane[N]:
-        """The sum of this member's value and those before it."""
+        """Give member i the sum of the values of members 0 to i.
+
+        All members must call it together, and each gets its own result.
+
+        >>> Warp(4).inclusive_sum(PerLane([3, 1, 4, 1]))
+        PerLane[i32]([3 4 8 9])
+        """
         return self._collect("inclusive_sum", x)
 
     def exclusive_sum(self, x: PerLaneLike[N]) -> PerLane[N]:
-        """The sum of the values before this member's; 0 in the first."""
+        """Give member i the sum of the values of members 0 to i - 1. Member 0 gets 0.
+
+        All members must call it together, and each gets its own result.
+
+        >>> Warp(4).exclusive_sum(PerLane([3, 1, 4, 1]))
+        PerLane[i32]([0 3 4 8])
+        """
         return self._collect("exclusive_sum", x)
 
     @user_facing
     def sync(self) -> None:
-        """Wait for all members, and order their memory accesses. No other collective does that."""
+        """Wait for all members, and put their earlier memory accesses before their later ones.
+
+        All members must call it together. It has no result. No other collective orders memory.
+
+        >>> @wt.kernel
+        ... def reverse(warp, x):
+        ...     v = x[3 - warp.block.thread]
+        ...     warp.block.sync()  # every thread has read before any writes
+        ...     x[warp.block.thread] = v
+        >>> x = np.array([3, 1, 4, 5])
+        >>> reverse[1, 4](x)
+        >>> print(x)
+        [5 4 1 3]
+        """
         self._run("sync", [], f"`{self._noun}.sync`")
 
 
@@ -174,27 +249,63 @@ class LaneScope(Scope):
         raise NotImplementedError
 
     def bit_and(self, x: PerLane[B] | B | int) -> PerLane[B]:
-        """The bits that all members have."""
+        """Keep the bits that are set in every member's value.
+
+        All members must call it together, and all get the result.
+
+        >>> bin(int(Warp(4).bit_and(PerLane([0b0111, 0b0110, 0b1110, 0b0110]))))
+        '0b110'
+        """
         return self._collect("bit_and", x)
 
     def bit_or(self, x: PerLane[B] | B | int) -> PerLane[B]:
-        """The bits that any member has."""
+        """Keep the bits that are set in at least one member's value.
+
+        All members must call it together, and all get the result.
+
+        >>> bin(int(Warp(4).bit_or(PerLane([0b0111, 0b0110, 0b1110, 0b0110]))))
+        '0b1111'
+        """
         return self._collect("bit_or", x)
 
     def bit_xor(self, x: PerLane[B] | B | int) -> PerLane[B]:
-        """The bits that an odd number of members have."""
+        """Keep the bits that are set in an odd number of the members' values.
+
+        All members must call it together, and all get the result.
+
+        >>> bin(int(Warp(4).bit_xor(PerLane([0b0111, 0b0110, 0b1110, 0b0110]))))
+        '0b1001'
+        """
         return self._collect("bit_xor", x)
 
     def ballot(self, p: Condition) -> PerLane[u64]:
-        """A mask whose bit n tells whether `p` holds in member n."""
+        """Make a `u64` mask, whose bit i is set if `p` is true in member i.
+
+        All members must call it together, and all get the result.
+
+        >>> Warp(4).ballot(PerLane([3, 1, 4, 1]) > 1)
+        Uniform[u64](0x5: lanes {0, 2})
+        """
         return self._collect("ballot", p)
 
     def match_all(self, x: PerLaneLike[S]) -> PerLane[bool_]:
-        """Whether all members have the same bits."""
+        """Tell whether all members have the same value. It compares bits, so 0.0 is not -0.0.
+
+        All members must call it together, and all get the result.
+
+        >>> Warp(4).match_all(PerLane([3, 1, 4, 1]))
+        Uniform[bool_](False)
+        """
         return self._collect("match_all", x)
 
     def match_any(self, x: PerLaneLike[S]) -> PerLane[u64]:
-        """A mask of the members that have the same bits as this one."""
+        """Give each member a `u64` mask of the members that have its value, bit for bit.
+
+        All members must call it together, and each gets its own result.
+
+        >>> [bin(mask) for mask in Warp(4).match_any(PerLane([3, 1, 4, 1]))]
+        ['0b1', '0b1010', '0b100', '0b1010']
+        """
         return self._collect("match_any", x)
 
     @overload
@@ -202,7 +313,14 @@ class LaneScope(Scope):
     @overload
     def shuffle(self, x: Many, lane: PerLaneInt | LaneId) -> Many: ...
     def shuffle(self, x: Any, lane: Any) -> Any:
-        """Each member gets the value of the member that it names. `x` may be a tuple."""
+        """Give each member the value of the member that its `lane` names. `x` may be a tuple.
+
+        All members must call it together, and each gets its own result. A `lane` outside the scope
+        is an error: it does not wrap.
+
+        >>> Warp(4).shuffle(PerLane([10, 11, 12, 13]), PerLane([3, 0, 0, 2]))
+        PerLane[i32]([13 10 10 12])
+        """
         return self._move("shuffle", x, lane)
 
     @overload
@@ -210,7 +328,14 @@ class LaneScope(Scope):
     @overload
     def shuffle_up(self, x: Many, distance: PerLaneInt) -> Many: ...
     def shuffle_up(self, x: Any, distance: Any) -> Any:
-        """Lane i gets the value of lane i - distance. The first `distance` lanes keep their own."""
+        """Lane i gets the value of lane i - distance. The first `distance` lanes keep their own.
+
+        All members must call it together, with the same `distance`, and each gets its own result.
+        `x` may be a tuple.
+
+        >>> Warp(4).shuffle_up(PerLane([10, 11, 12, 13]), 1)
+        PerLane[i32]([10 10 11 12])
+        """
         return self._move("shuffle_up", x, distance)
 
     @overload
@@ -218,7 +343,14 @@ class LaneScope(Scope):
     @overload
     def shuffle_down(self, x: Many, distance: PerLaneInt) -> Many: ...
     def shuffle_down(self, x: Any, distance: Any) -> Any:
-        """Lane i gets the value of lane i + distance. The last `distance` lanes keep their own."""
+        """Lane i gets the value of lane i + distance. The last `distance` lanes keep their own.
+
+        All members must call it together, with the same `distance`, and each gets its own result.
+        `x` may be a tuple.
+
+        >>> Warp(4).shuffle_down(PerLane([10, 11, 12, 13]), 1)
+        PerLane[i32]([11 12 13 13])
+        """
         return self._move("shuffle_down", x, distance)
 
     @overload
@@ -226,14 +358,28 @@ class LaneScope(Scope):
     @overload
     def shuffle_xor(self, x: Many, mask: PerLaneInt) -> Many: ...
     def shuffle_xor(self, x: Any, mask: Any) -> Any:
-        """Lane i gets the value of lane i ^ mask. `x` may be a tuple, as in every shuffle."""
+        """Lane i gets the value of lane i ^ mask, so the lanes swap values in pairs.
+
+        All members must call it together, with the same `mask`, and each gets its own result. `x`
+        may be a tuple.
+
+        >>> warp = Warp(4)
+        >>> warp.shuffle_xor(PerLane([10, 11, 12, 13]), 1)
+        PerLane[i32]([11 10 13 12])
+        >>> warp.shuffle_xor(PerLane([10, 11, 12, 13]), 2)
+        PerLane[i32]([12 13 10 11])
+        """
         return self._move("shuffle_xor", x, mask)
 
     @user_facing
     def scan(self, x: Values, op: Callable[[Values, Values], Values]) -> Values:
-        """This member's value combined with all before it. `x` may be a tuple.
+        """Give member i the values of members 0 to i, combined by `op`. `x` may be a tuple.
 
-        `op(a, b)` is pure and associative, and gets the lower lanes as `a`.
+        All members must call it together, and each gets its own result. `op(a, b)` must be
+        associative and have no side effects. It gets the lower members as `a`.
+
+        >>> Warp(4).scan(PerLane([3, 1, 4, 1]), wt.maximum)
+        PerLane[i32]([3 3 4 4])
         """
         what = f"`{self._noun}.scan`"
         self._require_flow(what)
@@ -248,7 +394,14 @@ class LaneScope(Scope):
 
     @user_facing
     def rank_in(self, mask: PerLane[u64] | u64 | int) -> PerLane[i32]:
-        """How many bits of `mask` are set below this member's. Any lanes may call it."""
+        """Count the bits of `mask` that are set below this member's own bit.
+
+        It is not a collective, so any lanes may call it, and each gets its own result. With a
+        ballot, it numbers the lanes that voted yes.
+
+        >>> Warp(4).rank_in(0b1101)
+        PerLane[i32]([0 1 1 2])
+        """
         if isinstance(mask, SingleLane):
             raise single_lane_misused("every lane's mask")
         bits: PerLane[u64] = PerLane._of(payloads([mask], "the mask of `rank_in`", U64)[0])
@@ -267,9 +420,13 @@ class ReducingScope(Scope):
 
     @user_facing
     def all_reduce(self, x: Values, op: Callable[[Values, Values], Values]) -> Values:
-        """All members' values combined, in every member. `x` may be a tuple.
+        """Combine all members' values by `op`. `x` may be a tuple.
 
-        `op(a, b)` is pure and associative, and gets the lower members as `a`.
+        All members must call it together, and all get the result. `op(a, b)` must be associative
+        and have no side effects. It gets the lower members as `a`.
+
+        >>> Warp(4).all_reduce(PerLane([3, 1, 4, 1]), lambda a, b: a * b)
+        Uniform[i32](12)
         """
         what = f"`{self._noun}.all_reduce`"
         self._require_flow(what)
@@ -287,12 +444,25 @@ class SortingScope(LaneScope, ReducingScope):
     __slots__ = ()
 
     def sort(self, x: PerLaneLike[S]) -> PerLane[S]:
-        """The members' values in ascending order, with NaN last. Equal ones keep their order."""
+        """Sort the members' values, so that member 0 gets the least. NaN comes last.
+
+        All members must call it together, and each gets its own result.
+
+        >>> Warp(4).sort(PerLane([3, 1, 4, 1]))
+        PerLane[i32]([1 1 3 4])
+        """
         return self._collect("sort", x)
 
     @user_facing
     def sort_pairs(self, keys: PerLane[T], values: PerLaneLike[S]) -> tuple[PerLane[T], PerLane[S]]:
-        """Sort the keys, and move each value with its key. Equal keys keep their order."""
+        """Sort the keys, and move each value with its key. Equal keys keep their order.
+
+        All members must call it together, and each gets its own result.
+
+        >>> warp = Warp(4)
+        >>> warp.sort_pairs(PerLane([3, 1, 4, 1]), warp.lane)
+        (PerLane[i32]([1 1 3 4]), PerLane[i32]([1 3 0 2]))
+        """
         what = f"`{self._noun}.sort_pairs`"
         moved = self._run(
             "sort_pairs", [self._operand("sort_pairs", x, what) for x in (keys, values)], what
@@ -306,6 +476,7 @@ class UniformScope(ReducingScope):
     __slots__ = ()
     _shares_uniforms = True
 
+    # These have no docstrings, so that editors show the inherited ones.
     if TYPE_CHECKING:
 
         def sum(self, x: PerLaneLike[N]) -> Uniform[N]: ...
@@ -324,8 +495,7 @@ class UniformScope(ReducingScope):
         ) -> tuple[Uniform[T], Uniform[U]]: ...
         @overload
         def broadcast(self, x: Many, lane: PerLaneInt | LaneId) -> Many: ...
-        def broadcast(self, x: Any, lane: Any) -> Any:
-            """Every member gets the value of member `lane`, which all must agree on."""
+        def broadcast(self, x: Any, lane: Any) -> Any: ...
 
         @overload  # type: ignore[override]
         def all_reduce(
@@ -339,7 +509,6 @@ class UniformScope(ReducingScope):
         ) -> tuple[Uniform[T], Uniform[U]]: ...
         @overload
         def all_reduce(self, x: Many, op: Callable[[Many, Many], Many]) -> Many: ...
-        def all_reduce(self, x: Any, op: Any) -> Any:
-            """All members' values combined by `op`, in every member. `x` may be a tuple."""
+        def all_reduce(self, x: Any, op: Any) -> Any: ...
 
         def assume_uniform(self, x: PerLaneLike[S]) -> Uniform[S]: ...

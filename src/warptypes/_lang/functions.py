@@ -55,7 +55,14 @@ def where(
 ) -> SingleLane[S, L]: ...
 @user_facing
 def where(condition: Any, a: Any, b: Any) -> Any:
-    """`a` in the lanes where the condition holds, else `b`. Every lane computes both."""
+    """Give `a` in the lanes where the condition is true, and `b` in the others.
+
+    Every lane computes both. To compute only the chosen one, write `a if condition else b`.
+
+    >>> x = PerLane([3, 1, 4, 1])
+    >>> wt.where(x > 1, x, 0)
+    PerLane[i32]([3 0 4 0])
+    """
     return call("where", condition, a, b)
 
 
@@ -69,7 +76,11 @@ def minimum(a: PerLaneLike[S], b: PerLaneLike[S]) -> PerLane[S]: ...
 def minimum(a: SingleLike[S, L], b: SingleLike[S, L]) -> SingleLane[S, L]: ...
 @user_facing
 def minimum(a: Any, b: Any) -> Any:
-    """The lesser. NaN wins, and -0.0 is below 0.0."""
+    """The lesser of two values, in each lane. A NaN gives NaN, and -0.0 is below 0.0.
+
+    >>> wt.minimum(PerLane([3, 1, 4, 1]), 2)
+    PerLane[i32]([2 1 2 1])
+    """
     return call("minimum", a, b)
 
 
@@ -83,7 +94,11 @@ def maximum(a: PerLaneLike[S], b: PerLaneLike[S]) -> PerLane[S]: ...
 def maximum(a: SingleLike[S, L], b: SingleLike[S, L]) -> SingleLane[S, L]: ...
 @user_facing
 def maximum(a: Any, b: Any) -> Any:
-    """The greater. NaN wins, and 0.0 is above -0.0."""
+    """The greater of two values, in each lane. A NaN gives NaN, and 0.0 is above -0.0.
+
+    >>> wt.maximum(PerLane([3, 1, 4, 1]), 2)
+    PerLane[i32]([3 2 4 2])
+    """
     return call("maximum", a, b)
 
 
@@ -125,7 +140,11 @@ def ceil_div(a: PerLane[I] | I | int, b: PerLane[I] | I | int) -> PerLane[I]: ..
 def ceil_div(a: SingleLike[I, L], b: SingleLike[I, L]) -> SingleLane[I, L]: ...
 @user_facing
 def ceil_div(a: Any, b: Any) -> Any:
-    """The quotient of two integers, rounded up."""
+    """The quotient of two integers, rounded up: how many blocks of `b` cover `a` elements.
+
+    >>> wt.ceil_div(1000, 256)
+    4
+    """
     return call("ceil_div", a, b)
 
 
@@ -283,7 +302,11 @@ def popcount(x: SingleLane[I, L]) -> SingleLane[i32, L]: ...
 def popcount(x: Integer | int) -> int: ...
 @user_facing
 def popcount(x: Any) -> Any:
-    """How many bits are set, as an i32."""
+    """How many bits are set, as an i32.
+
+    >>> wt.popcount(PerLane([0b0000, 0b0001, 0b0110, 0b1111]))
+    PerLane[i32]([0 1 2 4])
+    """
     return call("popcount", x)
 
 
@@ -297,7 +320,11 @@ def first_set(x: SingleLane[I, L]) -> SingleLane[i32, L]: ...
 def first_set(x: Integer | int) -> int: ...
 @user_facing
 def first_set(x: Any) -> Any:
-    """The position of the lowest set bit, or -1 if there is none."""
+    """The position of the lowest set bit, or -1 if there is none.
+
+    >>> wt.first_set(PerLane([0b0000, 0b0001, 0b0110, 0b1111]))
+    PerLane[i32]([-1  0  1  0])
+    """
     return call("first_set", x)
 
 
@@ -311,5 +338,9 @@ def last_set(x: SingleLane[I, L]) -> SingleLane[i32, L]: ...
 def last_set(x: Integer | int) -> int: ...
 @user_facing
 def last_set(x: Any) -> Any:
-    """The position of the highest set bit, or -1 if there is none."""
+    """The position of the highest set bit, or -1 if there is none.
+
+    >>> wt.last_set(PerLane([0b0000, 0b0001, 0b0110, 0b1111]))
+    PerLane[i32]([-1  0  2  3])
+    """
     return call("last_set", x)

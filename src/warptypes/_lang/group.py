@@ -20,7 +20,12 @@ from .values import PerLane, compute
 class Group(LaneScope):
     """The lanes that `warp.only`, `warp.active` or `warp.partition` brings together.
 
-    Its members are numbered by `rank`. It exists only inside its `with`.
+    It exists only inside its `with` statement. Its members are numbered by `rank`, in shuffles and
+    ballots too. A result that they share is a `PerLane`, as the warp's other lanes lack it.
+
+    >>> with Warp(4).only(PerLane([3, 1, 4, 1]) > 1) as group:
+    ...     print(group.rank, group.size)
+    PerLane[i32]([0 -- 1 --]) PerLane[i32]([2 -- 2 --])
     """
 
     __slots__ = ("_lane", "_mask", "_open", "_present", "_scope", "_warp_width")

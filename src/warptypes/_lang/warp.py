@@ -82,12 +82,12 @@ class _Tiled(SortingScope):
 
     @property
     def width(self) -> int:
-        """How many lanes it has, which is known when compiling."""
+        """How many lanes there are. It is a Python int, known when compiling."""
         return self._size
 
     @property
     def lane(self) -> PerLane[i32]:
-        """This lane's number within it."""
+        """This lane's number, from 0 to `width - 1`."""
         lane = _lane(self._warp_width)
         return (
             lane
@@ -97,7 +97,13 @@ class _Tiled(SortingScope):
 
     @user_facing
     def tile(self, n: int) -> Tile:
-        """The aligned run of `n` lanes that this lane is in. Any lanes may call it."""
+        """Split the lanes into tiles of `n` neighbours, and give the tile that this lane is in.
+
+        `n` is a power of two. It is not a collective, so any lanes may call it.
+
+        >>> Warp(8).tile(4).sum(PerLane([3, 1, 4, 1, 5, 9, 2, 6]))
+        PerLane[i32]([ 9  9  9  9 22 22 22 22])
+        """
         if not isinstance(n, int | np.integer):
             raise compile_error(
                 Code.TYPE,
@@ -116,7 +122,15 @@ class _Tiled(SortingScope):
 
 @dataclass(frozen=True, repr=False)
 class Tile(_Tiled):
-    """Neighbouring lanes that act as a small warp: `warp.tile(8)`."""
+    """Neighbouring lanes that act as a small warp, made by `warp.tile(n)`.
+
+    Its collectives cover the lanes of one tile. A result that they share is a `PerLane`, as the
+    warp's other tiles have other results.
+
+    >>> tile = Warp(8).tile(4)
+    >>> print(tile.lane, tile.index)
+    PerLane[i32]([0 1 2 3 0 1 2 3]) PerLane[i32]([0 0 0 0 1 1 1 1])
+    """
 
     _size: int
     _warp_width: int
@@ -142,7 +156,14 @@ class Tile(_Tiled):
 
 
 class Warp(UniformScope, _Tiled):
-    """The lanes that run together: a kernel's first parameter, or `Warp(32)` in eager mode."""
+    """The lanes that run together: a kernel's first parameter, or `Warp(32)` in eager mode.
+
+    A real warp has 32 or 64 lanes. For small examples, 4, 8 and 16 work too. A result that all
+    lanes share is a `Uniform`.
+
+    >>> Warp(4).lane
+    PerLane[i32]([0 1 2 3])
+    """
 
     __slots__ = ("_size", "_warp_width")
     _noun = "warp"
@@ -175,7 +196,15 @@ class Warp(UniformScope, _Tiled):
 
     @user_facing
     def only(self, lanes: Role | Condition) -> GroupContext:
-        """`with warp.only(...) as g:` runs its body in the lanes with the role or condition."""
+        """Run the body of a `with` statement in the lanes that have a role or pass a test.
+
+        Any lanes may call it. Those that enter form a Group, whose collectives cover them alone.
+
+        >>> x = PerLane([3, 1, 4, 1])
+        >>> with Warp(4).only(x > 1) as group:
+        ...     print(group.sum(x))
+        PerLane[i32]([7 -- 7 --])
+        """
         if isinstance(lanes, Role):
             return GroupContext(self.width, self.lane, lanes.contains(self.lane))
         if isinstance(lanes, SingleLane):
@@ -185,12 +214,32 @@ class Warp(UniformScope, _Tiled):
         )
 
     def active(self) -> GroupContext:
-        """`with warp.active() as g:` names the lanes that control flow has brought here."""
+        """Make a Group of the lanes that control flow has brought to this `with` statement.
+
+        Any lanes may call it. It is the way to call a collective inside a divergent branch.
+
+        >>> @wt.kernel
+        ... def total_of_large(warp, x):
+        ...     if x[warp.lane] > 1:
+        ...         with warp.active() as group:
+        ...             x[warp.lane] = group.sum(x[warp.lane])
+        >>> x = np.array([3, 1, 4, 1])
+        >>> total_of_large[1, 4](x)
+        >>> print(x)
+        [7 1 7 1]
+        """
         return GroupContext(self.width, self.lane)
 
     @user_facing
     def partition(self, key: PerLaneLike[S]) -> GroupContext:
-        """`with warp.partition(key) as g:` groups the lanes that are here by their keys' bits."""
+        """Make a Group for each key, of the lanes whose keys have the same bits.
+
+        Any lanes may call it. All the Groups run the body of the `with` statement side by side.
+
+        >>> with Warp(4).partition(PerLane([3, 1, 4, 1])) as group:
+        ...     print(group.size, group.rank)
+        PerLane[i32]([1 2 1 2]) PerLane[i32]([0 0 0 1])
+        """
         return GroupContext(
             self.width, self.lane, key=self._operand("partition", key, "`warp.partition`")
         )
@@ -198,7 +247,7 @@ class Warp(UniformScope, _Tiled):
     def local(
         self, dtype: type[_A] | np.dtype[_A], shape: int | tuple[int, ...]
     ) -> PerLaneBuffer[_A]:
-        """An array that each lane has for itself. It holds garbage until it is written.
+        """Make an array that each lane has for itself. It holds garbage until it is written.
 
         Unlike a list, it takes run-time indices. If all its indices are constants, it stays in
         registers.
@@ -213,13 +262,25 @@ class Warp(UniformScope, _Tiled):
         c: Sequence[PerLaneLike[f32]],
         shape: tuple[int, int, int] = matrices.MMA_SHAPE,
     ) -> tuple[PerLane[f32], ...]:
-        """`a @ b + c` on tensor cores, for a 16 by 16 `a` and a 16 by 8 `b` and `c`.
+        """Compute `a @ b + c` on tensor cores, for a 16 by 16 `a` and a 16 by 8 `b` and `c`.
 
+        All 32 lanes of the warp must call it together, and each gets four elements of the result.
         With `r, k = lane // 4, lane % 4 * 2`, a lane holds these pairs of elements:
 
-        - of `a`: [r, k:k+2], [r+8, k:k+2], [r, k+8:k+10] and [r+8, k+8:k+10], all f16 or all bf16;
-        - of `b`: [k:k+2, r] and [k+8:k+10, r], of the same type;
-        - of `c` and the result: [r, k:k+2] and [r+8, k:k+2], in f32.
+        - of `a`, in f16 or bf16: `[r, k:k+2]`, `[r+8, k:k+2]`, `[r, k+8:k+10]`, `[r+8, k+8:k+10]`;
+        - of `b`, in the same type: `[k:k+2, r]` and `[k+8:k+10, r]`;
+        - of `c` and the result, in f32: `[r, k:k+2]` and `[r+8, k:k+2]`.
+
+        Here each element is the sum of sixteen products of 2 and 3, plus 1:
+
+        >>> @wt.kernel
+        ... def multiply(warp, out):
+        ...     twos, threes = [PerLane(2, f16)] * 8, [PerLane(3, f16)] * 4
+        ...     out.store_vector((warp.lane, 0), warp.mma(twos, threes, [1.0] * 4))
+        >>> out = np.zeros((32, 4), f32)
+        >>> multiply[1, 32](out)
+        >>> print(out[0])
+        [97. 97. 97. 97.]
         """
         self._extra_operands("`warp.mma`")
         return matrices.mma(a, b, c, shape)
@@ -228,10 +289,24 @@ class Warp(UniformScope, _Tiled):
     def load_matrix(
         self, shared: Buffer[_A], index: Index, n: int, transpose: bool = False
     ) -> tuple[PerLane[_A], ...]:
-        """Load `n` matrices of 8 by 8 from shared memory, laid out as `mma` wants them.
+        """Load `n` matrices of 8 by 8 from shared memory, laid out as `mma` takes them.
 
-        The index of lane 8m + r is where row r of matrix m starts, at a multiple of 16 bytes. Of
-        each matrix, or of its transpose, a lane gets [lane // 4, k:k+2], where k is lane % 4 * 2.
+        All 32 lanes of the warp must call it together, and each gets two elements of each matrix.
+        The `index` of lane `8 * m + r` is where row `r` of matrix `m` starts, at a multiple of 16
+        bytes. With `k = lane % 4 * 2`, a lane gets `[lane // 4, k:k+2]` of the matrix, or of its
+        transpose.
+
+        >>> @wt.kernel
+        ... def fragments(warp, out):
+        ...     tile, first = warp.block.shared(f16, 64), 2 * warp.lane
+        ...     tile.store_vector(first, [(first + j).astype(f16) for j in (0, 1)])
+        ...     warp.sync()
+        ...     pair = warp.load_matrix(tile, warp.lane % 8 * 8, 1, transpose=True)
+        ...     out.store_vector((warp.lane, 0), pair)
+        >>> out = np.zeros((32, 2), f16)
+        >>> fragments[1, 32](out)
+        >>> out[:3].tolist()
+        [[0.0, 8.0], [16.0, 24.0], [32.0, 40.0]]
         """
         self._extra_operands("`warp.load_matrix`")
         return matrices.load_matrix(shared, index, n, transpose)
@@ -253,15 +328,33 @@ class Warp(UniformScope, _Tiled):
         return SingleLane._of(self._collect(name, x, spelled=f"reduce_{name}")._payload, 0)
 
     def reduce_sum(self, x: PerLaneLike[N]) -> SingleLane[N, Literal[0]]:
-        """The warp's sum, in lane 0 alone."""
+        """Add up the lanes' values, to store the total or add it atomically just once.
+
+        All lanes of the warp must call it together, and only lane 0 gets the result.
+
+        >>> Warp(4).reduce_sum(PerLane([3, 1, 4, 1]))
+        SingleLane[i32, lane 0](9)
+        """
         return self._first("sum", x)
 
     def reduce_min(self, x: PerLaneLike[S]) -> SingleLane[S, Literal[0]]:
-        """The warp's least value, in lane 0 alone. NaN wins."""
+        """Find the least of the lanes' values. If any is NaN, so is the result.
+
+        All lanes of the warp must call it together, and only lane 0 gets the result.
+
+        >>> Warp(4).reduce_min(PerLane([3, 1, 4, 1]))
+        SingleLane[i32, lane 0](1)
+        """
         return self._first("min", x)
 
     def reduce_max(self, x: PerLaneLike[S]) -> SingleLane[S, Literal[0]]:
-        """The warp's greatest value, in lane 0 alone. NaN wins."""
+        """Find the greatest of the lanes' values. If any is NaN, so is the result.
+
+        All lanes of the warp must call it together, and only lane 0 gets the result.
+
+        >>> Warp(4).reduce_max(PerLane([3, 1, 4, 1]))
+        SingleLane[i32, lane 0](4)
+        """
         return self._first("max", x)
 
     @overload
@@ -286,9 +379,17 @@ class Warp(UniformScope, _Tiled):
     ) -> tuple[SingleLane[Any, Literal[0]], ...]: ...
     @user_facing
     def reduce(self, x: Any, op: Any) -> Any:
-        """All lanes' values combined, in lane 0 alone. `x` may be a tuple.
+        """Combine all lanes' values by `op`. `x` may be a tuple.
 
-        `op(a, b)` is pure and associative, and gets the lower lanes as `a`.
+        All lanes of the warp must call it together, and only lane 0 gets the result. `op(a, b)`
+        must be associative and have no side effects. It gets the lower lanes as `a`.
+
+        >>> def larger(a, b):  # each is a pair of a value and its lane
+        ...     later = b[0] > a[0]
+        ...     return wt.where(later, b[0], a[0]), wt.where(later, b[1], a[1])
+        >>> warp = Warp(4)
+        >>> warp.reduce((PerLane([3, 1, 4, 1]), warp.lane), larger)
+        (SingleLane[i32, lane 0](4), SingleLane[i32, lane 0](2))
         """
         what = "`warp.reduce`"
         self._require_flow(what)
