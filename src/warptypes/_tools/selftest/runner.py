@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from itertools import product
+from typing import Any
 
 import numpy as np
 
@@ -62,6 +63,13 @@ def _gpu_has_tensor_cores() -> bool:
     return has_tensor_cores(driver.gpu(runtime.getDevice()).arch)
 
 
+def _to_gpu(x: Values) -> Any:
+    import cupy
+
+    bits: Any = cupy.asarray(x.view(unsigned(x.dtype)))  # CuPy makes no fp8 arrays
+    return bits.view(x.dtype)
+
+
 def _outcome(
     case: Case, inputs: Sequence[Values], width: int, surplus: int, on_gpu: bool = False
 ) -> Values | str:
@@ -69,10 +77,7 @@ def _outcome(
     try:
         if not on_gpu:
             return np.asarray(case.run(inputs, width, surplus))
-        import cupy
-
-        # They go as bits, since CuPy makes no fp8 arrays.
-        there = [cupy.asarray(x.view(unsigned(x.dtype))).view(x.dtype) for x in inputs]
+        there = list(map(_to_gpu, inputs))
         return np.asarray(case.run(there, width, surplus).get())
     except WarpError as error:
         return str(error)
