@@ -106,6 +106,7 @@ class Kernel(Decorated, Generic[P]):
         traps: bool | None = None,
         checked: bool | None = None,
         arch: str | None = None,
+        budget: int | None = None,
     ) -> Kernel[P]:
         """This kernel with other options. Those that are not given stay as they are.
 
@@ -117,7 +118,8 @@ class Kernel(Decorated, Generic[P]):
 
         In the simulator: `max_steps` is how long a `while` loop may run. `schedule` is the seed of
         another order that a GPU may take. `traps` makes NaNs and overflows faults. `arch` is the
-        chip to model, such as "sm_80", and the default of `compile` and `resources`.
+        chip to model, such as "sm_80", and the default of `compile` and `resources`. `budget` is
+        how many steps the whole launch may take, in loops of any kind.
         """
         options = self._options.updated(
             width=width,
@@ -129,6 +131,7 @@ class Kernel(Decorated, Generic[P]):
             traps=traps,
             checked=checked,
             arch=arch,
+            budget=budget,
         )
         return self._relative(options)
 

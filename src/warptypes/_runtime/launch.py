@@ -119,7 +119,7 @@ class Launch(Generic[P]):
             outputs=frozenset(
                 n for n, arg in enumerate(binding.args) if isinstance(arg, ArrayArg) and arg.output
             ),
-            budget=budget,
+            budget=options.budget if budget is None else budget,
             arch=options.arch,
         )
         variant = self._variant(binding, traced=traced)

@@ -30,6 +30,7 @@ class Options(NamedTuple):
     traps: bool = False
     checked: bool = False
     arch: str = DEFAULT_ARCH  # where no device says otherwise
+    budget: int | None = None  # None: a launch may take any number of steps
 
     def updated(self, **given: Any) -> Options:
         """With a user's choices, of which None leaves an option as it is."""
@@ -86,6 +87,7 @@ _READERS: dict[str, Callable[[Any, str], Any]] = {
     "width": _width,
     "fast_math": _flag,
     "max_steps": count,
+    "budget": count,
     "stream": chosen_stream,
     "min_blocks": _min_blocks,
     "schedule": _seed,
