@@ -82,6 +82,7 @@ __all__ = [
     "Comparison",
     "CompileError",
     "Fault",
+    "Figure",
     "Float",
     "Grid",
     "Group",
@@ -191,6 +192,7 @@ if TYPE_CHECKING:
     from . import wire as wire
     from ._runtime.proof import Proof
     from ._runtime.proving import prove
+    from ._tools.pictures.figure import Figure
     from ._tools.pictures.trace import Trace, trace
 else:
 
@@ -198,7 +200,7 @@ else:
         """The subpackages, the pictures and the prover load when first used."""
         if name in ("routines", "testing", "wire"):
             return __import__(f"{__name__}.{name}", fromlist=["_"])
-        if name in ("trace", "Trace"):
+        if name in ("trace", "Trace", "Figure"):
             return getattr(__import__(f"{__name__}._tools.pictures.trace", fromlist=["_"]), name)
         if name in ("prove", "Proof"):
             return getattr(__import__(f"{__name__}._runtime.proving", fromlist=["_"]), name)

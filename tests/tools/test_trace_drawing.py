@@ -144,8 +144,8 @@ def test_a_notebook_gets_the_image_and_the_text():
     assert trace.svg() in shown["text/html"] and shown["text/plain"] == str(trace)
 
 
-def test_the_readme_picture_is_up_to_date():
-    drawn = runpy.run_path(str(IMAGES / "butterfly.py"))["picture"]().svg()
-    kept = (IMAGES / "butterfly.svg").read_text(encoding="utf-8")
-    assert drawn == kept, "run docs/images/butterfly.py"
-    assert "155 in all 32 lanes" in words_of(drawn)
+def test_the_manuals_pictures_are_up_to_date():
+    drawn = {n: p.svg() for n, p in runpy.run_path(str(IMAGES / "draw.py"))["pictures"]().items()}
+    kept = {path.stem: path.read_text(encoding="utf-8") for path in IMAGES.glob("*.svg")}
+    assert drawn == kept, "run docs/images/draw.py"
+    assert "155 in all 32 lanes" in words_of(drawn["butterfly"])

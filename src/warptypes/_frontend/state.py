@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ast
+import reprlib
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from typing import Any, TypeVar
@@ -115,6 +116,12 @@ class State:
         elif isinstance(value, Buffer) and value._array.name in ("shared", "local"):
             value._array.name = name
 
+    def note_iteration(self, target: ast.expr, item: Any, span: Span) -> None:
+        """Tell a trace the counters of an unrolled loop, such as `d = 16`."""
+        if self._traced and (counters := ", ".join(_counters(target, item))):
+            self.b.span = span
+            self.b.note("observe", counters=counters)
+
     def look_up(self, name: str) -> Any:
         frame: Frame | None = self.frame
         while frame:
@@ -136,3 +143,11 @@ class State:
                 f"the name `{name}` is not defined",
                 suggestions.fix_for_name(name) or "define or import it before the launch",
             ) from None
+
+
+def _counters(target: ast.expr, item: Any) -> Iterator[str]:
+    if isinstance(target, ast.Name) and type(item) in (int, float, bool):
+        yield f"{target.id} = {reprlib.repr(item)}"
+    elif isinstance(target, ast.Tuple) and type(item) is tuple and len(item) == len(target.elts):
+        for inner, part in zip(target.elts, item, strict=True):
+            yield from _counters(inner, part)

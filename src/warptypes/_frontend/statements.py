@@ -243,6 +243,7 @@ class Statements:
             else:
                 for item in self._expressions.items(node.iter, source, not can_leave(node)):
                     self._expressions.assign(node.target, item)
+                    state.note_iteration(node.target, item, span)
                     self._iteration(node, whole, span)
                     if not state.alive:
                         break

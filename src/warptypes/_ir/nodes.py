@@ -107,6 +107,7 @@ class Attrs(TypedDict, total=False):
     formats: Sequence[str]  # as printf's
     op: Op  # the collective that `observe` shows
     name: str  # the variable that `observe` shows
+    counters: str  # of the unrolled iteration that starts at an `observe`
 
 
 @dataclass(slots=True, eq=False)

@@ -19,7 +19,7 @@ class _Padding(Rewriter):
         b, whole = self.b, Region([], self.program.span)
         with b.inside(whole.body):
             with b.when(b("ge", b("thread"), self.program.threads)):
-                b.body.append(Exit(whole, "return", b.span))
+                b.body.append(Exit(whole, "", b.span))
             self.body(self.program.body)
         return replace(self.program, body=[whole])
 

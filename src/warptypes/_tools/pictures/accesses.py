@@ -32,11 +32,14 @@ class Access:
             places = [np.where(inside, elements + k, 0) for k in range(run)]
             self._loaded = [storage.read(place) for place in places]
             if storage.unset is not None:
-                self.unset = inside & storage.unset[places].any(axis=0)
+                self.unset = inside & storage.unset[np.array(places)].any(axis=0)
 
     def steps(self, at_fault: bool) -> list[Step]:
         """An index gets a row if it cannot be read off the label, or may explain a fault."""
         op, active, row = self._op, self._active, OPS[self._op.name]
+        # The rows of a `load_matrix` follow as its results, and those of a copy as its stores.
+        if row.reads and not at_fault and ("what" in op.attrs or "asynchronous" in op.attrs):
+            return []
         rank, steps, parts = op.array.rank, [], []
         written = op.span.snippet if _SHORT_SUBSCRIPT.fullmatch(op.span.snippet) else ""
         for axis, (index, values) in enumerate(zip(op.args[:rank], self._operands, strict=False)):

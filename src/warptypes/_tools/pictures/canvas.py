@@ -18,10 +18,12 @@ class Canvas:
         self.parts: list[str] = []
         self.y = 0.0
 
-    def rect(self, x: float, y: float, w: float, h: float, style: str, shade: float = 0) -> None:
+    def rect(
+        self, x: float, y: float, w: float, h: float, style: str, shade: float = 0, corner: int = 3
+    ) -> None:
         opacity = f' fill-opacity="{shade:.2f}"' if shade else ""
         place = f'x="{x:g}" y="{y:g}" width="{w:g}" height="{h:g}"'
-        self.parts.append(f'<rect class="{style}" {place} rx="3"{opacity}/>')
+        self.parts.append(f'<rect class="{style}" {place} rx="{corner}"{opacity}/>')
 
     def text(self, x: float, y: float, text: str, style: str = "", upright: bool = False) -> None:
         """`y` is the middle of the letters. Upright text reads from the bottom."""

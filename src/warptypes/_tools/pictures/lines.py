@@ -5,10 +5,11 @@ from __future__ import annotations
 import linecache
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Hashable, Iterator
 from typing import NamedTuple
 
 from ..._core.errors import Span
+from .folding import Fold, folded
 from .steps import Picture, Step, line_of
 from .wording import printable
 
@@ -32,18 +33,35 @@ def sequence(picture: Picture) -> list[Heading | Step | str]:
     ]
 
 
+def _rows(picture: Picture) -> list[Step | Fold | str]:
+    rows: list[Step | str] = [*picture.steps]
+    total = picture.left_out + len(picture.steps)
+    if picture.left_out:
+        cut = f"{picture.left_out:,} steps left out; `limit={total}` shows them all"
+        rows.insert(picture.cut_at, cut)
+
+    def key(row: Step | str) -> Hashable:
+        if isinstance(row, str) or row.faulty is not None or row.rival is not None:
+            return id(row)
+        return row.span, row.label
+
+    return folded(rows, key) if picture.folds else [*rows]
+
+
 def _items(picture: Picture) -> Iterator[Heading | Step | str]:
     line = None
     reached: dict[Span | None, int] = {}  # the last line shown of each inlined call
-    for n, step in enumerate(picture.steps):
-        span = step.span
-        if picture.left_out and n == picture.cut_at:
-            total, line = picture.left_out + len(picture.steps), None
-            yield f"{picture.left_out:,} steps left out; `limit={total}` shows them all"
-        if line != line_of(span):
-            yield from _openers(span, reached.get(span.caller, 0))
-            yield Heading(span.lineno, span.text, _origin(span))
-            line, reached[span.caller] = line_of(span), span.lineno
+    for step in _rows(picture):
+        if not isinstance(step, Step):
+            line = None
+            yield str(step)
+            continue
+        for span, counters in (*step.iterations, (step.span, "")):
+            if counters or line != line_of(span):
+                yield from _openers(span, reached.get(span.caller, 0))
+                remark = "; ".join(filter(None, (counters, origin(span))))
+                yield Heading(span.lineno, span.text, remark)
+                line, reached[span.caller] = line_of(span), span.lineno
         yield step
 
 
@@ -52,7 +70,7 @@ def _indent(text: str) -> int:
 
 
 def _openers(span: Span, after: int) -> list[Heading]:
-    """An `else`, or a loop that is unrolled, has no step, but explains those under it."""
+    """An `else`, or a compile-time test, has no step, but explains those under it."""
     lines = [line.rstrip() for line in linecache.getlines(span.filename)[: span.lineno]]
     if lines[span.lineno - 1 :] != [span.text] or _ENDS_SEARCH.match(span.text):
         return []  # the file has changed since, or this is its `def`
@@ -67,7 +85,7 @@ def _openers(span: Span, after: int) -> list[Heading]:
     return found[::-1]
 
 
-def _origin(span: Span) -> str:
+def origin(span: Span) -> str:
     if span.caller is None:
         return ""
     if span.filename == span.caller.filename:

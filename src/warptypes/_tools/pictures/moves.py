@@ -27,6 +27,8 @@ def steps_of(
     what = op.attrs["what"].strip("`").removeprefix("warp.")
     if op.name == "sync":
         return None, [Step(op.span, what, active, active, Look.SYNC)]
+    if op.name in ("mma", "load_matrix"):
+        return None, [Step(op.span, f"{what} [{n}]", v, active) for n, v in enumerate(results)]
     teams = _teams(op, args, active)
     given = Step(op.span, names.of(op.args[0], op.span) or "operand", args[0], active)
     result = Step(op.span, "result", results[0], active, passing=True, via=what)

@@ -11,13 +11,19 @@ from ..._backends.sim.faults import Found
 from ..._backends.sim.observer import Observer
 from ..._backends.sim.storage import Storage
 from ..._core.errors import Code, Span
-from ..._ir.nodes import Exit, If, Op, Region, Statement
+from ..._ir.nodes import Exit, If, Op, Program, Region, Statement
+from ..._ir.operations import OPS, Kind
+from ..._ir.scaffolding import is_scaffolding
 from . import moves
 from .accesses import Access
+from .fragments import Product
+from .memory import MemoryLog
 from .names import Names
 from .steps import Look, Step, line_of, owned
+from .warps import BlockLog, Visit
 
 LAST_STEPS = 10  # of a run that is cut
+_RIVAL_STEPS = 4
 _STATEMENTS_A_STEP = 20  # a generous guess
 _LONGEST_TEST = 16  # characters, to serve as a label
 
@@ -27,9 +33,15 @@ class Enough(Exception):
 
 
 class Recorder(Observer):
-    """A fault of this warp ends the run. It goes on past those of others."""
+    """A fault of this warp ends the run. It goes on past those of others.
 
-    def __init__(self, block: int, warp: int, width: int, threads: int, limit: int) -> None:
+    With `rival_of`, a race whose other access is this warp's, the run ends at that race instead.
+    """
+
+    def __init__(
+        self, block: int, warp: int, program: Program, limit: int, rival_of: Found | None = None
+    ) -> None:
+        width, threads, self._title = program.width, program.threads, program.span
         self._block, self._warp, self._width = block, warp, width
         self._first_thread = block * threads + warp * width
         self._limit, self._names = limit, Names()
@@ -42,9 +54,17 @@ class Recorder(Observer):
         self._running: Access | Step | None = None  # a Step is that of a failing check
         self._loops: dict[Statement, Span] = {}  # by their first statements
         self._looping: dict[Span, Values] = {}
+        self._iterations: dict[Span, str] = {}  # that have begun since the last step
+        self._rival_of = rival_of
+        self.memory, self.lines = MemoryLog(), BlockLog(limit)
+        self.products: list[Product] = []
 
     def holds(self, thread: int) -> bool:
         return 0 <= thread - self._first_thread < self._width
+
+    def is_blamed_for(self, found: Found) -> bool:
+        """An output that is left unwritten is no one warp's fault."""
+        return self.holds(found.thread) and found.error.code != Code.UNWRITTEN
 
     def note_fault(self, found: Found) -> None:
         self.found = self.found or found
@@ -56,6 +76,9 @@ class Recorder(Observer):
             raise Enough
         if not 0 <= self._block - chunk.first_block < chunk.blocks:
             return
+        if is_scaffolding(statement):
+            return
+        self._visit(statement, mask)
         if statement in self._loops:
             self._looping[self._loops[statement]] = self._active(mask)
         if isinstance(statement, Region) and statement.loop and statement.body:
@@ -63,21 +86,45 @@ class Recorder(Observer):
         if _is_shown(statement) and (active := self._active(mask)).any():
             self._record(statement, [self._mine(chunk, values) for values in operands], active)
 
+    def _visit(self, statement: Statement, mask: Mask) -> None:
+        if statement.span != self._title and not isinstance(statement, Region):
+            attrs = statement.attrs if isinstance(statement, Op) else {}
+            lanes = True if mask.lanes is None else mask.lanes
+            active = np.broadcast_to(lanes, mask.chunk.shape)[self._block - mask.chunk.first_block]
+            if active.any():
+                visit = Visit(
+                    statement.span, active.copy(), attrs.get("counters", ""), "block" in attrs
+                )
+                self.lines.add(visit)
+
     def access(self, op: Op, storage: Storage, mask: Mask, elements: Values, run: int) -> None:
         if isinstance(self._running, Access):
             before = (self._block - mask.chunk.first_block) * storage.size * storage.shared
-            elements = self._mine(mask.chunk, elements) + before
-            self._running.reach(storage, self._active(mask), elements, run)
+            elements, active = self._mine(mask.chunk, elements), self._active(mask)
+            self._running.reach(storage, active, elements + before, run)
+            self.memory.add(op, storage.data, elements, active, run)
 
     def finish(self) -> None:
         self._settle()
         found = self.found
-        if found and self.holds(found.thread) and not (self.last and self.last[-1].error):
+        if self._rival_of:
+            self._mark_rival(self._rival_of)
+        elif found and self.is_blamed_for(found) and not (self.last and self.last[-1].error):
             self._add_stuck(found, self._lane_of(found.thread))  # met in the rehearsal
+
+    def steps_before_rival(self) -> list[Step]:
+        """The last few steps, up to the other access of the race."""
+        steps = [*self.first, *self.last]
+        end = max(
+            (n + 1 for n, step in enumerate(steps) if step.rival is not None), default=len(steps)
+        )
+        return steps[:end][-_RIVAL_STEPS:]
 
     def _overdue(self, chunk: Chunk) -> bool:
         if self.found is None:
             return False
+        if self._rival_of:
+            return True
         if self.found.error.code == Code.NO_PROGRESS:  # from the rehearsal: do not sit it out again
             self._patience -= 1
         return self._patience < 0 or chunk.first_block > self._block
@@ -98,6 +145,8 @@ class Recorder(Observer):
 
     def _add(self, step: Step) -> None:
         self.count += 1
+        if self._iterations:
+            step, self._iterations = step._replace(iterations=(*self._iterations.items(),)), {}
         room = self.last.maxlen or 0
         if len(self.last) == room and len(self.first) + room < self._limit:
             self.first.append(self.last[0])
@@ -118,7 +167,11 @@ class Recorder(Observer):
             self._running = step._replace(faulty=active & ~operands[0])
         elif statement.name != "observe":
             self._running = Access(statement, operands, active, self._names)
+        elif "counters" in statement.attrs:
+            self._iterations[span] = statement.attrs["counters"]
         elif "op" in statement.attrs:
+            if statement.attrs["op"].name == "mma" and len(self.products) < self._limit:
+                self.products.append(Product(span, operands))
             self._collective(*moves.steps_of(statement.attrs["op"], operands, active, self._names))
         else:
             step = Step(span, statement.attrs["name"], operands[0], active, named=True)
@@ -186,6 +239,8 @@ class Recorder(Observer):
     def _blamed(self, found: Found, running: Access | Step | None) -> Values:
         """The simulator names one thread, but a fault is often that of many."""
         code, nobody = found.error.code, np.zeros(self._width, bool)
+        if code == Code.UNWRITTEN:
+            return nobody
         if code == Code.NO_PROGRESS:
             return self._looping.get(found.error._span, nobody)
         if isinstance(running, Access):
@@ -203,8 +258,7 @@ class Recorder(Observer):
 
 def _is_shown(statement: Statement) -> bool:
     if isinstance(statement, Op):
-        accesses = "array" in statement.attrs and statement.name != "extent"
-        return accesses or statement.name in ("observe", "check")
+        return OPS[statement.name].kind is Kind.ACCESS or statement.name in ("observe", "check")
     if isinstance(statement, If):
         return _ends_loop(statement) or _is_written(statement)
     return isinstance(statement, Exit) and bool(statement.word)

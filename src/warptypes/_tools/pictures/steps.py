@@ -38,13 +38,15 @@ class Step(NamedTuple):
     faulty: Values | None = None
     rival: int | None = None  # the lane that makes the other access of a race
     error: KernelFault | None = None
+    # The unrolled loops that start an iteration here, each with its counters, such as `d = 16`.
+    iterations: tuple[tuple[Span, str], ...] = ()
 
     @property
     def agreed(self) -> bool:
         """Whether several lanes are here, all with one value."""
         held = self.values[self.active]
-        plain = self.look in (Look.NUMBER, Look.MASK) and self.faulty is None
-        return plain and len(held) > 1 and held.tobytes() == held[:1].tobytes() * len(held)
+        is_value = self.look in (Look.NUMBER, Look.MASK) and self.faulty is None
+        return is_value and len(held) > 1 and held.tobytes() == held[:1].tobytes() * len(held)
 
     def repeats(self, other: Step) -> bool:
         """Whether the same lanes of the same line hold the same values."""
@@ -63,7 +65,9 @@ class Picture(NamedTuple):
     steps: list[Step]
     cut_at: int  # the place in `steps` where some were left out
     left_out: int
-    elsewhere: str  # about a fault in another warp
+    elsewhere: str  # about a fault that is not this warp's
+    folds: bool = False  # whether the middle iterations of its loops may be left out
+    rival: Picture | None = None  # the other warp of a race
 
 
 def line_of(span: Span) -> tuple[object, ...]:

@@ -1,35 +1,31 @@
-"""A picture as SVG: a column a lane, a row a step."""
+"""One warp's steps as SVG: a column a lane, a row a step."""
 
 from __future__ import annotations
 
 import math
-import re
-import textwrap
-from importlib.resources import files
 from itertools import pairwise
 
 import numpy as np
 
 from ..._backends.sim.chunk import Values
-from ..._core.scalars import BOOL
+from ..._core.scalars import BOOL, compute_type
 from . import wording
-from .canvas import CHARACTER, Canvas, safe
+from .canvas import CHARACTER
 from .lines import Heading, sequence
+from .sheet import GAP, PAD, ROW, Sheet
 from .steps import Look, Picture, Step
 from .wires import Wires
 from .wording import LONGEST_LABEL
 
-_PAD, _ROW, _GAP = 14, 20, 3
 _RULER_EVERY = 560  # pixels
 # A column's width, by the warp's width and the characters of a value. Longer values stand upright.
 _PITCHES = {32: {2: 22, 3: 25, 4: 31, 5: 37}, 64: {2: 18}}
-_KEYWORDS = re.compile(
-    r"\b(and|as|assert|break|continue|def|elif|else|for|if|in|not|or|return|while|with)\b"
-)
+_NARROW_WARP_PITCHES = {2: 44}
+_LEAST_WIDTH = 620  # pixels, for the source lines
 
 
 def as_svg(picture: Picture) -> str:
-    return _Drawing(picture).finished()
+    return _Drawing(picture).svg()
 
 
 def _cells(step: Step) -> list[tuple[range, str]]:
@@ -46,57 +42,50 @@ def _cells(step: Step) -> list[tuple[range, str]]:
 
 def _shades(step: Step) -> Values:
     """Greater values are darker."""
-    ranks = np.zeros(len(step.active))
-    ranks[step.active] = np.unique(step.values[step.active], return_inverse=True)[1]
+    ranks, held = np.zeros(len(step.active)), step.values[step.active]
+    ranks[step.active] = np.unique(held.astype(compute_type(held.dtype)), return_inverse=True)[1]
     shades: Values = 0.09 + 0.41 * ranks / max(1, ranks.max())
     return shades
 
 
-class _Drawing(Canvas):
+class _Drawing(Sheet):
     def __init__(self, picture: Picture) -> None:
-        super().__init__()
-        self._picture, steps = picture, picture.steps
+        self._width = picture.width
+        steps = [*picture.steps, *(picture.rival.steps if picture.rival else ())]
         labels = [len(text) for step in steps for text in (step.label, step.via)]
-        self._left = _PAD + 10 + math.ceil(7.3 * min(LONGEST_LABEL, max([6, *labels])))
+        self._left = PAD + 10 + math.ceil(7.3 * min(LONGEST_LABEL, max([6, *labels])))
         sizes = [
             max((len(text) for span, text in _cells(step) if len(span) == 1), default=0)
             for step in steps
             if step.owner is None
         ]
-        pitches = _PITCHES[picture.width]
+        pitches = _PITCHES.get(picture.width, _NARROW_WARP_PITCHES)
         self._pitch = pitches[max([2, *(size for size in sizes if size in pitches)])]
-        self._right = self._left + picture.width * self._pitch
+        right = max(self._left + picture.width * self._pitch, _LEAST_WIDTH)
+        super().__init__(picture.kernel, picture.place, right)
         self._ruled = 0.0
+        self._steps_of(picture)
+        if picture.rival:
+            self.y += 12
+            self.paragraph(wording.rival_heading(picture.rival), "name")
+            self.y += 6
+            self._steps_of(picture.rival)
+        if picture.elsewhere:
+            self.notice(picture.elsewhere)
 
-    def finished(self) -> str:
-        picture = self._picture
-        place = f'<tspan class="soft" font-size="12" font-weight="400">  {picture.place}</tspan>'
-        self.markup(_PAD, 22, safe(picture.kernel) + place, "title")
-        self.y = 40
+    def _steps_of(self, picture: Picture) -> None:
         self._ruler()
         for above, item in pairwise([None, *sequence(picture)]):
             if isinstance(item, Heading):
-                self._heading(item, joined=isinstance(above, Heading))
+                joined = isinstance(above, Heading)
+                if not joined and self.y - self._ruled > _RULER_EVERY:
+                    self.y += 5
+                    self._ruler()
+                self.heading(item, joined)
             elif isinstance(item, Step):
                 self._step(item)
             elif item:
-                self.text(self._x(picture.width / 2 - 0.5), self.y + 22, f"⋮  {item}", "mid code")
-                self.y += 40
-        if picture.elsewhere:
-            self._notice(picture.elsewhere)
-        width, height = self._right + _PAD, math.ceil(self.y + _PAD - _GAP)
-        return "\n".join(
-            [
-                f'<svg xmlns="http://www.w3.org/2000/svg" class="wt" role="img" width="{width}" '
-                f'height="{height}" viewBox="0 0 {width} {height}" xml:space="preserve">',
-                f"<desc>The lanes of {safe(picture.kernel)}: {picture.place}</desc>",
-                f"<style>{files(__package__).joinpath('picture.css').read_text('utf-8')}</style>",
-                f'<rect class="paper" x=".5" y=".5" width="{width - 1}" height="{height - 1}"'
-                ' rx="8"/>',
-                *self.parts,
-                "</svg>\n",
-            ]
-        )
+                self.omission(item)
 
     def _x(self, lane: float) -> float:
         """The middle of a lane's column."""
@@ -111,31 +100,16 @@ class _Drawing(Canvas):
 
     def _ruler(self) -> None:
         self._label("lane", self.y + 7)
-        for lane in range(self._picture.width):
+        for lane in range(self._width):
             self.text(
                 self._x(lane), self.y + 7, str(lane), "mid lane" + " strong" * (lane % 8 == 0)
             )
         self._ruled = self.y = self.y + 13
 
-    def _heading(self, heading: Heading, joined: bool) -> None:
-        if not joined and self.y - self._ruled > _RULER_EVERY:
-            self.y += 5
-            self._ruler()
-        self.y += -9 if joined else 5
-        self.rect(_PAD - 6, self.y, self._right - _PAD + 11, 22, "band")
-        self.text(_PAD + 24, self.y + 11, str(heading.lineno), "end soft")
-        room = self._right - _PAD - 50 - CHARACTER * len(heading.remark)
-        code = safe(wording.shortened(heading.code, max(20, int(room / 7.85))))
-        code = _KEYWORDS.sub(r'<tspan class="word">\1</tspan>', code)
-        self.markup(_PAD + 36, self.y + 11, code, "code")
-        if heading.remark:
-            self.text(self._right - 2, self.y + 11, heading.remark, "end soft")
-        self.y += 27
-
     def _step(self, step: Step) -> None:
         cells = _cells(step)
         if step.via:
-            wires = Wires(step, self._x, self.y - _GAP + 1)
+            wires = Wires(step, self._x, self.y - GAP + 1)
             wires.draw(self)
             self._label(step.via, (self.y + wires.bottom) / 2 - 1)
             self.y = wires.bottom + 1
@@ -144,7 +118,7 @@ class _Drawing(Canvas):
             for span, text in cells
             if len(text) * CHARACTER + 3 > len(span) * self._pitch
         ]
-        height = _ROW if step.owner is not None else math.ceil(max([_ROW, *upright]))
+        height = ROW if step.owner is not None else math.ceil(max([ROW, *upright]))
         middle = self.y + height / 2
         self._label(step.label, middle, "name" if step.named else "soft")
         if step.owner is not None:
@@ -163,13 +137,13 @@ class _Drawing(Canvas):
             self._box(range(step.rival, step.rival + 1), height, "rival")
             self._beside(step.rival, self.y + height + 9, wording.rival_in_words(step), "bad", -4)
             self.y += 16
-        self.y += height + _GAP
+        self.y += height + GAP
         if step.error:
             assert step.faulty is not None
             marks = np.flatnonzero(step.faulty).tolist()
             self.path([f"M{self._x(lane):g} {self.y:g}l-5 8h10z" for lane in marks], "bad")
             self.y += 8
-            self._notice(f"{wording.blame_in_words(step)}\n{step.error}")
+            self.notice(f"{wording.blame_in_words(step)}\n{step.error}")
 
     def _cell(self, step: Step, span: range, text: str, height: float, shade: float) -> None:
         lane, ink, room = span[0], "mid", len(span) * self._pitch - 3
@@ -194,39 +168,25 @@ class _Drawing(Canvas):
             self._box(span, height, "hold", shade)
         text = "●" if step.look is Look.PRESENT else text
         x = self._x((span[0] + span[-1]) / 2)
-        self.text(x, self.y + height / 2, text, ink, upright=height > _ROW and len(text) > 1)
+        self.text(x, self.y + height / 2, text, ink, upright=height > ROW and len(text) > 1)
         self.close_tip()
 
     def _single(self, step: Step, owner: int) -> None:
         """The value stands beside the owner's cell, where there is room for all its digits."""
         blamed = step.faulty is not None and step.faulty[owner]
         style = "blame" if blamed else "owner" if step.active.any() else "no"
-        self._box(range(owner, owner + 1), _ROW, style)
+        self._box(range(owner, owner + 1), ROW, style)
         value = wording.exact(step, owner) if step.active.any() else ""
         fits = len(value) * CHARACTER + 3 <= self._pitch
-        self.text(self._x(owner), self.y + _ROW / 2, value if fits else "◆", "mid strong")
+        self.text(self._x(owner), self.y + ROW / 2, value if fits else "◆", "mid strong")
         words = wording.owner_in_words(step)
         if not fits:
             words = f'<tspan class="strong">{value}</tspan> {words}'
-        self._beside(owner, self.y + _ROW / 2, words, "soft", self._pitch / 2 + 6)
+        self._beside(owner, self.y + ROW / 2, words, "soft", self._pitch / 2 + 6)
 
     def _beside(self, lane: int, middle: float, words: str, style: str, gap: float) -> None:
         """On the side of a lane that has more room."""
-        if lane < self._picture.width / 2:
+        if lane < self._width / 2:
             self.markup(self._x(lane) + gap, middle, words, style)
         else:
             self.markup(self._x(lane) - gap, middle, words, f"{style} end")
-
-    def _notice(self, message: str) -> None:
-        """The first line is the headline."""
-        columns = int((self._right - _PAD - 20) / CHARACTER)
-        lines = [
-            (part, "bad" if n == 0 else "")
-            for n, line in enumerate(message.split("\n"))
-            for part in textwrap.wrap(line, columns, subsequent_indent="    ")
-        ]
-        self.y += 6
-        self.rect(_PAD - 6, self.y, self._right - _PAD + 11, 16 * len(lines) + 14, "notice")
-        for n, (line, style) in enumerate(lines):
-            self.text(_PAD + 4, self.y + 15 + 16 * n, line, style)
-        self.y += 16 * len(lines) + 14 + _GAP

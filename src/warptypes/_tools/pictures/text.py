@@ -1,4 +1,4 @@
-"""A picture in plain ASCII, folded to a terminal's width."""
+"""One warp's steps in plain ASCII, folded to a terminal's width."""
 
 from __future__ import annotations
 
@@ -17,22 +17,30 @@ _RANGE = len("32-63 ")
 
 
 def as_text(picture: Picture, columns: int) -> str:
-    table = _Table(picture, columns)
-    lines = [f"{picture.kernel}: {picture.place}"]
-    if picture.steps:
-        lines += table.legend()
-    for above, item in pairwise([None, *sequence(picture)]):
-        if isinstance(item, Heading):
-            remark = f"  ({item.remark})" if item.remark else ""
-            lines += [""] * (not isinstance(above, Heading))
-            lines += [f"{item.lineno:>4} | {item.code}{remark}"]
-        elif isinstance(item, Step):
-            lines += table.step(item)
-        else:
-            lines += ["", f"  ... {item}"]
+    lines = [f"{picture.kernel}: {picture.place}", *_steps_of(picture, columns)]
+    if picture.rival:
+        lines += ["", wording.rival_heading(picture.rival), *_steps_of(picture.rival, columns)]
     if picture.elsewhere:
         lines += ["", picture.elsewhere]
     return "\n".join(line.rstrip() for line in lines)
+
+
+def source_line(heading: Heading) -> str:
+    return f"{heading.lineno:>4} | {heading.code}" + f"  ({heading.remark})" * bool(heading.remark)
+
+
+def _steps_of(picture: Picture, columns: int) -> Iterator[str]:
+    table = Table(picture.steps, picture.width, columns)
+    if picture.steps:
+        yield from table.legend()
+    for above, item in pairwise([None, *sequence(picture)]):
+        if isinstance(item, Heading):
+            yield from [""] * (not isinstance(above, Heading))
+            yield source_line(item)
+        elif isinstance(item, Step):
+            yield from table.step(item)
+        else:
+            yield from ("", f"  ... {item}")
 
 
 def _cells(step: Step) -> list[str]:
@@ -45,22 +53,23 @@ def _is_gridded(step: Step) -> bool:
     return step.owner is None and not (alike and len(wording.runs(step.active)) <= 2)
 
 
-class _Table:
-    def __init__(self, picture: Picture, columns: int) -> None:
-        steps = picture.steps
+class Table:
+    """Lays out steps in columns of one size."""
+
+    def __init__(self, steps: list[Step], width: int, columns: int) -> None:
         labels = [len(text) for step in steps for text in (step.label, step.via)]
-        self._picture, self._columns = picture, columns
+        self._steps, self._width, self._columns = steps, width, columns
         self._margin = min(LONGEST_LABEL, max([4, *labels])) + 2
         sizes = [max(map(len, _cells(step))) for step in steps if _is_gridded(step)]
         sizes += [len("<31") for step in steps if step.sources is not None]
         self._cell = 1 + max([2, *(size for size in sizes if size <= FLOAT_CHARACTERS)])
 
     def legend(self) -> Iterator[str]:
-        steps = self._picture.steps
+        steps = self._steps
         keys = ["`.` is an idle lane"] * any(not step.active.all() for step in steps)
         keys += ["`<n` reads from lane n"] * any(step.sources is not None for step in steps)
         yield from ["; ".join(keys)] * bool(keys)
-        ruler = list(self._grid("lane", [str(lane) for lane in range(self._picture.width)]))
+        ruler = list(self._grid("lane", [str(lane) for lane in range(self._width)]))
         if len(ruler) == 1:  # folded rows name their own lanes
             yield from ("", *ruler)
 

@@ -3,36 +3,53 @@
 from __future__ import annotations
 
 import math
-import os
-import shutil
 from contextlib import redirect_stdout, suppress
-from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..._core.errors import KernelFault, LaunchError, user_facing
+from ..._backends.sim.faults import Found
+from ..._core.errors import Code, KernelFault, LaunchError, user_facing
 from ..._core.geometry import Dims
 from ..._core.lanes import LaneId, WarpId
 from ..._runtime.arrays import ArrayArg
 from ..._runtime.launch import Launch, configured
 from ..._runtime.parameters import Binding
-from .page import as_fragment, as_page
+from .figure import Figure
+from .fragments import FragmentsFigure, Product
+from .memory import MemoryFigure, MemoryLog
 from .recorder import Enough, Recorder
-from .steps import Picture
+from .steps import Picture, Step
 from .svg import as_svg
 from .text import as_text
+from .warps import BlockLog, WarpsFigure
 
 DEFAULT_LIMIT = 200
 
 
-class Trace:
+class _Logs(NamedTuple):
+    memory: MemoryLog
+    lines: BlockLog
+    products: list[Product]
+
+
+class Trace(Figure):
     """One warp's run, from `wt.trace`. Print it, show it in a notebook, or save it."""
 
     __module__ = "warptypes"
+    _caption = (
+        "Each column is a lane, and time runs down. A dot is a lane that does not run the line. "
+        "Greater values have stronger shades, and a long bar is one value that its lanes share. "
+        "Arrows run from the lane that gives to the lane that gets. Floats are rounded: point at a "
+        "cell for its exact value."
+    )
+    _logs: _Logs | None = None
 
-    def __init__(self, picture: Picture, block: int, warp: int, fault: KernelFault | None) -> None:
+    def __init__(
+        self, picture: Picture, block: int, warp: int, fault: KernelFault | None, logs: _Logs
+    ) -> None:
         self._picture, self._block, self._warp, self._fault = picture, block, warp, fault
+        self._logs = logs
 
     @property
     def block(self) -> int:
@@ -62,32 +79,47 @@ class Trace:
             raise KeyError(f"{name} is not in this trace, which shows {names}")
         return [np.ma.array(s.values, mask=~s.active, copy=True) for s in named if s.label == name]
 
-    def text(self, columns: int | None = None) -> str:
-        """Plain text, with the lanes folded to fit `columns`; by default, the terminal's width."""
-        return as_text(self._picture, columns or shutil.get_terminal_size((100, 24)).columns)
+    @property
+    def _title(self) -> str:
+        return f"{self._picture.kernel}: {self._picture.place}"
+
+    def _text(self, columns: int) -> str:
+        return as_text(self._picture, columns)
 
     def svg(self) -> str:
         """An SVG image, which follows the viewer's light or dark theme."""
         return as_svg(self._picture)
 
-    def html(self) -> str:
-        """One HTML page that needs no other file."""
-        return as_page(self._picture)
+    def _recorded(self) -> _Logs:
+        if self._logs is None:
+            raise ValueError("this trace was pickled by version 0.1; trace the launch again")
+        return self._logs
 
-    def save(self, path: str | os.PathLike[str]) -> Path:
-        """Write a `.html`, `.svg` or `.txt` file, and give its path."""
-        file = Path(path)
-        forms = {".html": self.html, ".htm": self.html, ".svg": self.svg, ".txt": self.text}
-        if file.suffix.lower() not in forms:
-            raise ValueError(f"a trace is saved as .html, .svg or .txt, not as {file.name!r}")
-        file.write_text(forms[file.suffix.lower()](), encoding="utf-8", newline="\n")
-        return file
+    def memory(self, name: str) -> Figure:
+        """Each of this warp's accesses to an array: lanes to banks, or lanes to sectors.
 
-    def __repr__(self) -> str:
-        return self.text()
+        `name` is the array's parameter, or the variable that shared memory was first given to. An
+        access that runs many times shows its first request, and its worst if that is worse.
+        """
+        arrays = self._recorded().memory.arrays
+        if not arrays.get(name):
+            used = (
+                ", ".join(known for known in arrays if arrays[known]) or "no global or shared array"
+            )
+            raise KeyError(f"this warp makes no access to {name}; it uses {used}")
+        return MemoryFigure(self._picture.kernel, self._picture.place, [*arrays[name].values()])
 
-    def _repr_html_(self) -> str:
-        return as_fragment(self._picture)
+    def warps(self) -> Figure:
+        """The whole block: which lanes of each warp run each line, and where the barriers are."""
+        picture = self._picture
+        return WarpsFigure(picture.kernel, self._block, self._recorded().lines, picture.folds)
+
+    def fragments(self, n: int = 0) -> Figure:
+        """The matrices of this warp's `mma` number `n`, with the lane that holds each element."""
+        products, picture = self._recorded().products, self._picture
+        if not _is_integer(n) or not 0 <= n < len(products):
+            raise IndexError(f"there is no mma {n!r}: this trace has {len(products)}")
+        return FragmentsFigure(picture.kernel, picture.place, products[n], n, len(products))
 
 
 @user_facing
@@ -97,56 +129,65 @@ def trace(
     *args: Any,
     block: int | tuple[int, ...] | None = None,
     warp: int | WarpId | None = None,
-    limit: int = DEFAULT_LIMIT,
+    limit: int | None = None,
     **kwargs: Any,
 ) -> Trace:
     """Run on the simulator, and record what one warp's lanes do, line by line.
 
     `block` and `warp` choose the warp. With neither, it is that of the first fault, or else the
     first warp. A fault is shown, not raised, and leaves the arrays as they were; without one they
-    get the results. A run of more than `limit` steps, or rows, keeps its start and its end.
+    get the results. A run of more than `limit` steps, or rows, keeps its start and its end. With
+    no `limit`, 200 steps are kept, and a long picture leaves out the middle iterations of loops.
     """
     launch = configured(launch, "wt.trace")
     binding = launch._bind(args, kwargs)
     program = launch._variant(binding, 32, traced=True).executable.program
     width, threads = program.width, program.threads
-    if not _is_integer(limit) or limit < 1:
+    if limit is not None and (not _is_integer(limit) or limit < 1):
         raise LaunchError(f"limit={limit!r} is no number of steps", "give an int of at least 1")
 
     def warp_of(thread: int) -> tuple[int, int]:
         return divmod(thread // width, threads // width)
 
-    def record(place: tuple[int, int]) -> Recorder:
-        return _run(launch, binding, Recorder(*place, width, threads, int(limit)))
+    def record(place: tuple[int, int], rival_of: Found | None = None) -> Recorder:
+        recorder = Recorder(*place, program, int(limit or DEFAULT_LIMIT), rival_of)
+        return _run(launch, binding, recorder)
+
+    def picture_of(place: tuple[int, int], steps: list[Step]) -> Picture:
+        where = f"block {place[0]}, warp {place[1]}, {width} lanes"
+        where = where if math.prod(launch._grid) else "no blocks, so nothing ran"
+        return Picture(program.name, where, width, steps, 0, 0, "", folds=limit is None)
 
     place = (
         0 if block is None else _block_number(block, launch._grid),
         0 if warp is None else _number(warp, threads // width, "warp", "a block has"),
     )
     recorder = record(place)
-    found, elsewhere = recorder.found, ""
-    if found and not recorder.holds(found.thread):
-        there = warp_of(found.thread)
-        if block is None and warp is None:
-            with redirect_stdout(None):  # the kernel has printed once already
+    found, elsewhere, rival = recorder.found, "", None
+    with redirect_stdout(None):  # the kernel has printed once already
+        if found and found.error.code == Code.UNWRITTEN:
+            elsewhere = f"The launch has a fault when it ends.\n{found.error}"
+        elif found and not recorder.holds(found.thread):
+            there = warp_of(found.thread)
+            if block is None and warp is None:
                 place, recorder = there, record(there)
-        else:
-            elsewhere = (
-                "The launch's first fault is in another warp: "
-                f"trace it with `block={there[0]}, warp={there[1]}`.\n{found.error}"
-            )
+            else:
+                elsewhere = (
+                    "The launch's first fault is in another warp: "
+                    f"trace it with `block={there[0]}, warp={there[1]}`.\n{found.error}"
+                )
+        if found and not elsewhere and found.other >= 0 and not recorder.holds(found.other):
+            there = warp_of(found.other)
+            rival = picture_of(there, record(there, found).steps_before_rival())
     steps = [*recorder.first, *recorder.last]
-    where = f"block {place[0]}, warp {place[1]}, {width} lanes"
-    picture = Picture(
-        program.name,
-        where if math.prod(launch._grid) else "no blocks, so nothing ran",
-        width,
-        steps,
-        len(recorder.first),
-        recorder.count - len(steps),
-        elsewhere,
+    picture = picture_of(place, steps)._replace(
+        cut_at=len(recorder.first),
+        left_out=recorder.count - len(steps),
+        elsewhere=elsewhere,
+        rival=rival,
     )
-    return Trace(picture, *place, found.error if found else None)
+    logs = _Logs(recorder.memory, recorder.lines, recorder.products)
+    return Trace(picture, *place, found.error if found else None, logs)
 
 
 def _run(launch: Launch[...], binding: Binding, recorder: Recorder) -> Recorder:

@@ -7,8 +7,9 @@ import re
 import numpy as np
 
 from ..._backends.sim.chunk import Values
+from ..._core.formatting import show_number
 from ..._core.scalars import is_float
-from .steps import Look, Step
+from .steps import Look, Picture, Step
 
 FLOAT_CHARACTERS = 5  # in a cell; floats are rounded to fit
 LONGEST_LABEL = 22
@@ -30,7 +31,7 @@ def exact(step: Step, lane: int) -> str:
         return "?"
     if step.look is Look.MASK:
         return f"{int(value):#x}"
-    return str(int(value) if step.look is Look.BIT else value)
+    return str(int(value)) if step.look is Look.BIT else show_number(value)
 
 
 def brief(step: Step, lane: int) -> str:
@@ -42,9 +43,12 @@ def brief(step: Step, lane: int) -> str:
         return text[0]
     if not is_float(step.values.dtype) or text == "?":
         return text
-    value = float(step.values[lane])
-    forms = [f"{value:.{digits}g}" for digits in (5, 4, 3, 2, 1)]
-    forms = [re.sub(r"e\+?(-?)0?", r"e\1", form) for form in (*forms, f"{value:.0e}")]
+    return rounded(float(step.values[lane]))
+
+
+def rounded(value: float) -> str:
+    forms = [f"{float(value):.{digits}g}" for digits in (5, 4, 3, 2, 1)]
+    forms = [re.sub(r"e\+?(-?)0?", r"e\1", form) for form in (*forms, f"{float(value):.0e}")]
     return next((form for form in forms if len(form) <= FLOAT_CHARACTERS), forms[-1])
 
 
@@ -69,6 +73,14 @@ def owner_in_words(step: Step) -> str:
 def blame_in_words(step: Step) -> str:
     assert step.faulty is not None
     return f"at fault: {lanes_in_words(step.faulty)}"
+
+
+def rival_heading(rival: Picture) -> str:
+    return f"The other warp of the race: {rival.place}"
+
+
+def counted(n: int, noun: str) -> str:
+    return f"{n:,} {noun}" + ("" if n == 1 else "es" if noun.endswith("s") else "s")
 
 
 def rival_in_words(step: Step) -> str:
