@@ -10,6 +10,7 @@ import pytest
 
 import warptypes as wt
 from warptypes import Buffer, Warp, i32
+from warptypes._core.formatting import show_number
 
 IMAGES = Path(__file__).parents[2] / "docs" / "images"
 SVG = "{http://www.w3.org/2000/svg}"
@@ -56,7 +57,7 @@ def test_extreme_values_fit_a_terminal_and_an_image(dtype, width):
         for start, size in (("x", "width"), ("y", "height")):
             assert 0 <= float(box.get(start)) <= float(image.get(size)) - float(box.get(size))
     tips = {tip.text for tip in image.iter(f"{SVG}title")}
-    assert {f"lane {n}: {x[n]!s}" for n in range(width)} <= tips
+    assert {f"lane {n}: {show_number(x[n])}" for n in range(width)} <= tips
 
 
 @wt.kernel

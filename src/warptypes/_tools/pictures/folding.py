@@ -22,7 +22,7 @@ def folded(rows: Sequence[_Row], key: Callable[[_Row], Hashable]) -> list[_Row |
     """Rows with equal keys count as repeats. Inner loops are folded first."""
     items: list[tuple[Hashable, _Row | Fold]] = [(key(row), row) for row in rows]
     period = 1
-    while len(items) > MAX_UNFOLDED_ROWS and period * (_KEPT_FIRST + _KEPT_LAST + 2) <= len(items):
+    while period * (_KEPT_FIRST + _KEPT_LAST + 2) <= len(items):
         keys, start, kept = [key for key, _ in items], 0, []
         while start < len(items):
             end = start + period

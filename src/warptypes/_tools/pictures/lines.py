@@ -9,7 +9,7 @@ from collections.abc import Hashable, Iterator
 from typing import NamedTuple
 
 from ..._core.errors import Span
-from .folding import Fold, folded
+from .folding import MAX_UNFOLDED_ROWS, Fold, folded
 from .steps import Picture, Step, line_of
 from .wording import printable
 
@@ -40,12 +40,30 @@ def _rows(picture: Picture) -> list[Step | Fold | str]:
         cut = f"{picture.left_out:,} steps left out; `limit={total}` shows them all"
         rows.insert(picture.cut_at, cut)
 
-    def key(row: Step | str) -> Hashable:
-        if isinstance(row, str) or row.faulty is not None or row.rival is not None:
-            return id(row)
-        return row.span, row.label
+    if not picture.folds or len(rows) <= MAX_UNFOLDED_ROWS:
+        return [*rows]
+    # Loops are matched by their lines, as a line's rows can depend on its values.
+    visits: list[list[Step | str]] = []
+    for row in rows:
+        if visits and _line(visits[-1][0]) == _line(row) and not getattr(row, "iterations", ()):
+            visits[-1].append(row)
+        else:
+            visits.append([row])
+    shown: list[Step | Fold | str] = []
+    for visit in folded(visits, lambda visit: _line(visit[0])):
+        shown += [visit] if isinstance(visit, Fold) else folded(visit, _access)
+    return shown
 
-    return folded(rows, key) if picture.folds else [*rows]
+
+def _line(row: Step | str) -> Hashable:
+    """A row that tells of a fault is like no other, so it is never folded away."""
+    if isinstance(row, str) or row.faulty is not None or row.rival is not None:
+        return id(row)
+    return line_of(row.span)
+
+
+def _access(row: Step | str) -> Hashable:
+    return row if isinstance(row, str) else (row.span, row.label)
 
 
 def _items(picture: Picture) -> Iterator[Heading | Step | str]:

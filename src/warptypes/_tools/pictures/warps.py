@@ -10,7 +10,7 @@ import numpy as np
 from ..._backends.sim.chunk import Values
 from ..._core.errors import Span
 from .figure import Figure
-from .folding import Fold, folded
+from .folding import MAX_UNFOLDED_ROWS, Fold, folded
 from .sheet import CODE_CHARACTER, PAD, ROW, Sheet, highlighted
 from .steps import line_of
 from .wording import counted, lanes_in_words, printable, runs, shortened
@@ -58,6 +58,7 @@ class WarpsFigure(Figure):
         self._kernel = kernel
         self._warps, self._width = log.visits[0].active.shape if log.visits else (0, 0)
         self._place = f"block {block}, {counted(self._warps, 'warp')} of {self._width} lanes"
+        folds = folds and len(log.visits) > MAX_UNFOLDED_ROWS
         rows = folded(log.visits, lambda visit: line_of(visit.span)) if folds else [*log.visits]
         self._rows: list[Visit | Fold | str] = [*rows]
         if log.left_out:
