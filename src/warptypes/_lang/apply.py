@@ -62,6 +62,8 @@ def constant_of(number: Any, dtype: DType | None) -> Const:
     if value is None:
         if isinstance(number, float) and not is_float(wanted):
             fix = "convert the other side first, as in `x.astype(f32)`"
+            if number.is_integer():
+                fix += f". If you mean the integer {int(number)}, divide with `//`, not `/`"
         else:
             fix = (
                 "give it a type that holds it, as in `u32(1)`, `f64(1)` or `PerLane(1, i64)`, and "

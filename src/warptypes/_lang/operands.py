@@ -102,6 +102,14 @@ def _how_to_convert(first: DType, second: DType, fixed: bool, operands: Sequence
     )
 
 
+def _how_to_make_a_value(operand: Any) -> str:
+    if CURRENT_KERNEL.get() is None:
+        is_lanes = isinstance(operand, list | range | np.ndarray)
+        return "wrap it in `PerLane(...)`, which gives each lane one element" if is_lanes else ""
+    is_array = hasattr(type(operand), "ndim")
+    return "let each thread load one element, as in `x[i]`" if is_array else ""
+
+
 def choice_of(operand: Any) -> Choice | None:
     context = CURRENT_KERNEL.get()
     if context and isinstance(operand, Typed) and isinstance(operand._payload, Var):
@@ -130,7 +138,9 @@ def common_dtype(operands: Sequence[Any], what: str, dtype: DType | None = None)
             defaults.add(default_dtype(operand))
         else:
             raise compile_error(
-                Code.TYPE, f"{what} takes numbers and warptypes values, not {describe(operand)}"
+                Code.TYPE,
+                f"{what} takes numbers and warptypes values, not {describe(operand)}",
+                _how_to_make_a_value(operand),
             )
     if dtype is None:
         if F32 in defaults:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import reprlib
 from typing import TYPE_CHECKING, Any, Generic, Literal, ParamSpec
 
@@ -12,8 +13,8 @@ from .._backends.cuda.toolchain import target_of
 from .._backends.sim.costs import Reporter
 from .._backends.sim.report import Report
 from .._backends.sim.settings import Settings
-from .._core.errors import Code, LaunchError, user_facing
-from .._core.geometry import Dims, check_geometry
+from .._core.errors import Code, CompileError, KernelFault, LaunchError, user_facing
+from .._core.geometry import MAX_BLOCK_THREADS, Dims, check_geometry
 from .._ir.nodes import Program
 from .._lang.context import CURRENT_KERNEL, compile_error
 from . import driver
@@ -122,9 +123,18 @@ class Launch(Generic[P]):
             budget=options.budget if budget is None else budget,
             arch=options.arch,
         )
-        variant = self._variant(binding, traced=traced)
-        self._require(variant, binding)
-        variant.executable.simulate(self._grid, binding.args, settings, **hooks)
+        try:
+            variant = self._variant(binding, traced=traced)
+            self._require(variant, binding)
+            variant.executable.simulate(self._grid, binding.args, settings, **hooks)
+        except (CompileError, KernelFault) as error:
+            blocks = math.prod(self._grid)
+            if self._block == (1, 1, 1) and 1 < blocks <= MAX_BLOCK_THREADS:
+                error._details += (
+                    f"this launch has {blocks} blocks of one thread each. The order is "
+                    f"`kernel[blocks, threads]`: did you mean `[1, {blocks}]`?",
+                )
+            raise
 
     def _target(self, language: str) -> Target:
         """Where no device says otherwise, AMD's warp is as wide as the kernel's."""

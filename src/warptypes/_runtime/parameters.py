@@ -111,7 +111,8 @@ class Parameters:
         except TypeError as error:
             raise LaunchError(
                 f"{self._name} is launched with {len(args) + len(kwargs)} argument(s): {error}",
-                f"pass ({', '.join(self.annotations)}); the launch supplies `{self.warp_name}`",
+                f"pass ({', '.join(self.annotations)}); the launch supplies `{self.warp_name}`, "
+                "as a kernel's first parameter is always its Warp",
             ) from None
         given.apply_defaults()
         return given.arguments
