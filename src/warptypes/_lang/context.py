@@ -31,6 +31,7 @@ class KernelContext:
     groups: list[GroupId] = field(default_factory=list)  # of the open `with` statements
     choices: dict[object, Choice] = field(default_factory=dict)  # by the Var of default dtype
     operations: int = 0
+    runs_python: bool = False  # a function of the user's is running, and is not being lowered
     allocated: Counter[Space] = field(default_factory=Counter)  # in bytes
 
 

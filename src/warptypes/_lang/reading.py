@@ -130,6 +130,9 @@ class Readable(Typed):
     def __repr__(self) -> str:
         title = self._title()
         if self._is_symbolic():
+            context = CURRENT_KERNEL.get()
+            if context and context.runs_python:  # which would take this text for the number's
+                self._known("turning a value into text")
             return f"<{title} in a kernel>"
         text = display.as_text(self.get(), self._is_mask())
         return f"{title}({text})".replace("\n", "\n" + " " * (len(title) + 1))
