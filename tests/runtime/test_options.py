@@ -20,6 +20,7 @@ ALL = dict(
     traps=True,
     checked=True,
     arch="sm_80",
+    budget=10**6,
 )
 
 
