@@ -30,8 +30,8 @@ _A = TypeVar("_A", bound=Scalar)
 _B = TypeVar("_B", bound=Scalar)
 _C = TypeVar("_C", bound=Scalar)
 _Half = TypeVar("_Half", bound=f16 | bf16)
-_Two: TypeAlias = tuple[PerLane[_A], PerLane[_B]]
-_Three: TypeAlias = tuple[PerLane[_A], PerLane[_B], PerLane[_C]]
+Pair: TypeAlias = tuple[PerLane[_A], PerLane[_B]]
+Triple: TypeAlias = tuple[PerLane[_A], PerLane[_B], PerLane[_C]]
 _Many = TypeVar("_Many", bound=tuple[PerLane[Any], ...])
 
 
@@ -363,13 +363,13 @@ class Warp(UniformScope, _Tiled):
     ) -> SingleLane[_A, Literal[0]]: ...
     @overload
     def reduce(
-        self, x: _Two[_A, _B], op: Callable[[_Two[_A, _B], _Two[_A, _B]], _Two[_A, _B]]
+        self, x: Pair[_A, _B], op: Callable[[Pair[_A, _B], Pair[_A, _B]], Pair[_A, _B]]
     ) -> tuple[SingleLane[_A, Literal[0]], SingleLane[_B, Literal[0]]]: ...
     @overload
     def reduce(
         self,
-        x: _Three[_A, _B, _C],
-        op: Callable[[_Three[_A, _B, _C], _Three[_A, _B, _C]], _Three[_A, _B, _C]],
+        x: Triple[_A, _B, _C],
+        op: Callable[[Triple[_A, _B, _C], Triple[_A, _B, _C]], Triple[_A, _B, _C]],
     ) -> tuple[
         SingleLane[_A, Literal[0]], SingleLane[_B, Literal[0]], SingleLane[_C, Literal[0]]
     ]: ...
