@@ -16,17 +16,29 @@ import numpy as np
 from .rounding import f32_to_odd, integer_to_odd
 
 bool_: TypeAlias = np.bool_
+"""True or false."""
 i8: TypeAlias = np.int8
+"""A signed integer of 8 bits, which wraps."""
 i16: TypeAlias = np.int16
+"""A signed integer of 16 bits, which wraps."""
 i32: TypeAlias = np.int32
+"""A signed integer of 32 bits, which wraps."""
 i64: TypeAlias = np.int64
+"""A signed integer of 64 bits, which wraps."""
 u8: TypeAlias = np.uint8
+"""An unsigned integer of 8 bits, which wraps."""
 u16: TypeAlias = np.uint16
+"""An unsigned integer of 16 bits, which wraps."""
 u32: TypeAlias = np.uint32
+"""An unsigned integer of 32 bits, which wraps."""
 u64: TypeAlias = np.uint64
+"""An unsigned integer of 64 bits, which wraps."""
 f16: TypeAlias = np.float16
+"""An IEEE half: 11 significant bits, up to 65,504."""
 f32: TypeAlias = np.float32
+"""An IEEE single: 24 significant bits."""
 f64: TypeAlias = np.float64
+"""An IEEE double: 53 significant bits."""
 
 if TYPE_CHECKING:  # ml_dtypes' types are Any to type checkers, which would turn every bound off
 
@@ -49,9 +61,13 @@ else:
     bf16, f8e4m3, f8e5m2 = ml_dtypes.bfloat16, ml_dtypes.float8_e4m3fn, ml_dtypes.float8_e5m2
 
 Integer: TypeAlias = i8 | i16 | i32 | i64 | u8 | u16 | u32 | u64
+"""Any integer type, as a bound for a TypeVar."""
 Float: TypeAlias = f16 | bf16 | f32 | f64
+"""Any float type that has arithmetic, as a bound for a TypeVar."""
 Number: TypeAlias = Integer | Float
+"""Any type that has arithmetic, as a bound for a TypeVar."""
 Scalar: TypeAlias = bool_ | Number | f8e4m3 | f8e5m2
+"""Any element type, as a bound for a TypeVar."""
 
 DType: TypeAlias = np.dtype[Any]
 

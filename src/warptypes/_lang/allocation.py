@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 
     from .signatures import T
 
-    _Nested: TypeAlias = "Sequence[float | np.generic | _Nested] | NDArray[Any]"
+    NestedNumbers: TypeAlias = "Sequence[float | np.generic | NestedNumbers] | NDArray[Any]"
 
 # For a block's shared arrays together, and for a thread's local arrays together.
 MAX_BYTES = {Space.SHARED: 226 * 1024, Space.LOCAL: 64 * 1024}
@@ -100,7 +100,7 @@ def _elements(values: Any, shape: tuple[int, ...], dtype: DType) -> list[np.gene
 
 
 @user_facing
-def table(values: _Nested, dtype: type[T] | np.dtype[T]) -> Buffer[T]:
+def table(values: NestedNumbers, dtype: type[T] | np.dtype[T]) -> Buffer[T]:
     """A read-only Buffer of constants, which takes run-time indices.
 
     `values` is a list, a list of lists or a NumPy array. It is copied. A table can be made inside

@@ -18,8 +18,8 @@ from .values import PerLane, SingleLane, Uniform, single_lane_misused
 if TYPE_CHECKING:
     from .signatures import I
 
-    _Agreed: TypeAlias = Uniform[I] | I | int
-    _Any: TypeAlias = PerLane[I] | I | int
+    UniformBound: TypeAlias = Uniform[I] | I | int
+    PerLaneBound: TypeAlias = PerLane[I] | I | int
 
 MAX_UNROLL = 1024
 _UNROLL_FIX = "give how many iterations to unroll, as in `unroll=4`; 1 turns unrolling off"
@@ -72,16 +72,26 @@ class Range(Generic[_Counter_co]):
 
 
 @overload
-def range(stop: _Agreed[I], /, *, unroll: int | None = None) -> Range[Uniform[I]]: ...
+def range(stop: UniformBound[I], /, *, unroll: int | None = None) -> Range[Uniform[I]]: ...
 @overload
 def range(stop: PerLane[I], /, *, unroll: int | None = None) -> Range[PerLane[I]]: ...
 @overload
 def range(
-    start: _Agreed[I], stop: _Agreed[I], step: _Agreed[I] = 1, /, *, unroll: int | None = None
+    start: UniformBound[I],
+    stop: UniformBound[I],
+    step: UniformBound[I] = 1,
+    /,
+    *,
+    unroll: int | None = None,
 ) -> Range[Uniform[I]]: ...
 @overload
 def range(
-    start: _Any[I], stop: _Any[I], step: _Any[I] = 1, /, *, unroll: int | None = None
+    start: PerLaneBound[I],
+    stop: PerLaneBound[I],
+    step: PerLaneBound[I] = 1,
+    /,
+    *,
+    unroll: int | None = None,
 ) -> Range[PerLane[I]]: ...
 @user_facing
 def range(
