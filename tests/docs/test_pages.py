@@ -70,6 +70,13 @@ def test_links_lead_somewhere(page):
             assert anchor in [re.sub(r"[^\w -]", "", h.lower()).replace(" ", "-") for h in headings]
 
 
+def test_the_readme_and_the_site_list_every_page():
+    pages = {page.name for page in ROOT.glob("docs/*.md")}
+    readme, site = ((ROOT / name).read_text("utf-8") for name in ("README.md", "mkdocs.yml"))
+    assert set(re.findall(r"^\| \[.*?\]\(docs/([\w-]+\.md)\)", readme, re.M)) == pages
+    assert set(re.findall(r"^ +- ([\w-]+\.md)$", site, re.M)) == pages
+
+
 def test_every_error_code_is_documented():
     source = "".join(path.read_text("utf-8") for path in Path(wt.__file__).parent.rglob("*.py"))
     codes = {Code[name] for name in re.findall(r"\bCode\.([A-Z_]+)", source)}
