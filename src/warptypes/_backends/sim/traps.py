@@ -76,6 +76,15 @@ def _quick_test(op: Op) -> Callable[[Values, Values, Values], object]:
     return lambda result, a, b: count_nonzero(wraps(result, a, b))
 
 
+def cannot_overflow(op: Op, memory: Values, addend: Values, mask: Mask) -> bool:
+    """A quick test of an `atomic_add`. If it holds, the trap can be given zeros as old values."""
+    threads, dtype = len(mask.threads), addend.dtype
+    if "dtype" in op.attrs or not 0 < memory.size <= 16 * threads:
+        return False
+    room = (float(float_info(dtype).max) if is_float(dtype) else limits(dtype)[1]) / 2
+    return _magnitude(memory) + threads * _magnitude(addend) < room
+
+
 def unread_atomic(op: Op, memory: Values, addend: Values, mask: Mask) -> Op | None:
     """If only a trap reads an atomic's old values, and no sum can overflow, its faster twin.
 
