@@ -124,7 +124,7 @@ def test_groups_and_ids_in_a_partial_warp(cupy, width):
         with warp.only(warp.lane % 2 == 1) as odd:
             out[warp.grid.thread, 0] = odd.sum(1)
         ids = warp.grid.warp, warp.tile(8).grid_index, warp.grid.warps, warp.grid.threads
-        out.store_vector((warp.grid.thread, 1), ids)
+        out.store_vector((warp.grid.thread, 1), warp.shuffle_up(ids, 0))
 
     out = np.zeros((140, 5), i32)
     agree(k.using(width=width)[2, 70], out)

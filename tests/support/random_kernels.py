@@ -242,10 +242,10 @@ def arguments_for(dtypes, threads, seed):
     return arrays
 
 
-def accepted_kernel(rng, width):
+def accepted_kernel(rng, width, missing_lanes=0):
     """The text, launch and arguments of a random kernel, and how many of its lines were refused."""
     writer = Writer(rng)
-    lines, threads = writer.text().splitlines(), width * rng.choice([1, 2, 3])
+    lines, threads = writer.text().splitlines(), width * rng.choice([1, 2, 3]) - missing_lanes
     args = arguments_for(writer.dtypes, BLOCKS * threads, rng.randrange(2**32))
     for refused in range(len(lines)):
         text = "\n".join(lines) + "\n"

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from warptypes._backends.sim.observer import Observer
-from warptypes._ir.nodes import Op
+from warptypes._ir.nodes import Op, Space
 
 
 class Access(NamedTuple):
@@ -50,7 +50,7 @@ class ReferenceDetector(Observer):
                 self.clocks[members, members] += 1
         else:
             for thread, index, *values in rows:
-                block = thread // chunk.block_threads if op.array.shared_shape else None
+                block = thread // chunk.block_threads if op.array.space is Space.SHARED else None
                 self._access(op, thread, (op.array, block, index), values)
 
     def _access(self, op, thread, place, values):

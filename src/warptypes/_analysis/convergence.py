@@ -30,7 +30,7 @@ from .uniformity import Analysis
 def _errors(analysis: Analysis) -> Iterator[CompileError]:
     for finding in analysis.findings():
         notes = [Note(*note) for note in finding.notes]
-        yield CompileError(finding.code, finding.cause, finding.fix, finding.place, notes)
+        yield CompileError(finding.code, finding.cause, finding.fix, finding.span, notes)
 
 
 def convergence_errors(program: Program) -> list[CompileError]:

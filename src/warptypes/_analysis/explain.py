@@ -2,9 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Any
-
-from .._core.errors import Code
+from .._core.errors import Code, Span
 from .._core.scopes import BLOCK, LANE, WARP, GroupId, ScopeId, scope_name, uniform
 from .._ir.operations import Form
 from .graph import Node, NodeKind
@@ -66,15 +64,15 @@ def _varies(origin: Node, scope: ScopeId) -> str:
     )
 
 
-def _trail(path: list[Node], scope: ScopeId) -> list[tuple[str, Any]]:
+def _trail(path: list[Node], scope: ScopeId) -> list[tuple[str, Span]]:
     """Notes for the part of a path that runs through values."""
-    notes: list[tuple[str, Any]] = []
+    notes: list[tuple[str, Span]] = []
     branch = next((node.source for node in path if isinstance(node.source, If)), None)
     if branch:
-        notes.append(("the value depends on which way each lane went here", branch.place))
+        notes.append(("the value depends on which way each lane went here", branch.span))
     origin = path[-1]
     if isinstance(origin.source, Assign):
-        notes.append((_varies(origin, scope), origin.source.place))
+        notes.append((_varies(origin, scope), origin.source.span))
     return notes
 
 
@@ -86,13 +84,13 @@ def divergent(rule: RequireFlow, flow: Node) -> Finding:
     leave = next((s for s in reversed(sources) if isinstance(s, Exit)), None)
     scope = scope_name(rule.scope)
     members = "thread" if rule.scope == BLOCK else "lane"
-    notes: list[tuple[str, Any]] = []
+    notes: list[tuple[str, Span]] = []
     if leave and leave.word:
-        notes.append((f"some {members}s leave by this `{leave.word}`", leave.place))
+        notes.append((f"some {members}s leave by this `{leave.word}`", leave.span))
     if branch:
         ragged = leave and not leave.word
         split = "run this loop for different numbers of iterations" if ragged else "split here"
-        notes.append((f"the {members}s {split}", branch.place))
+        notes.append((f"the {members}s {split}", branch.span))
     notes += _trail(path[control:], rule.scope)
     cause = f"{rule.what} needs every {members} of the {scope}, but only some may get here"
     fix = _fix(rule.scope, leave)
@@ -100,7 +98,7 @@ def divergent(rule: RequireFlow, flow: Node) -> Finding:
         owner = _owner(rule.scope)
         fix = f"ask the whole {scope} instead, as by `{owner}.any(p)` or `{owner}.max(x)`; or {fix}"
     fix += _if_they_agree(rule.scope, path[-1])
-    return Finding(Code.DIVERGENT, rule.place, cause, fix, notes)
+    return Finding(Code.DIVERGENT, rule.span, cause, fix, notes)
 
 
 def _fix(scope: ScopeId, leave: Exit | None) -> str:
@@ -141,7 +139,7 @@ def not_uniform(rule: RequireValue, value: Node) -> Finding:
             f"take one lane's value with `{owner}.broadcast(x, 0)`; or, if the lanes do agree, "
             f"say so with `{owner}.assume_uniform(x)`"
         )
-    return Finding(rule.code, rule.place, cause, fix, _trail(_path(value, rule.scope), rule.scope))
+    return Finding(rule.code, rule.span, cause, fix, _trail(_path(value, rule.scope), rule.scope))
 
 
 def replicated(rule: AddOnce, total: Node) -> Finding:
@@ -150,7 +148,7 @@ def replicated(rule: AddOnce, total: Node) -> Finding:
         fix = "add it from one thread: put the call under `if warp.block.thread == 0:`"
     return Finding(
         Code.REPLICATED,
-        rule.place,
+        rule.span,
         "every lane adds the same total to the same element, so it is counted once a lane",
         fix,
         [],

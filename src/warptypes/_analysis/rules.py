@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Hashable, Sequence
-from typing import Any
 
+from .._core.errors import Span
 from .._core.scalars import DType, is_integer
 from .._core.scopes import BLOCK, LANE, GroupId, ScopeId
 from .._ir.operations import OPS, Form, Kind, Result
@@ -21,28 +21,28 @@ def keeps_ids(source: DType, target: DType) -> bool:
 
 
 def demands(
-    name: str, operands: Sequence[Operand], scope: ScopeId, what: str, place: Any
+    name: str, operands: Sequence[Operand], scope: ScopeId, what: str, span: Span
 ) -> list[skeleton.Statement]:
     """What an operation asks of the flow and of its operands. `what` names it in messages."""
     row = OPS[name]
     if name == "atomic_add":
-        return [skeleton.AddOnce(operands[-1], operands[:-1], place)]
-    if not row.scopes:
+        return [skeleton.AddOnce(operands[-1], operands[:-1], span)]
+    if not row.convergent:
         return []
-    found: list[skeleton.Statement] = [skeleton.RequireFlow(scope, what, place)]
+    found: list[skeleton.Statement] = [skeleton.RequireFlow(scope, what, span)]
     if row.agreed:
         agreed = f"the {row.agreed} of {what}"
         fix = _THROUGH_SHARED if scope == BLOCK else OWN_SOURCES
-        found.append(skeleton.RequireValue(operands[1], scope, agreed, place, fix=fix))
+        found.append(skeleton.RequireValue(operands[1], scope, agreed, span, fix=fix))
     return found
 
 
 def result(
-    name: str, target: Hashable, operands: Sequence[Operand], scope: ScopeId, place: Any
+    name: str, target: Hashable, operands: Sequence[Operand], scope: ScopeId, span: Span
 ) -> skeleton.Assign:
     """The assignment of an operation's result to a temporary."""
     row = OPS[name]
-    assign = skeleton.Assign(target, operands, place, row.form, temporary=True)
+    assign = skeleton.Assign(target, operands, span, row.form, temporary=True)
     if row.form is Form.ID:
         assert isinstance(scope, int)
         assign.scope = scope

@@ -1,15 +1,12 @@
-"""The statements that the analysis reads, and the findings that it gives back.
-
-A `place` is whatever the front end wants to see again in a finding.
-"""
+"""The statements that the analysis reads, and the findings that it gives back."""
 
 from __future__ import annotations
 
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple, TypeAlias
+from typing import NamedTuple, TypeAlias
 
-from .._core.errors import Code
+from .._core.errors import Code, Span
 from .._core.scopes import BLOCK, LANE, GroupId, ScopeId
 from .._ir.operations import Form
 
@@ -31,7 +28,7 @@ class Assign:
 
     target: Hashable
     reads: Sequence[Operand]
-    place: Any
+    span: Span
     form: Form = Form.OTHER
     cap: ScopeId = BLOCK
     floor: ScopeId = LANE
@@ -45,7 +42,7 @@ class RequireFlow:
 
     scope: ScopeId
     what: str
-    place: Any
+    span: Span
 
 
 @dataclass(slots=True, eq=False)
@@ -55,7 +52,7 @@ class RequireValue:
     value: Operand
     scope: ScopeId
     what: str
-    place: Any
+    span: Span
     code: str = Code.UNIFORM
     fix: str = ""  # if there is a better one than making the value uniform
 
@@ -66,7 +63,7 @@ class AddOnce:
 
     value: Operand
     index: Sequence[Operand]
-    place: Any
+    span: Span
 
 
 @dataclass(slots=True, eq=False)
@@ -74,12 +71,12 @@ class If:
     condition: Operand
     then: list[Statement]
     otherwise: list[Statement]
-    place: Any
+    span: Span
 
 
 @dataclass(slots=True, eq=False)
 class Region:
-    """What an Exit leaves: a function, one round of a loop, or a loop, which repeats until then."""
+    """What an Exit leaves: a function, one iteration, or a loop, which repeats until then."""
 
     body: list[Statement] = field(default_factory=list)
     loop: bool = False
@@ -91,7 +88,7 @@ class Exit:
 
     region: Region
     word: str
-    place: Any
+    span: Span
 
 
 @dataclass(slots=True, eq=False)
@@ -107,10 +104,10 @@ Statement: TypeAlias = Assign | RequireFlow | RequireValue | AddOnce | If | Regi
 
 
 class Finding(NamedTuple):
-    """A broken rule. Each note is a sentence and the place that it speaks of."""
+    """A broken rule. Each note is a sentence and the span that it speaks of."""
 
     code: str
-    place: Any
+    span: Span
     cause: str
     fix: str
-    notes: list[tuple[str, Any]]
+    notes: list[tuple[str, Span]]

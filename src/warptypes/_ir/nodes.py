@@ -64,10 +64,6 @@ class Array:
     def nbytes(self) -> int:
         return self.size * self.dtype.itemsize
 
-    @property
-    def shared_shape(self) -> tuple[int, ...] | None:
-        return self.shape if self.space is Space.SHARED else None
-
 
 class Attrs(TypedDict, total=False):
     """What an operation knows at compile time."""
@@ -244,7 +240,3 @@ def arrays_in(program: Program, space: Space) -> list[Array]:
         a for op in ops_in(program.body) for a in (op.attrs.get("array"), op.attrs.get("source"))
     )
     return list(dict.fromkeys(array for array in named if array and array.space is space))
-
-
-def shared_arrays(program: Program) -> list[Array]:
-    return arrays_in(program, Space.SHARED)

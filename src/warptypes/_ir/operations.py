@@ -49,10 +49,6 @@ class Result(Enum):
     VARYING = auto()
 
 
-LANE_SCOPES = ("Warp", "Tile", "Group")
-ALL_SCOPES = (*LANE_SCOPES, "Block")
-
-
 @dataclass(frozen=True)
 class Operation:
     kind: Kind
@@ -61,7 +57,7 @@ class Operation:
     result: Result = Result.AS_OPERANDS
     form: Form = Form.OTHER
     symbol: str = ""  # how users write it, if not by name
-    scopes: tuple[str, ...] = ()  # the classes that have this collective
+    convergent: bool = False  # every member of its scope must call it together
     agreed: str = ""  # what its second operand is called, if the members must agree on it
     may_fault: bool = False  # a pure operation that some operands make a fault
     reads: bool = False
@@ -74,8 +70,8 @@ class Operation:
         return self.kind in (Kind.PURE, Kind.ID) and not self.may_fault
 
 
-def _collective(takes: Types, result: Result, scopes: tuple[str, ...] = LANE_SCOPES) -> Operation:
-    return Operation(Kind.COLLECTIVE, takes, result=result, scopes=scopes)
+def _collective(takes: Types, result: Result) -> Operation:
+    return Operation(Kind.COLLECTIVE, takes, result=result, convergent=True)
 
 
 def _atomic(takes: Types, reads: bool = True, writes: bool = True) -> Operation:
@@ -84,8 +80,8 @@ def _atomic(takes: Types, reads: bool = True, writes: bool = True) -> Operation:
     )
 
 
-_SHARED = _collective(ANY, Result.SHARED, ALL_SCOPES)
-_VOTE = _collective(BOOLS, Result.SHARED, ALL_SCOPES)
+_SHARED = _collective(ANY, Result.SHARED)
+_VOTE = _collective(BOOLS, Result.SHARED)
 _PER_LANE = _collective(ANY, Result.VARYING)
 
 OPS: dict[str, Operation] = {
@@ -116,27 +112,18 @@ OPS: dict[str, Operation] = {
     "any": _VOTE,
     "all": _VOTE,
     "count": replace(_VOTE, gives=I32, form=Form.REDUCTION),
-    "ballot": replace(_VOTE, gives=U64, scopes=LANE_SCOPES, form=Form.REDUCTION),
+    "ballot": replace(_VOTE, gives=U64, form=Form.REDUCTION),
     "broadcast": replace(_SHARED, agreed="lane", form=Form.SHARE),
-    "match_all": replace(_SHARED, gives=BOOL, scopes=LANE_SCOPES),
+    "match_all": replace(_SHARED, gives=BOOL),
     "assume_uniform": _SHARED,
     "sync": _SHARED,
-    **dict.fromkeys(
-        ("inclusive_sum", "exclusive_sum"), _collective(NUMBERS, Result.VARYING, ALL_SCOPES)
-    ),
+    **dict.fromkeys(("inclusive_sum", "exclusive_sum"), _collective(NUMBERS, Result.VARYING)),
     "match_any": replace(_PER_LANE, gives=U64),
     "shuffle": _collective(ANY, Result.AS_SOURCE),
     "shuffle_up": replace(_PER_LANE, agreed="distance"),
     "shuffle_down": replace(_PER_LANE, agreed="distance"),
     "shuffle_xor": replace(_PER_LANE, agreed="mask"),
-    **dict.fromkeys(
-        ("sort", "sort_pairs"), replace(_PER_LANE, takes=NOT_FP8, scopes=("Warp", "Tile"))
-    ),
-    # Written with the rows above, in the public classes.
-    "scan": _PER_LANE,
-    "reduce": _collective(ANY, Result.SHARED, ("Warp",)),
-    "reduce_sum": replace(_SHARED, takes=NUMBERS, form=Form.REDUCTION, scopes=("Warp",)),
-    **dict.fromkeys(("reduce_min", "reduce_max"), _collective(NOT_FP8, Result.SHARED, ("Warp",))),
+    **dict.fromkeys(("sort", "sort_pairs"), replace(_PER_LANE, takes=NOT_FP8)),
     # A new Group's mask: the lanes that are here, or those of them that have this lane's key.
     **dict.fromkeys(
         ("present", "partition"), Operation(Kind.COLLECTIVE, gives=U64, result=Result.SHARED)
@@ -149,9 +136,9 @@ OPS: dict[str, Operation] = {
     "copy_async": Operation(Kind.ACCESS, writes=True),
     **dict.fromkeys(("commit_copies", "wait_copies"), Operation(Kind.NOTE)),
     # (*index) -> two elements of each matrix, with the attribute transpose.
-    "load_matrix": replace(_PER_LANE, takes=SHORTS, scopes=("Warp",), reads=True),
+    "load_matrix": replace(_PER_LANE, takes=SHORTS, reads=True),
     # (8 of a, 4 of b, 4 of c) -> 4 f32.
-    "mma": replace(_PER_LANE, takes=HALVES, scopes=("Warp",)),
+    "mma": replace(_PER_LANE, takes=HALVES),
     "atomic_add": _atomic(ATOMIC_SUMS),
     **{f"atomic_{name}": _atomic(WORDS) for name in ("min", "max", "exchange", "cas")},
     **{f"atomic_{name}": _atomic(INTEGER_WORDS) for name in ("and", "or", "xor")},

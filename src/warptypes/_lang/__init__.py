@@ -1,1 +1,1 @@
-"""The typed public classes. Inside a kernel they append IR; at the prompt they run at once."""
+"""The typed public classes. Inside a kernel they append IR; in eager mode they run at once."""

@@ -43,7 +43,7 @@ class Range(Generic[_Counter_co]):
         self._unroll = None if unroll is None else int(unroll)
         if any(isinstance(bound, SingleLane) for bound in bounds):
             raise single_lane_misused("a loop's bound")
-        # A plain step may count down in an unsigned type, so its sign is kept apart.
+        # A Python int step may count down in an unsigned type, so its sign is kept apart.
         step = bounds[2]
         self._falls = (
             type(step) is int and step < 0 and is_unsigned(common_dtype(bounds, "`wt.range`"))
@@ -67,7 +67,7 @@ class Range(Generic[_Counter_co]):
         raise compile_error(
             Code.UNSUPPORTED,
             "`wt.range` loops at run time, so only a `for` statement can go through it",
-            "write a `for` statement; or use `range` with plain bounds, which is unrolled",
+            "write a `for` statement; or use `range` with compile-time bounds, which is unrolled",
         )
 
 

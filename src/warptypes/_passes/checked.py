@@ -18,7 +18,6 @@ from .._ir.nodes import (
     Array,
     Const,
     Exit,
-    If,
     Op,
     Operand,
     Program,
@@ -123,15 +122,7 @@ class _Checking(Rewriter):
 
     def run(self) -> Program:
         b, program = self.b, self.program
-        if program.padding:  # those threads must really exit, as collectives name their lanes
-            (outer,) = program.body
-            assert isinstance(outer, Region)
-            start = 1 + next(n for n, s in enumerate(outer.body) if isinstance(s, If))
-            with self.copy_of(outer):
-                self.body(outer.body[:start])
-                self._checked_body(outer.body[start:])
-        else:
-            self._checked_body(program.body)
+        self._checked_body(program.body)
         return replace(program, body=b.body, params=[*program.params, self._record])
 
     def _checked_body(self, body: list[Statement]) -> None:

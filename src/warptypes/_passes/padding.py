@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import replace
 
-from .._ir.nodes import Exit, Op, Program, Region
+from .._ir.nodes import Exit, If, Op, Program, Region
 from .._ir.rewriter import Rewriter
 
 
@@ -12,6 +13,22 @@ def pad_last_warp(program: Program) -> Program:
     """The program is expanded, so its collectives already ignore the lanes that do not exist."""
     padding = -program.threads % program.width
     return replace(_Padding(program).run(), padding=padding) if padding else program
+
+
+def without_padding(program: Program, step: Callable[[Program], Program]) -> Program:
+    """Run a pass on what follows the padding threads' exit, so that they still really exit.
+
+    A collective's mask names their lanes, which NVIDIA allows only for threads that have exited.
+    """
+    if not program.padding:
+        return step(program)
+    copy = Rewriter(program).run()
+    (whole,) = copy.body
+    assert isinstance(whole, Region)
+    start = 1 + next(n for n, statement in enumerate(whole.body) if isinstance(statement, If))
+    rest = step(replace(copy, body=whole.body[start:]))
+    whole.body[start:] = rest.body
+    return replace(rest, body=[whole])
 
 
 class _Padding(Rewriter):

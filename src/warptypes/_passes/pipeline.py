@@ -22,7 +22,7 @@ from .guarded_vectors import pack_guarded_vectors
 from .lockstep import involves_others, lockstep, serves_a_group
 from .owners import give_loads_to_owners
 from .pack_halves import pack_halves
-from .padding import pad_last_warp
+from .padding import pad_last_warp, without_padding
 from .pair import pair_lanes
 from .prune import matters_in_simulator, matters_on_gpu, prune
 from .traps import add_traps
@@ -62,14 +62,16 @@ def for_simulator(program: Program) -> Program:
 
 def for_gpu(program: Program, lanes: int, nvidia: bool) -> Program:
     """Shaped for hardware whose warp has `lanes` lanes. Only a checked one keeps its checks."""
-    passes: list[Pass] = [insert_checks]
+    passes: list[Pass] = [partial(without_padding, step=insert_checks)]
     if not nvidia:
         refuse_nvidia_only(program)
     if not nvidia or program.width > lanes:  # a thread with two lanes would close each batch twice
         passes.append(partial(emulate, asynchronous=False))
-    converge: Pass = pair_lanes
-    if program.width <= lanes:
-        converge = partial(lockstep, is_convergent=serves_a_group if nvidia else involves_others)
+    converge: Pass = partial(lockstep, is_convergent=involves_others)
+    if program.width > lanes:
+        converge = pair_lanes
+    elif nvidia:
+        converge = partial(without_padding, step=partial(lockstep, is_convergent=serves_a_group))
     narrow = widen_narrow_floats, pack_halves, pack_guarded_vectors
     passes += [_drop_unused, converge, *narrow, _drop_unused]
     return _run(program, passes)

@@ -247,7 +247,7 @@ class Adviser:
             why = f"as the wait at line {wait.span.lineno} covers only the thread's own copies"
         elif not OPS[first.name].writes:
             why = "so that every thread has read the element before it is overwritten"
-        elif any(OPS[op.name].scopes or op.name == "from_warp" for op in between):
+        elif any(OPS[op.name].convergent or op.name == "from_warp" for op in between):
             why = "as shuffles, votes and sums order no memory"
         return Advice(self._call(scope, place, why))
 

@@ -138,7 +138,7 @@ def _logic(op: Op, mask: Mask, a: Values, b: Values, taint_a: Values, taint_b: V
 def _classifies(op: Op) -> bool:
     """`isnan(x)`, `x != x` and their like give the right answer for a NaN or an infinity."""
     row = OPS[op.name]
-    return row.gives == BOOL and not row.scopes and len(set(op.args)) == 1
+    return row.gives == BOOL and not row.convergent and len(set(op.args)) == 1
 
 
 def _pass_on(op: Op, mask: Mask, taint: Values, result: Values) -> Values:
