@@ -17,7 +17,7 @@ from .._lang.buffer import Buffer
 from .._lang.context import compile_error
 from .._lang.operands import describe
 from .._lang.values import AnyValue
-from . import allowed, suggestions
+from . import allowed, refusals, suggestions
 from .annotations import SCOPES
 from .effects import KernelIterator
 from .helpers import Closure, Helper
@@ -69,9 +69,13 @@ def call(
     owner, name = getattr(function, "__self__", None), getattr(function, "__name__", "")
     given = [*args, *kwargs.values()]
     if isinstance(owner, _KERNEL_OBJECTS):
-        if all(type(arg) in ATOMS or isinstance(arg, AnyValue) for arg in given):
-            return function(*args, **kwargs)
-        return state.effects.run(function, args, kwargs)
+        try:
+            if all(type(arg) in ATOMS or isinstance(arg, AnyValue) for arg in given):
+                return function(*args, **kwargs)
+            return state.effects.run(function, args, kwargs)
+        except TypeError:
+            refusals.check_arguments(function, args, kwargs)
+            raise
     allowed.check_callable(function)
     if function is print:
         return emit_print(state, *args, **kwargs)

@@ -11,9 +11,9 @@ import types
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from functools import WRAPPER_ASSIGNMENTS, cached_property, update_wrapper
-from typing import Any
+from typing import Any, NoReturn
 
-from .._core.errors import Code
+from .._core.errors import Code, LaunchError, user_facing
 from .._lang.context import CURRENT_KERNEL, compile_error
 from .bindings import Frame
 from .objects import Holder
@@ -99,6 +99,13 @@ class Helper(Decorated):
             context.inline(self, args, kwargs)
             if context
             else self._source.function(*args, **kwargs)
+        )
+
+    @user_facing
+    def __getitem__(self, _: object) -> NoReturn:
+        raise LaunchError(
+            f"{self.__name__} is a `@wt.device` helper, which only a kernel can call",
+            "to launch it, decorate it with `@wt.kernel` instead",
         )
 
     def __get__(self, instance: object, owner: type | None = None) -> Callable[..., Any]:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ast
 import difflib
+import inspect
 import types
 from typing import Any
 
@@ -11,6 +12,7 @@ import numpy as np
 
 from .._core.errors import Code, CompileError
 from .._core.lanes import OutOfRange, Role
+from .._lang.block import Block, Grid
 from .._lang.buffer import Buffer
 from .._lang.context import compile_error
 from .._lang.group import GroupContext
@@ -94,6 +96,11 @@ def _instead(owner: Any, name: str, ours: bool) -> str:
         return f"did you mean `{_COUNTERPARTS[name]}`?"
     if isinstance(owner, AnyValue) and name in ("x", "y", "z"):
         return "ids count through all dimensions: leave it out, or use `warp.block.thread_xyz`"
+    if isinstance(owner, Grid) and name in dir(Block) and not name.startswith(("thread", "index")):
+        return (
+            "blocks run in any order, so a grid has no barrier, collectives or shared memory: "
+            "combine the blocks' results with atomics, or do the rest in a second launch"
+        )
     if ours and name == "thread":
         return "use `warp.block.thread`, or `warp.grid.thread`"
     if (ours or is_package) and (fix := suggestions.fix_for_name(name)):
@@ -114,7 +121,10 @@ def check_indexable(node: ast.Subscript, container: Any, index: Any) -> None:
             fix = "a Buffer takes all its indices at once, as in `x[i, j]`, one a dimension"
         raise compile_error(Code.UNSUPPORTED, "a kernel value cannot be indexed", fix)
     if isinstance(container, list | tuple | dict | np.ndarray) and at_run_time(index):
-        fix = "index a Buffer: make one by `wt.table(values, f32)`, or pass an array to the kernel"
+        fix = (
+            "pass the array to the kernel as a Buffer, or make it a constant `wt.table(values, "
+            "f32)`. For scratch space, use `warp.local(f32, n)` or `warp.block.shared(f32, n)`"
+        )
         raise compile_error(
             Code.UNSUPPORTED,
             f"`{ast.unparse(node.value)}` is looked up when compiling, but this index is known "
@@ -150,6 +160,20 @@ def check_has_identity(left: Any, right: Any) -> None:
 def _may_be_a_copy(side: tuple[Any, ...], left: Any, right: Any) -> bool:
     inside = Reach([side])
     return bool(inside.run_time or inside.lists) or fingerprint(left) == fingerprint(right)
+
+
+def check_arguments(method: Any, args: list[Any], kwargs: dict[str, Any]) -> None:
+    """Python's own message would name the private class that defines the method."""
+    signature = inspect.signature(method)
+    try:
+        signature.bind(*args, **kwargs)
+    except TypeError as error:
+        needed = [name for name, p in signature.parameters.items() if p.default is p.empty]
+        raise compile_error(
+            Code.TYPE,
+            f"`{method.__name__}` is given {len(args) + len(kwargs)} argument(s): {error}",
+            f"write `.{method.__name__}({', '.join(needed)})`",
+        ) from None
 
 
 def check_axis(name: str, shape: Any, axis: Any) -> None:
