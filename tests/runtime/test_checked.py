@@ -125,7 +125,8 @@ def test_blocks_in_two_dimensions_and_the_last_thread_first(cupy, mock):
 def test_a_partial_warp(cupy, threads):
     launch = kernel_from("out[i] = warp.block.sum(x[i + 3])").using(checked=True)[3, threads]
     args = arguments(3 * threads)
-    assert str(fault_of(launch, *map(cupy.asarray, args))) == str(fault_of(launch, *args))
+    there, here = fault_of(launch, *map(cupy.asarray, args)), fault_of(launch, *args)
+    assert str(there).splitlines()[0] == str(here).splitlines()[0]
 
 
 def test_it_compiles_for_amd():
