@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 import math
 import operator
 import types
@@ -24,8 +25,8 @@ from .helpers import Closure, Helper
 from .libraries import module_of
 from .limits import MAX_ITEMS, check_cost, check_length, least_length
 from .lists import KernelList
-from .objects import ATOMS, CACHED_FUNCTION, Reach, at_run_time
-from .output import Text, emit_print
+from .objects import ATOMS, CACHED_FUNCTION, Holder, Reach, at_run_time
+from .output import Text, emit_print, formatted
 from .state import State
 
 _KERNEL_OBJECTS = (AnyValue, Buffer, *SCOPES)
@@ -34,6 +35,7 @@ _SEQUENCES = (tuple, list, KernelList, KernelIterator, range, str, dict, set, fr
 _STRUCTURAL = (len, iter, list, tuple, zip, enumerate, reversed)
 _STRUCTURAL_METHODS = frozenset("append extend insert pop clear copy reverse".split())
 _FOLDS = (sum, min, max, math.prod)
+_HIGHER_ORDER = (map, reduce, itertools.accumulate, itertools.starmap)
 _CONSUMERS = (*_FOLDS, list, tuple, set, frozenset, dict, sorted, reduce)  # go through every item
 
 
@@ -98,6 +100,17 @@ def call(
         result = _run(state, function, args, kwargs, direct)
     state.budget.made(result)
     return result
+
+
+class _Lowered(Holder):
+    """A builtin as a kernel has it, for Python code to call."""
+
+    def __init__(self, state: State, function: Any) -> None:
+        self._state, self._function = state, function
+
+    def __call__(self, *args: Any) -> Any:
+        with self._state.effects.running(None):
+            return call(self._state, self._function, list(args), {})
 
 
 def _is_device(function: Any) -> bool:
@@ -175,11 +188,14 @@ def _run(state: State, function: Any, args: list[Any], kwargs: dict[str, Any], d
         if isinstance(first, KernelIterator) and (is_extreme or not first.lowers):
             args = [state.new_list(first), *args[1:]]  # too many are refused before any is used
         items = args[0] if len(args) == 1 else args
-        if is_extreme and not kwargs and isinstance(items, tuple | list) and at_run_time(items):
+        is_simple = is_extreme and kwargs.keys() <= {"default"} and isinstance(items, tuple | list)
+        if is_simple and at_run_time(items):
             extreme: Callable[[Any, Any], Any] = (
                 functions.minimum if function is min else functions.maximum
             )
             return reduce(extreme, items)
+    if any(function is f for f in _HIGHER_ORDER):  # as in `reduce(max, values)`
+        args = [_Lowered(state, arg) if arg is min or arg is max else arg for arg in args]
     given = [*args, *kwargs.values()]
     allowed.check_leaves_outside_alone(state, function)
     owner = getattr(function, "__self__", None)
@@ -204,6 +220,9 @@ def operate(state: State, function: Callable[..., Any], operands: list[Any]) -> 
         if type(operands[0]) is int:
             check_cost(function, operands)
         result = function(*operands)
+    elif function is operator.add and all(isinstance(side, str | Text) for side in operands):
+        parts = [part for side in operands for part in formatted(state, side)]
+        result = Text(parts) if Text in map(type, operands) else function(*operands)
     else:
         allowed.check_operands(function, operands)
         check_cost(function, operands)

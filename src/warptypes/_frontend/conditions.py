@@ -67,6 +67,10 @@ class Conditions:
         name, args = ("and", (c, a)) if b == c else ("or", (c, b)) if a == c else ("if", (c, a, b))
         self._define(result, name, args)
 
+    def copied(self, result: Var, source: Operand) -> None:
+        """A variable that equals its source wherever it can be read."""
+        self._numbers[result] = self._number(source)
+
     def merged(self, result: Var, sources: Sequence[tuple[Facts, Operand]]) -> None:
         """A variable that takes a value from each path. It is pure if facts decide the path."""
         knowns = [known for known, _ in sources]

@@ -295,10 +295,21 @@ class Effects:
         if is_new and isinstance(result, Iterator) and not hasattr(result, "__dict__"):
             if not any(result is subject for reach in older for subject in reach.opaque):
                 return self._iterator(result, roots, older, on_value)
-        if is_new and type(result) is list:
-            result = self._new_list(result)
+        result = self._own_lists(result, {})
         self._register(Reach([result]), older)
         return result
+
+    def _own_lists(self, value: Any, done: dict[int, Any]) -> Any:
+        """A new list, and the new lists inside it, become the kernel's."""
+        key = id(value)
+        if type(value) is not list or key in self._made or key in self._watches:
+            return value
+        if key not in done:
+            done[key] = value  # for one that holds itself
+            is_nested = list in map(type, value)
+            items = [self._own_lists(item, done) for item in value] if is_nested else value
+            done[key] = self._new_list(items)
+        return done[key]
 
     def _iterator(
         self, inner: Iterator[Any], roots: list[Any], older: list[Reach], on_value: Any

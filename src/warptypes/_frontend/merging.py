@@ -279,9 +279,12 @@ class Merger:
                 )
             if result:
                 state.conditions.scan([s for s in path.body[-_SCANNED:] if type(s) is not Exit])
+            if value is not _EXCLUDED:
                 sources.append((path.known, source))
             path.append([*steps, Assign(variable, source, path.span)])
-        if result:
+        if all(source is sources[0][1] for _, source in sources):
+            state.conditions.copied(variable, sources[0][1])
+        elif result:
             state.conditions.merged(variable, sources)
         return variable
 

@@ -113,7 +113,7 @@ class State:
                 payload.name = name
             if self._traced:
                 self.b.note("observe", operand(payload), name=name, owner=value._owner)
-        elif isinstance(value, Buffer) and value._array.name in ("shared", "local"):
+        elif isinstance(value, Buffer) and value._array.name in ("shared", "local", "table"):
             value._array.name = name
 
     def note_iteration(self, target: ast.expr, item: Any, span: Span) -> None:
@@ -131,6 +131,8 @@ class State:
                 raise unassigned(f"`{name}`").error()
             frame = frame.parent
         value = self._outside(name)
+        if isinstance(value, Buffer):
+            self.set_debug_name(name, value)
         bound = self.frame.type_vars
         return bound[value].type if isinstance(value, TypeVar) and value in bound else value
 
