@@ -264,11 +264,22 @@ CASES = {
             v = x[i]
         if i > 3:
             w = 2 * i
+            if w > 50:
+                deep = -w
         if wanted(i):
             out[i] = v
         if not i > 3:
             return
-        out[i] += w
+        out[i] += w + (deep if w > 50 else 0)
+        """,
+    "builtins as arguments, and lists that Python makes": """
+        import functools
+        def zeros(n):
+            return [[0] * 2 for _ in range(n)]
+        ---
+        rows = zeros(2)
+        rows[0][1] = functools.reduce(max, [i, x[i], 3])
+        out[i] = sum(map(min, rows[0], [9, x[i]])) + min(rows[1] + [i], default=1)
         """,
     "decorators and partials": """
         import functools

@@ -1,7 +1,7 @@
 """Work that is too large is refused before it is done, and the rest grows with the kernel."""
 
 import pytest
-from support.texts import arguments, kernel_from
+from support.texts import arguments, kernel_from, marked_lines
 
 import warptypes as wt
 from warptypes._frontend import limits
@@ -42,6 +42,14 @@ def test_too_much_work(expression, monkeypatch):
     kernel = kernel_from(f"import functools, itertools, operator\n---\nv = {expression}")
     with pytest.raises(wt.CompileError, match=r"too many|the limit|has over"):
         kernel[1, 32](*arguments())
+
+
+def test_the_limit_blames_the_loop_that_does_not_end(monkeypatch):
+    monkeypatch.setattr(limits, "MAX_STEPS", 2000)
+    case = "d = 1\nwhile d > 0:  # !\n    for j in range(2):\n        d += 1"
+    with pytest.raises(wt.CompileError, match="2,000 steps") as caught:
+        kernel_from(case)[1, 32](*arguments())
+    assert [caught.value.lineno] == marked_lines(case)
 
 
 def test_a_loop_carries_only_the_items_that_it_uses():

@@ -68,6 +68,23 @@ def test_range_never_wraps():
         np.testing.assert_array_equal(out, want)
 
 
+def test_rows_are_chosen_and_carried_like_their_indices():
+    kernel = kernel_from("""
+        both = warp.local(i32, (2, 2))
+        both[0, 0], both[0, 1] = x[i], i
+        now, then = both.row(0), both.row(1)
+        for k in wt.range(x[i] % 4):
+            then[0], then[1] = now[1], now[0] + now[1]
+            now, then = then, now
+        powers = wt.table([[1, 2], [3, 4]], i32)
+        out[i] = now[0] * (powers.row(0) if i % 2 else powers.row(1))[1]
+        """)
+    x, out = arguments()
+    run_on_both(kernel[2, 128], x, out)
+    want = [[v, i, v + i, v + 2 * i][v % 4] * (2 if i % 2 else 4) for i, v in enumerate(x)]
+    np.testing.assert_array_equal(out, want)
+
+
 def test_a_choice_of_numbers_takes_the_dtype_that_it_meets():
     @wt.device
     def weight(v) -> wt.PerLane[wt.f64]:

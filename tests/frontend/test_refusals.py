@@ -84,6 +84,7 @@ UNSUPPORTED = [
     ("print('{}'.format(i))  # !", "f-string"),
     ("print('%s' % i)  # !", "f-string"),
     ("print(*map(str, (v for v in [i])))  # !", "f-string"),
+    ("SHOW = lambda v: len(str(v))\n---\nv = SHOW(i)  # !", "into text"),
     ("v = f'{i}' == '1'  # !", "can only be printed"),
     ("v = [i, i + 1].count(i)  # !", "compare the items"),
     ("a, b = [i], [i]\nc = a if i > 3 else b\nv = c is a  # !", "keep the condition"),
@@ -108,7 +109,6 @@ UNSUPPORTED = [
     ("LANES = PerLane(np.zeros(32, i32))\n---\nout[i] = LANES  # !", "Buffer parameter"),
     ("v = warp.scan(i, lambda a, b: a + out.atomic_add(0, b))  # !", "must be pure"),
     ("@wt.device\ndef f(v):\n    return f(v)  # !\n---\nout[i] = f(i)", "as a loop"),
-    ("d = 1\nwhile d > 0:  # !\n    for j in range(2):\n        d += 1", "100,000 steps"),
     ("for j in range(10**12):  # !\n    out[i] += j", "wt.range"),
     ("v = sum(range(10**12))  # !", "wt.range"),
 ]
@@ -180,6 +180,12 @@ REFUSED = [
     ("warp-range", "with warp.only(Role.even(64)):  # !\n    pass", "32 lanes"),
     ("warp-range", "for k in wt.range(0, 4, 0):  # !\n    pass", "at least 1"),
     ("warp-range", "s = warp.block.shared(f64, 30000)  # !", "smaller"),
+    (
+        "warp-divergent",
+        "t = wt.table([[0], [1]], i32)\nr = t.row(0) if i > 3 else t.row(1)\nif r[0]:\n"
+        "    warp.sync()  # !",
+        "every lane",
+    ),
     ("warp-dropped", "i + 1  # !", "assign the result"),
     ("warp-dropped", "warp.tile(8).sort(i)  # !", "assign the result"),
     ("warp-dropped", "import operator\n---\noperator.add(i, 1)  # !", "assign the result"),

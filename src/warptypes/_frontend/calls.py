@@ -4,8 +4,6 @@ from __future__ import annotations
 
 import itertools
 import math
-import operator
-import types
 from collections.abc import Callable, Iterator
 from functools import partial, reduce
 from typing import Any
@@ -26,11 +24,11 @@ from .libraries import module_of
 from .limits import MAX_ITEMS, check_cost, check_length, least_length
 from .lists import KernelList
 from .objects import ATOMS, CACHED_FUNCTION, Holder, Reach, at_run_time
-from .output import Text, emit_print, formatted
+from .output import Text, emit_print
 from .state import State
 
-_KERNEL_OBJECTS = (AnyValue, Buffer, *SCOPES)
-_SEQUENCES = (tuple, list, KernelList, KernelIterator, range, str, dict, set, frozenset)
+KERNEL_OBJECTS = (AnyValue, Buffer, *SCOPES)
+SEQUENCES = (tuple, list, KernelList, KernelIterator, range, str, dict, set, frozenset)
 # These move a sequence's items about, and never look at them.
 _STRUCTURAL = (len, iter, list, tuple, zip, enumerate, reversed)
 _STRUCTURAL_METHODS = frozenset("append extend insert pop clear copy reverse".split())
@@ -70,7 +68,7 @@ def call(
         return function(*args, **kwargs)
     owner, name = getattr(function, "__self__", None), getattr(function, "__name__", "")
     given = [*args, *kwargs.values()]
-    if isinstance(owner, _KERNEL_OBJECTS):
+    if isinstance(owner, KERNEL_OBJECTS):
         try:
             if all(type(arg) in ATOMS or isinstance(arg, AnyValue) for arg in given):
                 return function(*args, **kwargs)
@@ -136,7 +134,7 @@ def _are_sequences(function: Any, args: list[Any], kwargs: dict[str, Any]) -> bo
     sequences = args[:1] if function is enumerate else args
     options = [*args[len(sequences) :], *kwargs.values()]
     return ATOMS.issuperset(map(type, options)) and all(
-        type(arg) in _SEQUENCES or (isinstance(arg, tuple) and type(arg).__iter__ is tuple.__iter__)
+        type(arg) in SEQUENCES or (isinstance(arg, tuple) and type(arg).__iter__ is tuple.__iter__)
         for arg in sequences
     )
 
@@ -172,9 +170,7 @@ def iterate(state: State, value: Any) -> Iterator[Any]:
     if isinstance(value, Iterator):
         allowed.check_own_iterator(state, value)
         return KernelIterator(effects, lambda: effects.run(next, [value]), lambda: [value], True)
-    if isinstance(value, (*_KERNEL_OBJECTS, Text)) or module_of(type(value)).startswith(
-        "warptypes"
-    ):
+    if isinstance(value, (*KERNEL_OBJECTS, Text)) or module_of(type(value)).startswith("warptypes"):
         return iter(value)  # type: ignore[no-any-return]
     if hasattr(type(value), "__len__") and not effects.is_made(value):
         check_length(len(value))
@@ -212,81 +208,3 @@ def _run(state: State, function: Any, args: list[Any], kwargs: dict[str, Any], d
             "take the cache off this function, and keep the value in a variable",
         )
     return result
-
-
-def operate(state: State, function: Callable[..., Any], operands: list[Any]) -> Any:
-    """One of Python's operators, or `bool`."""
-    if all(isinstance(side, AnyValue) or type(side) in (int, float, bool) for side in operands):
-        if type(operands[0]) is int:
-            check_cost(function, operands)
-        result = function(*operands)
-    elif function is operator.add and all(isinstance(side, str | Text) for side in operands):
-        parts = [part for side in operands for part in formatted(state, side)]
-        result = Text(parts) if Text in map(type, operands) else function(*operands)
-    else:
-        allowed.check_operands(function, operands)
-        check_cost(function, operands)
-        joins = function in (operator.add, operator.mul, operator.iadd, operator.imul, bool)
-        if joins and all(type(side) in (tuple, list, KernelList, int) for side in operands):
-            for side in operands:
-                state.effects.look_at(side)
-            result = function(*operands)
-            result = result if result is operands[0] else own(state, result)
-        else:
-            result = state.effects.run(function, operands)
-    state.budget.made(result)
-    return result
-
-
-def subscript(state: State, container: Any, index: Any) -> Any:
-    if isinstance(container, Buffer):
-        return container[index]
-    parts = (index.start, index.stop, index.step) if type(index) is slice else (index,)
-    if type(container) in _SEQUENCES and ATOMS.issuperset(map(type, parts)):
-        state.effects.look_at(container)
-        item = container[index]
-        if type(index) is slice:
-            state.budget.made(item)
-            return own(state, item)
-        return item
-    if isinstance(container, KernelList):
-        return subscript(state, container, _as_index(state, index))
-    return state.effects.run(operator.getitem, [container, index])
-
-
-def _as_index(state: State, index: Any) -> Any:
-    if type(index) is slice:
-        bounds = index.start, index.stop, index.step
-        return slice(*(None if bound is None else _as_index(state, bound) for bound in bounds))
-    return index if type(index) is int else state.effects.run(operator.index, [index])
-
-
-def store_item(state: State, container: Any, index: Any, value: Any) -> None:
-    if isinstance(container, KernelList):
-        index = _as_index(state, index)
-        container[index] = iterate(state, value) if type(index) is slice else value
-        check_length(len(container))
-        return
-    allowed.check_own(state, container)
-    allowed.check_holds_constants(container, [value])
-    state.effects.run(operator.setitem, [container, index, value])
-
-
-def attribute(state: State, owner: Any, name: str) -> Any:
-    """Raises AttributeError."""
-    kind, effects = type(owner), state.effects
-    if isinstance(owner, (*_KERNEL_OBJECTS, KernelList, Text)) or kind in (tuple, str, int, float):
-        return getattr(owner, name)
-    if isinstance(owner, tuple) and name in getattr(kind, "_fields", ()):
-        return getattr(owner, name)
-    member = getattr(kind, name, None)
-    if isinstance(owner, tuple) and isinstance(member, types.FunctionType | Helper):
-        state.environment.attribute(kind, name)
-        return getattr(owner, name)
-    if effects.is_made(owner) or (isinstance(owner, tuple) and at_run_time(owner)):
-        return effects.run(getattr, [owner, name])
-    read = partial(state.environment.attribute, owner, name)
-    runs_code = isinstance(member, property) or isinstance(
-        getattr(kind, "__getattr__", None), types.FunctionType
-    )
-    return effects.run(getattr, [owner, name], None, read) if runs_code else read()

@@ -4,9 +4,10 @@ from __future__ import annotations
 
 import operator
 import types
+from collections import deque
 from collections.abc import Callable, Hashable, Mapping
 from dataclasses import dataclass
-from functools import partial
+from functools import lru_cache, partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -30,6 +31,8 @@ def fingerprint(value: Any, enclosing: tuple[int, ...] = ()) -> Any:
         return kind, repr(value)
     if kind in ATOMS or isinstance(value, np.dtype):
         return kind, value
+    if isinstance(value, tuple) and not kind.__dictoffset__:
+        return kind, *[fingerprint(item, enclosing) for item in value]
     if isinstance(value, np.ndarray | np.generic):
         if value.nbytes > MAX_WATCHED_BYTES or value.dtype.hasobject:
             return _Identity(value)
@@ -37,7 +40,7 @@ def fingerprint(value: Any, enclosing: tuple[int, ...] = ()) -> Any:
     if kind.__eq__ is object.__eq__ or isinstance(value, type) or id(value) in enclosing:
         return _Identity(value)
     inside = (*enclosing, id(value))
-    if kind is tuple or kind is list:
+    if kind is list:
         return kind, *[fingerprint(item, inside) for item in value]
     parts = _parts_of(value)
     if parts is None:
@@ -47,26 +50,32 @@ def fingerprint(value: Any, enclosing: tuple[int, ...] = ()) -> Any:
 
 def _parts_of(value: Any) -> list[Any] | None:
     """All that sets an object apart from another of its class, or None if that is not known."""
-    kind = type(value)
+    kind: Any = type(value)
     if kind is types.MethodType:
         return [value.__func__, _Identity(value.__self__)]
     if kind is slice:
         return [value.start, value.stop, value.step]
     if kind is types.MappingProxyType:
         return list(value.items())
-    if package_of(kind.__module__) in ("warptypes", "typing"):
-        return list(value) if isinstance(value, tuple) else None
-    for scalar in float, int, str, bytes, bytearray:
-        if isinstance(value, scalar):
-            return [scalar.__repr__(value), getattr(value, "__dict__", None)]
+    if isinstance(value, float | int | str | bytes | bytearray):
+        scalar = next(c for c in kind.__mro__ if c.__module__ == "builtins")
+        return [scalar.__repr__(value), getattr(value, "__dict__", None)]
     if kind.__module__ in ("decimal", "array"):
         return [repr(value)]
-    is_python = hasattr(value, "__dict__") or hasattr(kind, "__slots__")
+    return list(state_reader(value)()) if _shows_its_state(kind) else None
+
+
+@lru_cache(maxsize=1024)
+def _shows_its_state(kind: type) -> bool:
+    """Whether an instance is no more than its items and attributes."""
+    if issubclass(kind, tuple):
+        return True
+    if package_of(kind.__module__) in ("warptypes", "typing"):
+        return False
     known = all(is_pure_module(c.__module__) or is_users(c.__module__, "") for c in kind.__mro__)
-    if (is_python and (known or hasattr(kind, "__dataclass_fields__"))) or hasattr(kind, "__len__"):
-        if known or not hasattr(kind, "__len__") or isinstance(value, tuple):
-            return list(state_reader(value)())
-    return None
+    is_python = bool(kind.__dictoffset__) or hasattr(kind, "__slots__")
+    is_container = issubclass(kind, dict | list | set | frozenset | deque)
+    return (known and (is_python or is_container)) or hasattr(kind, "__dataclass_fields__")
 
 
 class _Identity:

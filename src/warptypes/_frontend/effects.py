@@ -13,18 +13,15 @@ from dataclasses import dataclass
 from itertools import count
 from typing import Any
 
-import numpy as np
-
-from .._core.errors import Code, CompileError, Span
+from .._core.errors import Code, Span
 from .._lang.context import KernelContext, compile_error
 from .._lang.values import AnyValue
-from .constants import Call, Dependencies, Watch, differs, fingerprint
+from .constants import Watch, differs
 from .limits import Budget, check_length, least_length
 from .lists import KernelList
-from .objects import ATOMS, MISSING, Holder, Reach, state_reader
+from .objects import ATOMS, Holder, Reach, state_reader
+from .outside import Outside, is_data, repeatable
 
-_MAX_CHECKED_AT_ONCE = 2000  # larger inputs are checked once, at the end, and not after each call
-_ITEMS_PER_CALL = 100  # comparing this many costs about as much as repeating a small call
 _ITERATOR_ITEM_COST = 10  # in items of a list
 
 
@@ -89,14 +86,13 @@ class Effects:
         home: str,
     ) -> None:
         self._b, self.budget, self._new_list, self._home = context.builder, budget, new_list, home
+        self._context = context
         self.now = count(1).__next__
         self.loop_began = 0  # when the innermost run-time loop did
         self._made: dict[int, tuple[object, History]] = {}
         self._changes: dict[History, tuple[int, Span]] = {}  # in the order of their last change
-        self._watches: dict[int, Watch] = {}
+        self.outside = Outside(context.builder)
         self._reaches: dict[int, tuple[object, Reach]] = {}  # of objects from outside
-        self._calls: list[tuple[Call, bool]] = []  # with whether all its inputs are watched
-        self._repeatable, self._unknown = True, False
         # While Python code runs: what to do if it is handed a run-time value.
         self.on_value: Callable[[], None] | None = None
 
@@ -139,21 +135,18 @@ class Effects:
         if made := self._made.get(id(container)):
             self._use(made[1])
         elif type(container) in (list, dict, set):
-            self._watch(container, state_reader(container)).strict = True
-
-    def _watch(self, subject: object, read: Any) -> Watch:
-        if id(subject) not in self._watches:
-            self._watches[id(subject)] = Watch(subject, read, read(), self._b.span)
-        return self._watches[id(subject)]
+            self.outside.watch(container, state_reader(container)).strict = True
 
     @contextmanager
-    def running(self, on_value: Callable[[], None] | None) -> Iterator[None]:
+    def running(self, on_value: Callable[[], None] | None, users: bool = False) -> Iterator[None]:
         """Python code runs; or with None, it has called back into the kernel's text."""
-        outer, self.on_value = self.on_value, on_value
+        context = self._context
+        outer = self.on_value, context.runs_python
+        self.on_value, context.runs_python = on_value, users
         try:
             yield
         finally:
-            self.on_value = outer
+            self.on_value, context.runs_python = outer
 
     def hand_over(self, value: Any) -> Any:
         """A closure or an iterator gives this to its caller, which may be Python code."""
@@ -161,9 +154,7 @@ class Effects:
             reach = self._reach(value)
             if reach.run_time:
                 self.on_value()
-            self._unknown |= not reach.closed
-            for watch in self._inputs([reach])[1]:
-                watch.strict = True
+            self.outside.depend_on(None, self._inputs([reach])[1], reach.closed)
         return value
 
     def _reach(self, root: Any) -> Reach:
@@ -184,11 +175,11 @@ class Effects:
                     self._use(made[1])
                     own.append((made[1], read, read()))
                 else:
-                    watches.append(self._watch(subject, read))
+                    watches.append(self.outside.watch(subject, read))
             for subject in reach.opaque:
                 if made := self._made.get(id(subject)):
                     self.change(made[1])  # for all that can be seen
-                    self._repeatable = False
+                    self.outside.repeatable = False
         return own, watches
 
     def run(
@@ -215,7 +206,7 @@ class Effects:
         contents = [made.contents for made in lists]
         own, watches = self._inputs(reaches)
         span = self._b.span
-        with self.running(on_value):
+        with self.running(on_value, bool(own or watches)):
             result = invoke()
         self._b.span = span
         for made, before in zip(lists, contents, strict=True):
@@ -225,26 +216,22 @@ class Effects:
         changed = [history for history, read, state in own if differs(read(), state)]
         for history in changed:
             self.change(history)
-            self._repeatable = False
+            self.outside.repeatable = False
         closed = all(reach.closed for reach in reaches)
-        call = None
+        call, cached, outside = None, False, self.outside
         if watches or not closed:
-            call = None if inputs else _repeatable(function, args, kwargs, result, reaches)
-            small = sum(reach.size for reach in reaches) <= _MAX_CHECKED_AT_ONCE
-            cached = [watch for watch in watches if small and watch.changed()]
-            self._check_caches(cached, call, span)
-            changed += cached
-            if call and not closed and self._repeatable and _is_data(result) and not call.repeats():
-                raise _differs_each_time()
-        if changed:
-            reaches = self._after_change(roots, by_the_kernel=not self._repeatable)
+            call = None if inputs else repeatable(function, args, kwargs, result, reaches)
+            size, redo = sum(reach.size for reach in reaches), not closed and is_data(result)
+            if cached := outside.check_call(call, watches, size, redo):
+                self._reaches = {}
+        for root in (
+            roots if changed else ()
+        ):  # what such an object has come to hold is the kernel's
+            self._register(Reach([root]), ())
+        if changed or cached:
+            reaches = [Reach([root], self._home) for root in roots]
             watches = self._inputs(reaches)[1]
-        if call:
-            self._calls.append((call, closed))
-        else:
-            self._unknown |= not closed
-            for watch in watches:
-                watch.strict = True
+        outside.depend_on(call, watches, closed)
         return self._adopt(result, roots, reaches, on_value)
 
     def _fill_in(self, roots: list[Any]) -> None:
@@ -256,34 +243,16 @@ class Effects:
             done.update(map(id, lists))
             roots = [made.contents for made in lists]
 
-    def _check_caches(self, changed: list[Watch], call: Call | None, span: Span | None) -> None:
-        """The one change that code may make outside is to fill in a cache."""
-        for watch in changed:
-            now = watch.read()
-            if not _only_filled_in(watch.state, now):
-                raise _changes_outside(watch.subject, span or watch.span)
-            watch.state = now
-        if changed and call and not (call.repeats() and not any(map(Watch.changed, changed))):
-            raise _changes_outside(changed[0].subject, span)
-        self._reaches = {} if changed else self._reaches
-
-    def _after_change(self, roots: list[Any], by_the_kernel: bool) -> list[Reach]:
-        """What a changed object of the kernel's has come to hold is the kernel's too."""
-        reaches = [Reach([root], self._home) for root in roots]
-        for root in roots if by_the_kernel else ():
-            self._register(Reach([root]), ())
-        return reaches
-
     def _register(self, found: Reach, older: Sequence[Reach]) -> None:
         subjects = [subject for subject, _ in found.mutable.values()] + found.opaque
         known = {id(subject) for reach in older for subject in reach.opaque}
         may_be_older = any(reach.cached or not reach.closed for reach in older)
         for subject in subjects:
             key = id(subject)
-            if key not in self._made and key not in self._watches and key not in known:
+            if key not in self._made and key not in self.outside.watches and key not in known:
                 self.made(subject)
                 if may_be_older and key in found.mutable:
-                    self._watch(*found.mutable[key]).strict = True
+                    self.outside.watch(*found.mutable[key]).strict = True
 
     def _adopt(
         self, result: Any, roots: list[Any], older: list[Reach], on_value: Callable[[], None]
@@ -291,7 +260,7 @@ class Effects:
         """What the call has made belongs to the kernel."""
         if type(result) in ATOMS or isinstance(result, AnyValue | Holder):
             return result
-        is_new = id(result) not in self._made and id(result) not in self._watches
+        is_new = id(result) not in self._made and id(result) not in self.outside.watches
         if is_new and isinstance(result, Iterator) and not hasattr(result, "__dict__"):
             if not any(result is subject for reach in older for subject in reach.opaque):
                 return self._iterator(result, roots, older, on_value)
@@ -302,7 +271,7 @@ class Effects:
     def _own_lists(self, value: Any, done: dict[int, Any]) -> Any:
         """A new list, and the new lists inside it, become the kernel's."""
         key = id(value)
-        if type(value) is not list or key in self._made or key in self._watches:
+        if type(value) is not list or key in self._made or key in self.outside.watches:
             return value
         if key not in done:
             done[key] = value  # for one that holds itself
@@ -329,63 +298,6 @@ class Effects:
             length = min(map(least_length, roots[2:]), default=0)
         return KernelIterator(self, advance, lambda: roots, lowers, length)
 
-    def forget_call(self, function: object) -> None:
-        """The result of the call just made is dropped, so there is no need to repeat it."""
-        if self._calls and self._calls[-1][0].function is function and not self._calls[-1][1]:
-            self._calls.pop()
-
-    def finish(self, dependencies: Dependencies | None) -> None:
-        watches = list(self._watches.values())
-        changed = [w for w in watches if not self.is_made(w.subject) and w.changed()]
-        self._check_caches(changed, None, None)
-        if dependencies is None:
-            return
-        calls = [call for call, _ in self._calls]
-        repeated = [call for call, closed in self._calls if not closed]
-        dependencies.unknown = self._unknown or bool(repeated and not self._repeatable)
-        dependencies.strict = [w for w in watches if w.strict or not self._repeatable]
-        if self._repeatable:
-            inputs = [watch for watch in watches if not watch.strict]
-            size = sum(len(w.state) // (64 if type(w.state) is bytes else 1) for w in inputs)
-            if size > _MAX_CHECKED_AT_ONCE + _ITEMS_PER_CALL * len(calls):
-                inputs, repeated = [], calls
-            dependencies.inputs, dependencies.calls = inputs, calls
-            dependencies.repeated = repeated
-
-
-def _repeatable(
-    function: Any, args: Sequence[Any], kwargs: Mapping[str, Any], result: Any, reaches: list[Reach]
-) -> Call | None:
-    """The call, if a launch can make it again without the kernel."""
-    given = [arg for arg in (*args, *kwargs.values()) if isinstance(arg, KernelList)]
-    if any(reach.run_time or reach.holders for reach in reaches):
-        return None
-    if len(given) < sum(len(reach.lists) for reach in reaches) or isinstance(result, Iterator):
-        return None
-    gives = Reach([result], holders=True)
-    if gives.run_time or gives.lists or gives.holders:
-        return None
-
-    def copied(arg: Any) -> Any:
-        return list(arg) if isinstance(arg, KernelList) else arg
-
-    keywords = {name: copied(arg) for name, arg in kwargs.items()}
-    return Call(function, list(map(copied, args)), keywords, fingerprint(result))
-
-
-def _is_data(value: Any) -> bool:
-    if type(value) in (tuple, list):
-        return all(map(_is_data, value))
-    if isinstance(value, np.ndarray):
-        return type(fingerprint(value)) is tuple
-    return isinstance(value, int | float | str | np.generic)
-
-
-def _only_filled_in(then: Any, now: Any) -> bool:
-    if type(now) is bytes or len(now) < len(then):
-        return False
-    return all(a is b or a is None or a is MISSING for a, b in zip(then, now, strict=False))
-
 
 def _fix_for(history: History) -> str:
     if history.noun == "iterator":
@@ -393,25 +305,4 @@ def _fix_for(history: History) -> str:
     return (
         "keep what changes in a variable or a list of kernel values, such as `PerLane(0)`; or make "
         f"the {history.noun} inside the branch or loop that uses it"
-    )
-
-
-def _changes_outside(subject: object, span: Span | None) -> CompileError:
-    is_definition = hasattr(subject, "__name__")
-    what = f"what `{getattr(subject, '__name__', '')}` holds or names" if is_definition else ""
-    return CompileError(
-        Code.UNSUPPORTED,
-        f"this changes {what or 'a ' + type(subject).__name__} from outside the kernel, but it "
-        "runs only once, when compiling, for all threads and launches",
-        "do it before the launch, and pass the result in; to keep results, use `functools.cache`",
-        span,
-    )
-
-
-def _differs_each_time() -> CompileError:
-    return compile_error(
-        Code.UNSUPPORTED,
-        "this gives another result each time, but it runs only once, when compiling, for all "
-        "threads and launches",
-        "call it before the launch, and pass the result in as a `Uniform` or a Buffer",
     )

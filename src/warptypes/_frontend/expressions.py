@@ -17,45 +17,22 @@ from .._lang.apply import operand
 from .._lang.buffer import Buffer
 from .._lang.context import compile_error
 from .._lang.values import AnyValue, single_lane_misused
-from . import allowed, calls, refusals
+from . import allowed, calls, operators, refusals
 from .annotations import enforce
-from .bindings import Frame
 from .compatibility import NUMBERS
+from .comprehensions import generate
 from .contracts import is_contract, lower_contract
 from .effects import KernelIterator
 from .helpers import Closure
 from .limits import check_length, least_length
 from .lists import KernelList
 from .objects import ATOMS, at_run_time
+from .operators import OPERATORS
 from .output import Text, formatted
 from .paths import Paths
 from .state import State
-from .syntax import assigned_names, signature_of
+from .syntax import signature_of
 
-OPERATORS: dict[type[ast.AST], Callable[..., Any]] = {
-    ast.Add: operator.add,
-    ast.Sub: operator.sub,
-    ast.Mult: operator.mul,
-    ast.MatMult: operator.matmul,
-    ast.Div: operator.truediv,
-    ast.FloorDiv: operator.floordiv,
-    ast.Mod: operator.mod,
-    ast.Pow: operator.pow,
-    ast.LShift: operator.lshift,
-    ast.RShift: operator.rshift,
-    ast.BitAnd: operator.and_,
-    ast.BitOr: operator.or_,
-    ast.BitXor: operator.xor,
-    ast.USub: operator.neg,
-    ast.UAdd: operator.pos,
-    ast.Invert: operator.invert,
-    ast.Eq: operator.eq,
-    ast.NotEq: operator.ne,
-    ast.Lt: operator.lt,
-    ast.LtE: operator.le,
-    ast.Gt: operator.gt,
-    ast.GtE: operator.ge,
-}
 _CONVERSIONS: dict[str, Callable[[Any], str]] = {"s": str, "r": repr, "a": ascii}
 _EXHAUSTED, _ABSENT = object(), object()
 
@@ -89,7 +66,7 @@ class Expressions:
             return bool(value)
         if not isinstance(value, AnyValue):
             refusals.check_holds_a_number(value, "a condition")
-            return calls.operate(self._state, bool, [value])
+            return operators.operate(self._state, bool, [value])
         if value._owner is not None:
             raise single_lane_misused("a condition")
         return value if value.dtype == BOOL else value != 0
@@ -126,7 +103,7 @@ class Expressions:
         else:
             refusals.check_indexable(target, container, index)
             self._state.set_debug_name(ast.unparse(target), value)
-            calls.store_item(self._state, container, index, value)
+            operators.store_item(self._state, container, index, value)
 
     def items(self, node: ast.AST, value: Any, to_the_end: bool = True) -> Iterator[Any]:
         span = self._state.at(node)
@@ -184,7 +161,7 @@ class Expressions:
         owner = self.value(node.value)
         self._state.at(node)
         try:
-            return calls.attribute(self._state, owner, node.attr)
+            return operators.attribute(self._state, owner, node.attr)
         except AttributeError:
             raise refusals.no_attribute(owner, node.attr) from None
 
@@ -196,7 +173,7 @@ class Expressions:
         refusals.check_indexable(node, container, index)
         if isinstance(node.value, ast.Attribute) and node.value.attr == "shape":
             refusals.check_axis(ast.unparse(node.value.value), container, index)
-        return calls.subscript(self._state, container, index)
+        return operators.subscript(self._state, container, index)
 
     def _Slice(self, node: ast.Slice) -> Any:
         return slice(*(part and self.value(part) for part in (node.lower, node.upper, node.step)))
@@ -244,7 +221,7 @@ class Expressions:
         for side in operands:
             if not isinstance(side, Role):  # which has operators of its own
                 refusals.check_holds_a_number(side, "used in arithmetic")
-        return calls.operate(self._state, OPERATORS[type(op)], list(operands))
+        return operators.operate(self._state, OPERATORS[type(op)], list(operands))
 
     def update(self, node: ast.AugAssign, old: Any, operand: Any) -> Any:
         """`+=` and its kin, which change some objects in place."""
@@ -257,7 +234,7 @@ class Expressions:
             return old
         if not isinstance(old, tuple):
             allowed.check_own(self._state, old)
-        return calls.operate(self._state, getattr(operator, name), [old, operand])
+        return operators.operate(self._state, getattr(operator, name), [old, operand])
 
     def _UnaryOp(self, node: ast.UnaryOp) -> Any:
         if isinstance(node.op, ast.Not):
@@ -324,7 +301,7 @@ class Expressions:
                     ),
                 )
             else:
-                found = calls.operate(self._state, operator.contains, [right, left])
+                found = operators.operate(self._state, operator.contains, [right, left])
             return found if isinstance(op, ast.In) else _negation(found)
         if isinstance(op, ast.Is | ast.IsNot):
             refusals.check_has_identity(left, right)
@@ -332,7 +309,7 @@ class Expressions:
         if any(isinstance(side, (AnyValue, *NUMBERS)) for side in (left, right)):
             for side in (left, right):
                 refusals.check_holds_a_number(side, "compared with a number")
-        return calls.operate(self._state, OPERATORS[type(op)], [left, right])
+        return operators.operate(self._state, OPERATORS[type(op)], [left, right])
 
     def _IfExp(self, node: ast.IfExp) -> Any:
         test = self.test(node.test)
@@ -377,7 +354,7 @@ class Expressions:
 
     def _getattr(self, owner: Any, name: str, *default: Any) -> Any:
         try:
-            return calls.attribute(self._state, owner, name)
+            return operators.attribute(self._state, owner, name)
         except AttributeError:
             if not default:
                 raise refusals.no_attribute(owner, name) from None
@@ -390,51 +367,7 @@ class Expressions:
         return Closure(node, self._state.frame, signature_of(node.args, self.value))
 
     def _GeneratorExp(self, node: ast.GeneratorExp | ast.ListComp) -> Iterator[Any]:
-        state, outer = self._state, self._state.frame
-        targets = frozenset(assigned_names([clause.target for clause in node.generators]))
-        frame = Frame(outer.source, outer.caller, targets, outer, outer.type_vars)
-
-        def inside(evaluate: Callable[..., Any], *args: Any) -> Any:
-            with state.entering(frame):
-                return evaluate(*args)
-
-        def produce(clauses: list[ast.comprehension], source: Any) -> Iterator[Any]:
-            clause, *rest = clauses
-            sources.append(source)
-            for item in inside(self.items, clause.iter, source, False):
-                inside(self.assign, clause.target, item)
-                if all(inside(self._filter, test) for test in clause.ifs):
-                    yield from (
-                        produce(rest, inside(self.value, rest[0].iter))
-                        if rest
-                        else [inside(self.value, node.elt)]
-                    )
-
-            sources.pop()
-
-        def advance() -> Any:
-            held = len(state.operands)
-            try:
-                return next(items)
-            finally:
-                del state.operands[held:]
-
-        sources = [self.value(node.generators[0].iter)]
-        is_filtered = len(node.generators) > 1 or node.generators[0].ifs
-        length = 0 if is_filtered else least_length(sources[0])
-        items = produce(node.generators, sources[0])
-        return KernelIterator(state.effects, advance, lambda: [frame, *sources], True, length)
-
-    def _filter(self, node: ast.expr) -> bool:
-        test = self.test(node)
-        if not isinstance(test, bool):
-            raise compile_error(
-                Code.UNSUPPORTED,
-                "a comprehension's length is fixed when compiling, but this test is made at run "
-                "time",
-                "keep every item, and choose by `a if test else b`",
-            )
-        return test
+        return generate(self._state, self, node)
 
     def _ListComp(self, node: ast.ListComp) -> Any:
         items = self._GeneratorExp(node)

@@ -41,7 +41,7 @@ class Decorated:
             update_wrapper(self, self._source.function)  # type: ignore[arg-type]
 
     @cached_property
-    def _importable(self) -> types.FunctionType:
+    def _importable(self) -> Any:
         """The function, under a name by which `pickle` finds it."""
         original = self._source.function
         function = types.FunctionType(

@@ -115,7 +115,7 @@ def least_length(items: Any) -> float:
     """How many items it is sure to have left, or 0 if that is not known."""
     kind = type(items)
     if kind is range:
-        return max(0, -((items.start - items.stop) // items.step))  # type: ignore[no-any-return]
+        return max(0, -((items.start - items.stop) // items.step))
     if kind in (itertools.count, itertools.repeat):
         return operator.length_hint(items, -1) % sys.maxsize
     return getattr(items, "least_length", 0) if isinstance(items, Holder) else 0

@@ -83,7 +83,8 @@ def _meaning(code: types.CodeType) -> list[Any]:
     """The instructions, without what depends on the function's place in its file."""
     import dis
 
-    kept, places = [], {}
+    kept: list[dis.Instruction] = []
+    places = {}
     for instruction in dis.get_instructions(code):
         places[instruction.offset] = len(kept)
         if instruction.opname not in _LAYOUT_ONLY:

@@ -47,7 +47,8 @@ def lower_in(
     try:
         with as_compile_errors():
             lowering.kernel(arguments.values)
-            lowering.state.effects.finish(dependencies)
+            effects = lowering.state.effects
+            effects.outside.finish(dependencies, effects.is_made)
     finally:
         CURRENT_KERNEL.reset(token)
 

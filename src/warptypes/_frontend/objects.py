@@ -15,7 +15,7 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from functools import cached_property, lru_cache, partial
 from itertools import chain
-from typing import Any, ClassVar, TypeAlias
+from typing import Any, ClassVar, NamedTuple, TypeAlias
 
 import numpy as np
 
@@ -43,11 +43,16 @@ _DEFINITIONS = (
     np.ufunc,
 )
 CACHED_FUNCTION = type(lru_cache(abs))
+_TYPING_NAMES = "__annotations__ __orig_bases__ __parameters__ __type_params__".split()
 _HEAP_TYPE = 1 << 9
 MISSING = object()
 
 # Gives an object's present state: the objects that it refers to, or an array's bytes.
 Reader: TypeAlias = Callable[[], "list[Any] | bytes"]
+
+
+class _Empty(NamedTuple):
+    pass
 
 
 class Holder:
@@ -156,7 +161,13 @@ class Reach:
         if not is_users(module, self._home):
             self.closed &= is_pure(function)
             # A library's decorator may hold a function of the user's.
-            return cells if "<locals>" in function.__code__.co_qualname and self.closed else ()
+            is_wrapper = "<locals>" in function.__code__.co_qualname and self.closed
+            if is_wrapper and module in ("dataclasses", "reprlib"):
+                return (getattr(function, "__wrapped__", None),)
+            return cells if is_wrapper else ()
+        if function.__code__.co_filename == "<string>" and function.__name__.startswith("__"):
+            # `dataclass` wrote it, and it refers only to the defaults of fields.
+            return gc.get_referents(*cells)
         paths = globals_named(function.__code__)
         self.closed &= paths is not None
         places = {(id(n), name): (n, name) for p in paths or () for n, name in _places(function, p)}
@@ -177,18 +188,15 @@ class Reach:
             self.closed &= is_pure(kind) or kind.__module__ == "_abc"
             return ()
         members = vars(kind)
-        # Python adds these two to a class as it is used.
-        self._watch(
-            kind,
-            lambda: [
-                v for k, v in members.items() if k not in ("__slotnames__", "__annotations__")
-            ],
-        )
         code = (types.FunctionType, CACHED_FUNCTION, *_DESCRIPTORS)
-        return [
-            *kind.__bases__,
-            *(v for k, v in members.items() if isinstance(v, code) or not k[0] == k[-1] == "_"),
-        ]
+        used = [v for k, v in members.items() if isinstance(v, code) or not k[0] == k[-1] == "_"]
+        if issubclass(kind, tuple):  # a NamedTuple is only its fields, unless it has more members
+            generated = _generated_names(kind)
+            used = [v for k, v in members.items() if k not in generated]
+            used = [v for v in used if not isinstance(v, types.GetSetDescriptorType)]
+        if used or not issubclass(kind, tuple):
+            self._watch(kind, partial(list, members.values()))
+        return [*kind.__bases__, *used]
 
     def _instance(self, item: Any) -> Iterable[Any]:
         kind: Any = type(item)
@@ -198,7 +206,7 @@ class Reach:
                 return ()
             self.run_time |= not callable(item)  # a Buffer, a scope or a range
             return [v for v in _fields(item) if isinstance(v, AnyValue | Var | tuple)]
-        if package_of(module) in ("typing", "typing_extensions", "abc"):
+        if package_of(module) in ("typing", "typing_extensions", "abc", "dataclasses"):
             return ()
         if kind is types.CellType:
             return self._watch(item, partial(gc.get_referents, item))
@@ -233,6 +241,13 @@ class Reach:
             return list(item.flat) if item.dtype.hasobject else ()
         self._watch(item, lambda: item.tobytes() + repr((item.shape, item.dtype.str)).encode())
         return (item.base,) if isinstance(item.base, np.ndarray) else ()
+
+
+def _generated_names(kind: type) -> set[str]:
+    """The members that `namedtuple` and `NamedTuple` give a class."""
+    if "_fields" not in vars(kind):
+        return {"__module__", "__doc__", "__slots__", "__firstlineno__", "__static_attributes__"}
+    return {*kind._fields, *vars(_Empty), *_TYPING_NAMES}  # type: ignore[attr-defined]
 
 
 def _places(
@@ -279,12 +294,15 @@ def _fields(item: object) -> list[Any]:
 
 def state_reader(item: Any) -> Reader:
     """For a container or an instance of a Python class. It runs none of the object's own code."""
-    kind = type(item)
+    kind: Any = type(item)
     if kind in _CONTAINERS:
         return partial(list, item)
     if kind is dict:
         return lambda: list(chain.from_iterable(item.items()))
     base: Any = next((c for c in kind.__mro__ if c in (dict, *_CONTAINERS)), None)
+
+    if base is None and kind.__dictoffset__ and not _slots(kind):
+        return lambda: [type(item), *chain.from_iterable(item.__dict__.items())]
 
     def read() -> list[Any]:
         state = [type(item), *_fields(item)]

@@ -78,7 +78,7 @@ class Statements:
         if isinstance(expression, ast.Call):
             function = self._expressions.value(expression.func)
             value = self._expressions.call(expression, function)
-            state.effects.forget_call(function)
+            state.effects.outside.forget_call(function)
             dropped = isinstance(value, GroupContext | Range) or (
                 at_run_time(value) and not calls.has_effect(function)
             )
