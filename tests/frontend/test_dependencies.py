@@ -159,6 +159,7 @@ def test_constants_that_are_equal_in_python_but_compile_differently():
         ("def f():\n    global N\n    N += 1\n    return N", "f()", "from outside the kernel"),
         ("def f():\n    settings.n += 1\n    return 1", "f()", "from outside the kernel"),
         ("M = {}\ndef f():\n    M[len(M)] = 0\n    return len(M)", "f()", "from outside"),
+        ("M = {}\nf = lambda v: M.setdefault(0, v)", "f(warp.lane)", "from outside"),
         ("T = collections.deque([1])", "T.popleft()", "only its own lists"),
         ("T = iter([1])", "sum(T)", "use it up"),
         ("T = itertools.count()\ndef f():\n    return next(T)", "f()", "another result each time"),

@@ -52,7 +52,7 @@ class Outside:
         """The one change that code may make outside is to fill in a cache."""
         for watch in changed:
             now = watch.read()
-            if not _only_filled_in(watch.state, now):
+            if not _only_filled_in(watch.state, now) or Reach(now).variables:
                 raise _changes_outside(watch.subject, span or watch.span)
             watch.state = now
         if changed and call and not (call.repeats() and not any(map(Watch.changed, changed))):

@@ -112,7 +112,8 @@ class State:
             if isinstance(payload, Var) and not payload.name:
                 payload.name = name
             if self._traced:
-                self.b.note("observe", operand(payload), name=name, owner=value._owner)
+                owner: Any = value._owner  # None for a value in every lane
+                self.b.note("observe", operand(payload), name=name, owner=owner)
         elif isinstance(value, Buffer) and value._array.name in ("shared", "local", "table"):
             value._array.name = name
 
