@@ -99,7 +99,7 @@ UNSUPPORTED = [
         "    t = A(t[0])  # !",
         "length or type",
     ),
-    ("v = {0: 1}[i]  # !", "index a Buffer"),
+    ("v = {0: 1}[i]  # !", "wt.table"),
     ("k(warp)  # !", "only a launch"),
     ("import random\n---\nv = random.random()  # !", "hash the thread's id"),
     ("A = np.ones(1)\n---\na = A\na += 1  # !", "its own lists"),
