@@ -5,8 +5,9 @@ strict: true
 use_directory_urls: false
 hooks: [docs/site/hooks.py]
 exclude_docs: |
-  site/
+  site/*.py
   __pycache__/
+extra_css: [site/wide.css]
 watch: [README.md, examples, src]
 
 validation:
@@ -62,6 +63,7 @@ nav:
       - from-cuda.md
   - Write:
       - language.md
+      - python.md
       - numbers.md
       - memory.md
       - collectives.md

@@ -25,9 +25,26 @@ API_PAGES = {
     "Element types": "Scalar Number Integer Float bool_ i8 i16 i32 i64 u8 u16 u32 u64 "
     "f16 bf16 f32 f64 f8e4m3 f8e5m2",
     "Checks and reports": "check simulate Report Totals AccessStats LineStats Fault compare "
-    "Comparison trace Trace prove Proof require assume",
+    "Comparison trace Trace Figure prove Proof require assume",
     "Errors": "WarpError CompileError KernelFault LaunchError",
 }
+
+# The fields of these classes have no docstrings, as a page of the manual describes them.
+DESCRIBED_IN = {
+    "warptypes.Report": "costs.md#fields",
+    "warptypes.Totals": "costs.md#fields",
+    "warptypes.AccessStats": "costs.md#fields",
+    "warptypes.LineStats": "costs.md#fields",
+    "warptypes.Resources": "gpu.md#tuning",
+    "warptypes.routines.Routine": "routines.md#the-registry",
+}
+
+
+def api_entry(name):
+    link = DESCRIBED_IN.get(name)
+    return f"::: {name}\n\n" + (
+        f"[The manual](../{link}) describes the fields.\n\n" if link else ""
+    )
 
 
 def api_pages():
@@ -88,7 +105,7 @@ def on_config(config):
 
 def on_files(files, config):
     for title, names in api_pages().items():
-        content = f"# {title}\n\n" + "".join(f"::: {name}\n\n" for name in names)
+        content = f"# {title}\n\n" + "".join(map(api_entry, names))
         files.append(File.generated(config, api_uri(title), content=content))
 
     waiting, seen = [ROOT / "README.md", *ROOT.glob("docs/*.md")], set()

@@ -106,7 +106,7 @@ class GroupContext:
         if CURRENT_KERNEL.get():
             raise compile_error(
                 Code.UNSUPPORTED,
-                "plain Python code opens a group",
+                "a function that runs at compile time opens a group",
                 "put `@wt.device` on the function that does it",
             )
         with ExitStack() as stack:
