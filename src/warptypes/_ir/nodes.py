@@ -74,6 +74,7 @@ class Attrs(TypedDict, total=False):
     count: int  # the elements that `copy_async` moves
     axis: int | None  # of an extent, stride or block id. An extent's None is the whole size
     order: str  # of an atomic
+    unread: bool  # only a trap reads this atomic's old value
     dtype: DType  # an atomic through `Buffer.view` treats the element as this type
     owner: int  # the one lane that does the access, or that holds the value
     asynchronous: bool  # half of a `copy_async`, which is under way until a `wait_copies`

@@ -15,7 +15,7 @@ from .residency import Residency
 from .schedule import Schedule, commutes
 from .storage import Storage
 from .traits import Traits
-from .traps import unread_atomic
+from .traps import cannot_overflow
 
 
 class Memory:
@@ -134,11 +134,13 @@ class Memory:
 
     def atomic(self, op: Op, args: list[Values], mask: Mask) -> list[Values]:
         storage, rank, row = self.storages[op.array], op.array.rank, OPS[op.name]
-        if "op" in op.attrs and (twin := unread_atomic(op, storage.data, args[-1], mask)):
-            return [*self.atomic(twin, args, mask), np.zeros((1, 1, 1), args[-1].dtype)]
+        zeros = [np.zeros((1, 1, 1), result.dtype) for result in op.results]
+        blind = not op.results or (
+            "unread" in op.attrs and cannot_overflow(op, storage.data, args[-1], mask)
+        )
         start, valid = self._locate(op, storage, args[:rank], mask, 1)
         if valid is None:
-            return [np.zeros((1, 1, 1), result.dtype) for result in op.results]
+            return zeros
         elements, threads = storage.pick(start, valid), valid.threads
         operands = [valid.pick(operand) for operand in args[rank:]]
         reads = row.reads and (bool(op.results) or op.name != "atomic_exchange")
@@ -147,7 +149,7 @@ class Memory:
         records = self._clocks.record(op, threads) if is_event else threads
         if reads:  # ahead of its own acquire, which garbage would not give
             self.detector.check_set_before(op, storage, elements, threads)
-        old, wrote = self._perform_in_any_order(op, storage, elements, threads, operands)
+        old, wrote = self._perform_in_any_order(op, storage, elements, threads, operands, blind)
         if storage.shadow:
             for use, part in ((Use.ATOMIC_WRITE, wrote), (Use.ATOMIC_READ, ~wrote)):
                 self.detector.track(
@@ -163,27 +165,39 @@ class Memory:
             self.detector.note_atomic_stores(storage, elements, records)
         if row.writes:
             storage.mark_set(elements)
-        return [valid.place(old)] if op.results else []
+        return zeros if blind else [valid.place(old)]
 
     def _perform_in_any_order(
-        self, op: Op, storage: Storage, elements: Values, threads: Values, operands: list[Values]
+        self,
+        op: Op,
+        storage: Storage,
+        elements: Values,
+        threads: Values,
+        operands: list[Values],
+        blind: bool,
     ) -> tuple[Values, Values]:
         if not self._schedule or len(threads) == 1 or op.name == "atomic_load" or commutes(op):
-            return self._perform(op, storage, elements, threads, operands)
+            return self._perform(op, storage, elements, threads, operands, blind)
         order = self._schedule.permutation(len(threads))
         shuffled = [operand[order] for operand in operands]
-        old, wrote = self._perform(op, storage, elements[order], threads[order], shuffled)
+        old, wrote = self._perform(op, storage, elements[order], threads[order], shuffled, blind)
         return atomics.unsort(old, order), atomics.unsort(wrote, order)
 
     def _perform(
-        self, op: Op, storage: Storage, elements: Values, threads: Values, operands: list[Values]
+        self,
+        op: Op,
+        storage: Storage,
+        elements: Values,
+        threads: Values,
+        operands: list[Values],
+        blind: bool,
     ) -> tuple[Values, Values]:
-        """The old values, if they are wanted, and which threads wrote."""
+        """The old values, unless it is `blind`, and which threads wrote."""
         name, order = op.name.removeprefix("atomic_"), op.attrs["order"]
         handoffs, published = self._handoffs, storage.published
         wrote, old, found = np.full(len(threads), name != "load"), elements, None
         stored, dtype = op.array.dtype, op.attrs.get("dtype", op.array.dtype)
-        unqueued = published is None and dtype == stored and (len(threads) == 1 or not op.results)
+        unqueued = published is None and dtype == stored and (len(threads) == 1 or blind)
         if name == "load":
             old = storage.read(elements).view(dtype)
             found = None if published is None else published[elements]
@@ -192,7 +206,7 @@ class Memory:
             if handoffs and published is not None:
                 published[elements] = handoffs.release(threads) if order in RELEASING else 0
         elif unqueued and (ufunc := atomics.blind_update(name, operands[0])):
-            old = storage.read(elements) if op.results else old
+            old = old if blind else storage.read(elements)
             storage.write(elements, operands[0], ufunc)
         else:
             queues = atomics.Queues(elements)

@@ -32,7 +32,7 @@ def commutes(op: Op) -> bool:
     """Whether no order of this atomic's threads can be told from another."""
     return (
         op.name in _COMMUTING
-        and not op.attrs.get("op", op).results  # a trap may read old values that the user does not
+        and (not op.results or "unread" in op.attrs)
         and op.attrs["order"] == "relaxed"
         and is_integer(op.attrs.get("dtype", op.array.dtype))
     )

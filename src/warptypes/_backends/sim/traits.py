@@ -52,7 +52,8 @@ class Traits:
             op.array
             for op in accesses
             if OPS[op.name].atomic
-            and op.attrs.get("op", op).results
+            and op.results
+            and "unread" not in op.attrs
             and any(self.recorded.values())
         }
 
