@@ -223,7 +223,13 @@ class PerLane(AnyPerLane[T]):
 
     @user_facing
     def assume_uniform(self) -> Uniform[T]:
-        """Promise that the whole warp has one value. The simulator and eager mode check it."""
+        """Promise that the whole warp has one value. The simulator and eager mode check it.
+
+        All lanes of the warp must call it together, and all get the result.
+
+        >>> PerLane([7, 7, 7, 7]).assume_uniform()
+        Uniform[i32](7)
+        """
         shared = lanewise.collective(
             "assume_uniform", WARP, None, [self._payload], "`assume_uniform`"
         )
@@ -332,7 +338,13 @@ class SingleLane(AnyValue[T], Generic[T, L]):
 
     @user_facing
     def broadcast(self) -> Uniform[T]:
-        """Hand the value to every lane. The whole warp must call this."""
+        """Hand the value to every lane.
+
+        All lanes of the warp must call it together, and all get the result.
+
+        >>> Warp(4).reduce_sum(PerLane([3, 1, 4, 1])).broadcast()
+        Uniform[i32](9)
+        """
         what = "`.broadcast()` of a SingleLane"
         if CURRENT_KERNEL.get() is None:
             lanewise.require_flow(WARP, what)
