@@ -33,6 +33,8 @@ def followed(text, message):
     lines, advice = text.splitlines(), message.split("fix:")[1]
     for n, order in re.findall(r'at line (\d+) `(order="\w+")`', advice):
         lines[int(n) - 1] = re.sub(r'order="\w+"', order, lines[int(n) - 1])
+    for n, pending in re.findall(r"at line (\d+) `(pending=\d+)`", advice):
+        lines[int(n) - 1] = re.sub(r"pending=\d+", pending, lines[int(n) - 1])
     calls = re.findall(r"call `([^`]+)` before line (\d+)(?:, and then `([^`]+)`)?", advice)
     for call, n, then in reversed(calls):
         indent = re.match(" *", lines[int(n) - 1])[0]
@@ -81,6 +83,19 @@ u.copy_async(t, x, i, 1)
 warp.commit_copies()
 {wait}
 out[i] = s[127 - t]"""
+
+
+def pipeline(wait):
+    return f"""
+u = warp.block.shared(i32, (4, 128))
+for k in range(2):
+    u.copy_async((k, t), x, i, 1)
+    warp.commit_copies()
+for k in wt.range(2):
+    {wait}
+    u.copy_async((k + 2, t), x, i, 1)
+    warp.commit_copies()
+    out[i] += u[k, t]"""
 
 
 def whole(values):
@@ -185,6 +200,12 @@ out[i] = mirror(warp, s, v)""",
         copy("warp.wait_copies(pending=2); warp.block.sync()"),
         "still under way",
         whole(X[:, ::-1]),
+    ),
+    "a pipeline with no wait": (pipeline("pass"), r"pending=2\)` before line 14", whole(2 * X)),
+    "a pipeline that waits for too few": (
+        pipeline("warp.wait_copies(pending=2)"),
+        "at line 11 `pending=1`",
+        whole(2 * X),
     ),
     "a copy with no sync": (
         copy("warp.wait_copies(pending=1)"),

@@ -11,7 +11,7 @@ from ..._ir.operations import OPS
 from .clocks import Clocks
 from .links import BLOCK, NONE, WARP, Handoff, Links
 from .placement import Place, Text
-from .races import Race, Use
+from .races import Race, UnderWay, Use
 from .traits import Traits
 
 _SYNCS = {WARP: "`warp.sync()`", BLOCK: "`warp.block.sync()`"}
@@ -49,15 +49,15 @@ class Adviser:
             first.thread // size != second.thread // size
             for size in (chunk.width, chunk.block_threads)
         )
-        key = first.op, second.op, scope, race.closed is None
+        key = first.op, second.op, scope, race.copy is None
         if key not in self._known:  # a run that goes on past faults asks again and again
             self._known[key] = self._advise(first, second, race, scope)
         return self._known[key]
 
     def _advise(self, first: Party, second: Party, race: Race, scope: int) -> Advice:
         loop = self._earlier_iteration(first.op, second.op, race.record) if scope <= BLOCK else None
-        if race.closed is not None and scope <= BLOCK:
-            return self._wait_for_copy(first, second, race.closed, scope, loop)
+        if race.copy and scope <= BLOCK:
+            return self._wait_for_copy(first, second, race.copy, scope, loop)
         if fix := self._atomic_instead(first.op, second.op):
             return Advice(fix)
         if handoff := self._handoff(first, second, race, scope):
@@ -91,16 +91,27 @@ class Adviser:
         return loop if runs > 1 and clocks.in_order else None
 
     def _wait_for_copy(
-        self, copy: Party, second: Party, closed: int, scope: int, loop: Region | None
+        self, copy: Party, second: Party, state: UnderWay, scope: int, loop: Region | None
     ) -> Advice:
-        line = self._text.place(copy.op, second.op, loop).before.lineno
+        text, pending = self._text, max(0, state.closed - 1)
+        if state.wait and state.closed:
+            fix = (
+                f"the copy is still under way: give {_the(state.wait)} `pending={pending}`, the "
+                "number of batches closed after this copy's. If there should be more, as at either "
+                "end of a pipeline, call `commit_copies()` even where there is nothing to copy"
+            )
+            return Advice(fix, bool(loop))
+        place = text.place(copy.op, second.op, loop)
+        if state.wait or any(op.name == "commit_copies" for op in text.inside(place.statement)):
+            # `pending` was counted at that line, and would be another number before the commits.
+            place = text.place(state.wait or second.op, state.wait or second.op)
         fix = (
-            f"the copy is still under way: call `warp.wait_copies(pending={max(0, closed - 1)})` "
-            f"before line {line}"
+            f"the copy is still under way: call `warp.wait_copies(pending={pending})` "
+            f"before line {place.before.lineno}"
         )
-        if copy.thread != second.thread:
+        if copy.thread != second.thread and not state.wait:
             fix += f", and then {_SYNCS[scope]}, as a thread waits only for its own copies"
-        if not closed:
+        if not state.closed:
             fix += (
                 ". Its batch is still open; with any other `pending`, `commit_copies()` comes first"
             )

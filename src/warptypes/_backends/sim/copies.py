@@ -13,7 +13,7 @@ import numpy as np
 
 from ..._ir.nodes import Op
 from .chunk import Chunk, Mask, Values
-from .races import Access, Race, Use
+from .races import Access, Race, UnderWay, Use
 from .storage import Storage
 from .tables import Table
 
@@ -25,6 +25,7 @@ class Transfer(NamedTuple):
     storage: Storage
     use: Use
     length: int
+    earlier_waits: int  # how many the chunk had run before it
     starts: Values
     threads: Values
     records: Values
@@ -50,6 +51,8 @@ class Copies:
         self._closed = np.zeros(chunk.size, np.int64)  # how many batches each thread has closed
         self._transfers: list[Transfer] = []
         self._busy: dict[tuple[Storage, Use], Table] = {}  # how many transfers use each element
+        self._waits = 0
+        self._last_wait: tuple[Op, Mask, Values] | None = None  # with `_closed` as it was there
 
     def _count(self, transfer: Transfer, change: int) -> None:
         key = transfer.storage, transfer.use
@@ -66,7 +69,7 @@ class Copies:
         """`first` is the access to each thread's first element. Gives a race within the step."""
         use, starts, threads, records = first
         transfer = Transfer(
-            op, storage, use, length, starts, threads, records, self._closed[threads]
+            op, storage, use, length, self._waits, starts, threads, records, self._closed[threads]
         )
         self._transfers.append(transfer)
         self._count(transfer, 1)
@@ -81,8 +84,16 @@ class Copies:
             busy = self._busy.get((storage, use))
             if busy is not None and len(at := busy.take(access.elements).nonzero()[0]):
                 transfer, place = self._transfer_at(storage, use, access.elements[at[0]])
-                closed = int(self._closed[transfer.threads[place]] - transfer.batches[place])
-                yield Race(int(at[0]), int(transfer.records[place]), use, len(at), closed)
+                copy = self._under_way(transfer, place)
+                yield Race(int(at[0]), int(transfer.records[place]), use, len(at), copy)
+
+    def _under_way(self, transfer: Transfer, place: int) -> UnderWay:
+        thread, batch = transfer.threads[place], transfer.batches[place]
+        if self._last_wait and transfer.earlier_waits < self._waits:
+            wait, mask, closed = self._last_wait
+            if thread in mask.threads:
+                return UnderWay(int(closed[thread] - batch), wait)
+        return UnderWay(int(self._closed[thread] - batch))
 
     def _transfer_at(self, storage: Storage, use: Use, element: int) -> tuple[Transfer, int]:
         """The newest that covers the element, as it is the last to be waited for."""
@@ -96,8 +107,11 @@ class Copies:
     def commit(self, mask: Mask) -> None:
         self._closed[mask.threads] += 1
 
-    def wait(self, mask: Mask, pending: int) -> list[Transfer]:
+    def wait(self, op: Op, mask: Mask) -> list[Transfer]:
         """Gives the transfers that end here."""
+        pending = op.attrs["pending"]
+        self._waits += 1
+        self._last_wait = op, mask, self._closed.copy()
         if pending == 0:
             self.commit(mask)
         limits = np.zeros_like(self._closed)

@@ -120,7 +120,7 @@ class Detector:
             self._copies.commit(mask)
 
     def wait_copies(self, op: Op, args: list[Values], mask: Mask) -> None:
-        for ended in self._copies.wait(mask, op.attrs["pending"]) if self._copies else ():
+        for ended in self._copies.wait(op, mask) if self._copies else ():
             assert ended.storage.shadow
             records = self.clocks.record(ended.op, ended.threads, wait=op)
             threads, records = (x.repeat(ended.length) for x in (ended.threads, records))

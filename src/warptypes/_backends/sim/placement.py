@@ -18,6 +18,7 @@ class Place(NamedTuple):
     """Just before a line that both of two accesses' threads pass on the way to the second."""
 
     before: Span
+    statement: Statement  # that starts there, and holds the second access
     same_line: bool  # the first access is on that line too
     looped_back: bool  # the first access is on a later line, as it is in an unrolled loop
     branches: list[If]  # that enclose the place, outermost first
@@ -35,6 +36,9 @@ class Text:
     def between(self, first: Statement, second: Statement) -> list[Op]:
         part = self._statements[self.position[first] + 1 : self.position[second]]
         return [statement for statement in part if isinstance(statement, Op)]
+
+    def inside(self, statement: Statement) -> list[Op]:
+        return [inner for inner in walk([statement]) if isinstance(inner, Op)]
 
     def _common(self, first: Statement, second: Statement) -> list[Statement]:
         paths = (self._dependences.ancestors(s)[:-1] for s in (first, second))
@@ -60,4 +64,4 @@ class Text:
             depth += 1
         earlier, later = ours[depth].lineno, theirs[depth].lineno
         branches = [s for s in common if isinstance(s, If)]
-        return Place(theirs[depth], earlier == later, earlier > later, branches, sides_of)
+        return Place(theirs[depth], tops[1], earlier == later, earlier > later, branches, sides_of)

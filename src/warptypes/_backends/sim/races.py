@@ -66,13 +66,19 @@ class Access(NamedTuple):
     records: Values
 
 
+class UnderWay(NamedTuple):
+    """An asynchronous copy, at some point before its end."""
+
+    closed: int  # the batches closed since it started, with its own
+    wait: Op | None = None  # the point, if it is a wait that left the copy out
+
+
 class Race(NamedTuple):
     position: int  # in the access
     record: int  # of the earlier access
     use: Use  # of the earlier access
     threads: int  # how many have such a race
-    # If the earlier access is a copy that is under way: the batches closed since it started.
-    closed: int | None = None
+    copy: UnderWay | None = None  # if the earlier access is a copy that has not ended
     distance: int = 0  # 1 for threads of different warps, 2 for those of different blocks
     # The earlier record and the later thread of the race that is farthest from a block's first
     # thread. As that thread usually hands data over, this one shows which sync a handoff lacks.
