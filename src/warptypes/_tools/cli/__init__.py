@@ -9,7 +9,7 @@ from importlib import import_module, metadata
 
 from ..._core.errors import WarpError
 
-_COMMANDS = ("check", "cuda", "selftest")
+_COMMANDS = ("check", "course", "cuda", "grade", "selftest")
 
 
 def main(argv: Sequence[str] | None = None) -> int:
