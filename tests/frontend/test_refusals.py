@@ -144,7 +144,7 @@ REFUSED = [
         "without brackets",
         marks=pytest.mark.filterwarnings("ignore::SyntaxWarning"),
     ),
-    ("warp-type", "v = warp.sum()  # !", "missing 1 required"),
+    ("warp-type", "v = warp.sum()  # !", "`.sum(x)`"),
     ("warp-type", "v = warp.index == LaneId(0)  # !", "with a WarpId"),
     ("warp-type", "if warp.any:  # !\n    pass", "call it"),
     ("warp-type", "v = i\nif i > 0:\n    v = i.astype(f32)  # !\nout[i] = v > 0", "i32"),
