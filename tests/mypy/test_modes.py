@@ -63,6 +63,15 @@ def test_the_cache_sees_a_change_to_a_body_or_a_constant(project):
     assert errors(project) == {(15, "launch"), (9, "warp-range")}
 
 
+def test_a_project_that_has_moved_reads_its_own_files(project, tmp_path_factory):
+    assert errors(project) == EXPECTED
+    moved = project.rename(tmp_path_factory.mktemp("moved") / "project")
+    (moved / "moded.py").write_text(
+        KERNELS.replace("> 0:\n        warp.sync()\n", "> warp.lane:\n        warp.sync()\n")
+    )
+    assert errors(moved) == MORE
+
+
 def test_an_editors_buffer_counts_and_not_the_file(project):
     (project / "buffer.py").write_text("\n" + KERNELS)
     (project / "other.py").write_text(VARYING_HELPERS)
@@ -80,18 +89,42 @@ def test_with_parallel_workers(project):
     assert errors(project, "-n", "2") == EXPECTED
 
 
+OTHER_FORMS = """\
+import warptypes as wt
+from helpers import step
+
+def make() -> None:
+    @wt.kernel
+    def nested(warp: wt.Warp, n: wt.Uniform[wt.i32]) -> None:
+        if step(warp, n) > 0:
+            warp.sync()  # expect: warp-divergent
+
+def undecorated(warp: wt.Warp, n: wt.Uniform[wt.i32]) -> None:
+    if step(warp, n) > 0:
+        warp.sync()  # expect: warp-divergent
+
+by_a_call = wt.kernel(undecorated)
+"""
+
+
 def test_under_the_daemon(project):
     def check():
-        return errors(project, "run", "--timeout", "120", "--", tool="mypy.dmypy")
+        command = "run", "--timeout", "120", "--", "moded.py", "forms.py"
+        messages = checkers.run(project, *command, tool="mypy.dmypy")
+        return [checkers.errors_in(messages, name) for name in ("moded.py", "forms.py")]
 
+    (project / "forms.py").write_text(OTHER_FORMS)
+    sound, split = [EXPECTED, set()], [MORE, set(marks(OTHER_FORMS).items())]
     try:
-        assert check() == EXPECTED
-        (project / "helpers.py").write_text(VARYING_HELPERS + "\n")
-        assert check() == MORE
+        assert check() == sound
+        (project / "helpers.py").write_text(VARYING_HELPERS)
+        assert check() == split
+        (project / "settings.py").write_text("VARIES = 1\n")  # of another type, too
+        assert check() == sound
+        (project / "helpers.py").write_text(HELPERS)
+        assert check() == split
         (project / "moded.py").write_text(KERNELS.replace("best > 0", "x.size > 0"))
-        assert check() == MORE - {(9, "warp-divergent")}
-        (project / "settings.py").write_text("VARIES = True\n")
-        assert check() == EXPECTED - {(9, "warp-divergent")}
+        assert check()[0] == MORE - {(9, "warp-divergent")}
     finally:
         checkers.run(project, "stop", tool="mypy.dmypy")
 

@@ -1,11 +1,15 @@
-"""The plain types hold under basedpyright, which has no plugin."""
+"""The types alone hold under basedpyright, which has no plugin."""
 
 import json
+import re
 import subprocess
 import sys
 
 import pytest
 from corpus import marks
+from support.language_server import hovers
+
+import warptypes as wt
 
 pytest.importorskip("basedpyright")
 
@@ -44,6 +48,7 @@ def sound(warp: Warp, x: Buffer[f32], n: Buffer[i32], by: Uniform[f32]) -> None:
     assert_type(warp.reduce_sum(v) * by, SingleLane[f32, Literal[0]])
     assert_type(n.atomic_add(0, SingleLane(i, 3)).broadcast(), Uniform[i32])
     assert_type(strided_sum(x, i, warp.grid.threads), PerLane[f32])
+    x[min(i, 7)] = max(v, 0.0) + min(by, v)
     x[0] = warp.reduce(v, lambda a, b: a + b)
     with warp.only(v > 0) as g:
         x[i] = g.max(v)
@@ -78,3 +83,17 @@ def test_errors_on_the_marked_lines_alone(tmp_path):
         if found["severity"] == "error"
     }
     assert set(errors) == set(marks(TEXT)), errors
+
+
+def test_hovers_show_a_description_and_no_private_alias(tmp_path):
+    owners = {"warp": wt.Warp, "block": wt.Block, "x": wt.Buffer, "v": wt.PerLane}
+    names = [f"wt.{name}" for name in wt.__all__]
+    names += [f"{o}.{name}" for o, kind in owners.items() for name in dir(kind) if name[0] != "_"]
+    parameters = ", ".join(f"{owner}: wt.{kind.__name__}" for owner, kind in owners.items())
+    lines = ["import warptypes as wt", f"def f({parameters}):", *(f"    {n}" for n in names)]
+    (tmp_path / "names.py").write_text("\n".join(lines))
+    places = [(n, len(line) - 1) for n, line in enumerate(lines)][2:]
+    shown = dict(zip(names, hovers(tmp_path / "names.py", places), strict=True))
+    assert [name for name, text in shown.items() if not re.search(r"\n\n(?!def )\S", text)] == []
+    # A TypeVar is shown with an @, and NumPy spells a size as _32Bit.
+    assert [name for name, text in shown.items() if re.search(r"\b_[A-Z]\w*\b(?!@)", text)] == []

@@ -18,7 +18,6 @@ from typing import TypedDict
 from mypy import nodes
 from mypy.checker import TypeChecker
 from mypy.options import Options
-from mypy.types import AnyType, TypeOfAny
 
 from .._check.static.scopes import File
 from ._project import MypyProject
@@ -44,6 +43,15 @@ def _code_digest(folder: Path) -> str:
     return digest("".join(path.read_text("utf-8") for path in sorted(folder.rglob("*.py"))))
 
 
+def _portable(path: str) -> str:
+    """So that a project that is copied with its cache looks at its own files."""
+    return (
+        os.path.relpath(path)
+        if Path(path).resolve().is_relative_to(Path.cwd())
+        else os.path.abspath(path)
+    )
+
+
 def _marker(text: str) -> str:
     return f"__warptypes_{digest(text)}"
 
@@ -67,13 +75,14 @@ class Dependencies:
 
     def parsed(self, tree: nodes.MypyFile) -> None:
         """The daemon tracks names, so each module gets one that changes with its text."""
-        if self._serves_daemon and not tree.is_stub and hasattr(tree, "names"):
-            variable = nodes.Var(_marker(self._project.text(tree.path)))
-            variable._fullname = f"{tree.fullname}.{variable.name}"
-            variable.type = AnyType(TypeOfAny.special_form)
-            tree.names[variable.name] = nodes.SymbolTableNode(
-                nodes.GDEF, variable, module_public=False, module_hidden=True
-            )
+        if self._serves_daemon and not tree.is_stub and tree.defs:
+            name = nodes.NameExpr(_marker(self._project.text(tree.path)))
+            # A statement, as the daemon may rebuild the module's names from its statements.
+            statement = nodes.AssignmentStmt([name], nodes.IntExpr(0))
+            for node in (statement, name, statement.rvalue):
+                node.set_line(1)
+            if getattr(getattr(tree.defs[0], "lvalues", [None])[0], "name", "") != name.name:
+                tree.defs.insert(0, statement)
 
     def record(
         self, checker: TypeChecker, function: nodes.FuncDef, files: Mapping[str, File | None]
@@ -81,12 +90,12 @@ class Dependencies:
         """The check of `function` read these files."""
         module, read = checker.tree.fullname, [file for file in files.values() if file]
         if self._serves_daemon:
-            target = checker.scope.top_level_function() or function
             markers = {f"{file.module}.{_marker(''.join(file.lines))}" for file in read}
-            checker.tree.alias_deps[target.fullname] |= markers
+            for target in (checker.tscope.current_target(), function.fullname):
+                checker.tree.alias_deps[target] |= markers
         if not self._is_daemon:
             record, others = self._current(module), (f for f in read if f.module != module)
-            digests = {os.path.abspath(file.path): digest("".join(file.lines)) for file in others}
+            digests = {_portable(file.path): digest("".join(file.lines)) for file in others}
             digests[_COMPILER] = self._digest_at(_COMPILER)
             if not digests.items() <= record["digests"].items():
                 record["digests"] |= digests

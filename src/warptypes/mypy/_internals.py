@@ -20,7 +20,7 @@ _OLDEST = (1, 18)
 _NEEDED = {
     TypeChecker: (
         "accept binder check_func_item current_node_deferred deferred_nodes lookup_type_or_none "
-        "msg scope tree"
+        "msg scope tree tscope"
     ),
     Errors: "_watchers error_info_map file ignored_files",
     ErrorInfo: "code line message severity",

@@ -54,7 +54,10 @@ class WarpPlugin(plugin.Plugin):
         self._module: ModuleCheck | None = None
 
     def report_config_data(self, ctx: plugin.ReportConfigContext) -> str | None:
-        return None if ctx.path.endswith(".pyi") else self._dependencies.stamp(ctx.id)
+        if ctx.path.endswith(".pyi"):
+            return None
+        # A cached module keeps the path that it was parsed at, and its text is read from there.
+        return f"{self._dependencies.stamp(ctx.id)} {ctx.path}"
 
     def get_additional_deps(self, file: nodes.MypyFile) -> list[tuple[int, str, int]]:
         self._dependencies.parsed(file)
@@ -146,15 +149,16 @@ class WarpPlugin(plugin.Plugin):
             if given:
                 cause = f"warptypes could not check this, as `wt.{kind}` is not given a `def`"
                 messages.fail(checker, Code.UNCHECKED, ctx.context, cause)
-        elif not function.is_decorated or _is_skipped(checker, function):
+        elif _is_skipped(checker, function):
             self._analyse(checker, function, kind, ctx.context)
         elif _needs_sentinel(function):
             internals.add_sentinel(function, kind)
             if internals.body_is_checked(checker, function):
-                if _widened(checker, function):
-                    checker.check_func_item(function, name=function.name)  # gets to the sentinel
-                else:
-                    self._analyse(checker, function, kind, function)
+                with checker.tscope.function_scope(function):  # under which the daemon files errors
+                    if _widened(checker, function):
+                        checker.check_func_item(function, name=function.name)  # to the sentinel
+                    else:
+                        self._analyse(checker, function, kind, function)
         return ctx.default_return_type
 
     def _sentinel(self, ctx: plugin.MethodContext) -> Type:
@@ -184,7 +188,9 @@ class WarpPlugin(plugin.Plugin):
 
 
 def _is_skipped(checker: TypeChecker, function: nodes.FuncDef) -> bool:
-    """Whether mypy leaves the body alone."""
+    """Whether no sentinel would be reached in step with this hook."""
+    if not function.is_decorated and function not in checker.tree.defs:
+        return True
     return function.is_dynamic() and not checker.options.check_untyped_defs
 
 
