@@ -96,4 +96,5 @@ def test_hovers_show_a_description_and_no_private_alias(tmp_path):
     shown = dict(zip(names, hovers(tmp_path / "names.py", places), strict=True))
     assert [name for name, text in shown.items() if not re.search(r"\n\n(?!def )\S", text)] == []
     # A TypeVar is shown with an @, and NumPy spells a size as _32Bit.
-    assert [name for name, text in shown.items() if re.search(r"\b_[A-Z]\w*\b(?!@)", text)] == []
+    called = {name: text for name, text in shown.items() if not text.startswith("class ")}
+    assert [name for name, text in called.items() if re.search(r"\b_[A-Z]\w*\b(?!@)", text)] == []

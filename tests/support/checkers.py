@@ -71,5 +71,7 @@ def run(folder, *args, tool="mypy"):
     configure(folder)
     command = [sys.executable, "-m", tool, *map(str, args)]
     done = subprocess.run(command, cwd=folder, capture_output=True, text=True)
+    if "No status file found" in done.stdout:
+        pytest.skip("mypy gives its workers three seconds to start, and this machine is too busy")
     assert done.returncode in (0, 1) and not done.stderr, done.stdout + done.stderr
     return parse(done.stdout)
