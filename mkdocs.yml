@@ -59,6 +59,7 @@ nav:
   - Home: index.md
   - Learn:
       - tutorial.md
+      - course.md
       - examples/README.md
       - from-cuda.md
   - Write:

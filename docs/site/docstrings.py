@@ -2,12 +2,12 @@
 
 import inspect
 import re
+import sys
 import typing
 
 import griffe
 import numpy as np
 
-import warptypes as wt
 from warptypes._core.scalars import name_of
 
 EXAMPLE = re.compile(r"^>>> .*?(?=\n\n|\Z)", re.M | re.S)
@@ -41,7 +41,8 @@ def describe(found, thing):
 
 class RuntimeDocstrings(griffe.Extension):
     def on_package(self, *, pkg, **_):
-        for module in (wt, wt.testing, wt.routines, wt.wire):
-            for name in module.__all__:
-                path = f"{module.__name__}.{name}".removeprefix("warptypes.")
-                describe(pkg[path], getattr(module, name))
+        """The hooks have imported the modules that the reference shows."""
+        for module in (pkg, *pkg.modules.values()):
+            if module.exports and not module.is_alias and module.path in sys.modules:
+                for name in module.exports:
+                    describe(module[name], getattr(sys.modules[module.path], name))

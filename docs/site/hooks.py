@@ -10,6 +10,7 @@ from pathlib import Path
 from mkdocs.structure.files import File, InclusionLevel
 
 import warptypes as wt
+from warptypes import course, routines, testing, wire
 
 ROOT = Path(__file__).parents[2]
 # Code comes first, so that `k[1, 32](x)` is not taken for a link.
@@ -37,6 +38,8 @@ DESCRIBED_IN = {
     "warptypes.LineStats": "costs.md#fields",
     "warptypes.Resources": "gpu.md#tuning",
     "warptypes.routines.Routine": "routines.md#the-registry",
+    "warptypes.course.Exercise": "course.md#an-exercise-of-your-own",
+    "warptypes.course.Verdict": "course.md#how-an-answer-is-judged",
 }
 
 
@@ -53,7 +56,7 @@ def api_pages():
     listed = {name for names in pages.values() for name in names}
     pages["Functions"] = [name for name in wt.__all__ if name not in listed]
     pages = {title: [f"warptypes.{name}" for name in names] for title, names in pages.items()}
-    for module in (wt.testing, wt.routines, wt.wire):
+    for module in (testing, routines, wire, course):
         pages[module.__name__] = [f"{module.__name__}.{name}" for name in module.__all__]
     return pages
 

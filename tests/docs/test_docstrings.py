@@ -14,11 +14,11 @@ SCOPES = (wt.Warp, wt.Tile, wt.Group, wt.Block)
 # Every other method of a scope is a collective or opens a scope, and so is any that is added.
 MEMORY_METHODS = {"shared", "local", "commit_copies", "wait_copies"}
 COLLECTIVES = {
-    name: method
+    method.__qualname__: method
     for scope in SCOPES
     for name, method in inspect.getmembers(scope, inspect.isfunction)
     if not name.startswith("_") and name not in MEMORY_METHODS
-}
+} | {method.__qualname__: method for method in (wt.SingleLane.broadcast, wt.PerLane.assume_uniform)}
 
 
 def documented():
@@ -50,7 +50,7 @@ def test_a_collective_says_who_calls_it_and_has_an_example(name):
     text = " ".join(COLLECTIVES[name].__doc__.split())
     assert "must call it together" in text or "ny lanes may call it" in text
     examples = doctest.DocTestParser().get_examples(COLLECTIVES[name].__doc__)
-    assert any(f".{name}(" in example.source for example in examples)
+    assert any(f".{COLLECTIVES[name].__name__}(" in example.source for example in examples)
     assert any(map(str.isdigit, "".join(example.source + example.want for example in examples)))
     assert any(example.want for example in examples)
 

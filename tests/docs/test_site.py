@@ -1,7 +1,9 @@
 """Builds the manual's site, and reads what came out."""
 
 import html
+import importlib
 import inspect
+import pkgutil
 import re
 import subprocess
 import sys
@@ -34,7 +36,8 @@ def test_the_site(tmp_path):
 
 
 def public_names():
-    for module in (wt, wt.routines, wt.testing, wt.wire):
+    found = {module.name for module in pkgutil.iter_modules(wt.__path__) if module.name[0] != "_"}
+    for module in (wt, *(importlib.import_module(f"warptypes.{n}") for n in found - {"mypy"})):
         for name in module.__all__:
             path, thing = f"{module.__name__}.{name}", getattr(module, name)
             yield path
