@@ -7,16 +7,18 @@ import warptypes as wt
 
 # Their results follow the order of their atomics, so they need an `expect`.
 ANY_ORDER = {
+    "10_races_and_schedules.sum_in_any_order",
     "quickstart.keep_positive",
     "sum_that_only_lane_0_has.fixed",
 }
 # Their grids or their results are made for one width.
 ONE_WIDTH = {
-    "04_ballot_and_compaction.keep_multiples",
-    "05_divergence_and_groups.moved_out",
-    "05_divergence_and_groups.with_a_group",
-    "06_coordinator_and_workers.work_off",
-    "09_bitonic_sort.sort_rows",
+    "06_divergence.moved_out",
+    "06_divergence.with_a_group",
+    "09_atomics_and_histograms.work_off",
+    "11_32_and_64_lanes.sort_each_warp",
+    "11_32_and_64_lanes.sum_for_32",
+    "divergence.share_of_positives",
     "ballot_cut_to_32_bits.fixed",
     "ticket_that_is_not_shared.fixed",
 }
@@ -46,8 +48,9 @@ def test_routines():
 
 
 def test_every_mutant_of_a_hand_over_between_blocks_is_caught():
-    (script,) = (path for path in launches.example_scripts() if "last_block" in path.stem)
-    launch, arguments = launches.launches_of(script)[0]
+    (script,) = (path for path in launches.example_scripts() if "schedules" in path.stem)
+    found = launches.launches_of(script)
+    launch, arguments = next(one for one in found if one.name.endswith("sum_in_fixed_order"))
     mutations = mutants.mutations_of(launch, **arguments)
     assert len({mutation.kind for mutation in mutations}) >= 4
     for mutation in mutations:

@@ -1,6 +1,7 @@
 """Every launch that the project's examples and routines make, recorded for repeating."""
 
 import contextlib
+import functools
 import io
 import runpy
 import sys
@@ -11,11 +12,14 @@ from unittest import mock
 import numpy as np
 
 import warptypes as wt
-from warptypes import routines
+from warptypes import course, routines
 from warptypes._runtime.copies import copied
+from warptypes._tools.course_files import lessons
+from warptypes.course._exercises import exercise_named
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
-PUZZLES = EXAMPLES / "puzzles" / "check.py"
+# The notebook on proofs needs z3, and its kernels have bugs that no launch of theirs shows.
+NOTEBOOKS = [lesson.path for lesson in lessons() if "proofs" not in lesson.name]
 
 
 class Recorded(NamedTuple):
@@ -49,12 +53,17 @@ def recording():
         yield found
 
 
+def _launch_the_solution(starter):
+    exercise = exercise_named(starter.__name__)
+    *_, case = exercise.cases(32)
+    exercise.solution[case.blocks, case.threads](*(getattr(a, "array", a) for a in case.fresh()))
+
+
 @contextlib.contextmanager
 def _as_a_script(path):
-    argv = ["--answers", str(path.with_name("solutions.py"))] if path == PUZZLES else []
     with (
-        mock.patch.object(sys, "argv", [str(path), *argv]),
-        contextlib.suppress(SystemExit) if argv else contextlib.nullcontext(),
+        mock.patch.object(sys, "argv", [str(path)]),
+        mock.patch.object(course, "check", _launch_the_solution),
         mock.patch.object(sys, "path", [str(path.parent), *sys.path]),
         mock.patch.object(wt, "gpu_available", lambda: False),
         contextlib.redirect_stdout(io.StringIO()),
@@ -63,15 +72,21 @@ def _as_a_script(path):
 
 
 def example_scripts():
-    patterns = "quickstart.py", "[0-9][0-9]_*.py", "modern/*.py", "bugs/*.py", "puzzles/check.py"
+    patterns = "quickstart.py", "modern/*.py", "bugs/*.py"
     found = [path for pattern in patterns for path in sorted(EXAMPLES.glob(pattern))]
-    return [path for path in found if path.name != "gallery.py"]
+    return [path for path in found if path.name != "gallery.py"] + NOTEBOOKS
 
 
+@functools.cache
 def launches_of(script):
-    """Those that run cleanly. The gallery's broken kernels may, and are left out."""
+    """Those that run cleanly, but for the gallery's broken kernels and warps too small for a GPU.
+
+    In a notebook, each exercise's solution runs in place of its check. The arrays are not to be
+    changed, as the next caller gets them too.
+    """
     with _as_a_script(script), recording() as found:
         runpy.run_path(str(script), run_name="__main__")
+    found = [one for one in found if (one.launch._kernel._options.width or 32) >= 32]
     return [one for one in found if one.launch._kernel.__name__ != "broken"]
 
 
