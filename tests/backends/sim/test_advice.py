@@ -274,6 +274,10 @@ WORDS = {
     WAIT.format("out[0]") + "if i == 0:\n    out[0] = 1": 'atomic_load(index, order="acquire")',
     WAIT.format("out.atomic_load(0)") + "if i == 0:\n    out[0] = 1": '"release")` at line 9',
     "if t < 64:\n    s[t] = 1\nelse:\n    out[i] = s[t - 64]": "sides of the `if` at line 5",
+    "if t < 64:\n    s.copy_async(t, x, i, 1)\nelse:\n    out[i] = s[t - 64]": "after line 6, on",
+    WAIT.format("out.atomic_load(0, order='acquire')")
+    + "    v = s[0]\nelif i == 128:\n    s[0] = 1\n    out.atomic_store(0, 1, order='release')\n"
+    + "    s[0] = 2\n    out.atomic_store(1, 2, order='release')": "no handoff comes between",
     "if t < 64:\n    s[t] = 1\n    out[i] = s[t ^ 32]": "close the `if` of line 5",
     "if i == 0:\n    out.atomic_store(1, 1, order='release')\n    out[0] = 1\n"
     + WAIT.format("out.atomic_load(1, order='acquire')")

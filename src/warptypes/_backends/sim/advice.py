@@ -102,6 +102,13 @@ class Adviser:
             )
             return Advice(fix, bool(loop))
         place = text.place(copy.op, second.op, loop)
+        if place.sides_of and not loop:
+            return Advice(
+                f"the copy is still under way, and a thread waits only for its own copies: call "
+                f"`warp.wait_copies(pending=0)` after line {copy.op.span.lineno}, on that side of "
+                f"the `if` at line {place.sides_of.span.lineno}, and before the release or sync "
+                "that hands the data over"
+            )
         if state.wait or any(op.name == "commit_copies" for op in text.inside(place.statement)):
             # `pending` was counted at that line, and would be another number before the commits.
             place = text.place(state.wait or second.op, state.wait or second.op)
@@ -238,6 +245,14 @@ class Adviser:
                     "as the loop needs a second barrier: the earlier iteration may still be reading"
                 )
             return Advice(self._call(scope, place, why), earlier_iteration=True)
+        if place.sides_of and self._traits.polls.intersection(text.inside(place.sides_of)):
+            # The sides wait for each other, so neither can be made to end before the other starts.
+            return Advice(
+                f"the two sides of the `if` at line {place.sides_of.span.lineno} run at the same "
+                "time, and no handoff comes between these accesses. Release only after the access "
+                "that must come first, and after the `wait_copies` of a copy; and check that the "
+                "other side's wait does not end before that release"
+            )
         if place.sides_of:
             return Advice(
                 f"the two are on different sides of the `if` at line {place.sides_of.span.lineno}: "
