@@ -194,7 +194,7 @@ class _Trapping(Rewriter):
         if not may_trap(repeated):
             return self.b.body.append(op)
         if self._read.isdisjoint(op.results):
-            op = replace(op, attrs={**op.attrs, "unread": True, "op": replace(op, results=())})
+            op = replace(op, attrs={**op.attrs, "unread": True})
         self.b.body += [op, replace(repeated, span=self.b.span)]
         taint = self._step(TrapStep.ARITHMETIC, repeated, CLEAN, *repeated.results, *operands)
         self._report(taint, "a store", op.attrs.get("owner"))

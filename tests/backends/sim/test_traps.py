@@ -268,6 +268,22 @@ def test_a_partial_warp_has_no_traps_from_absent_lanes(seed):
     ).faults
 
 
+def test_a_race_is_explained_alike_with_traps():
+    case = """
+        if warp.index == 0:
+            out[1 + warp.lane] = 1
+            out.atomic_add(0, 1)
+        else:
+            while out.atomic_load(0, order="acquire") < 32:
+                pass
+            x[i] = out[1 + warp.lane]
+        """
+    kernel = kernel_from(case)
+    reports = [wt.simulate(kernel.using(traps=on)[1, 64], *arguments()) for on in (False, True)]
+    without, with_traps = ([str(fault) for fault in report.faults] for report in reports)
+    assert without == with_traps and "release" in without[0]
+
+
 def test_a_float_atomic_that_overflows():
     text = "@wt.kernel\ndef k(warp, x):\n    x.atomic_add(0, 3e38)\n"
     with pytest.raises(wt.KernelFault, match="too large for f32"):

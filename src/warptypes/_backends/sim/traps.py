@@ -85,19 +85,6 @@ def cannot_overflow(op: Op, memory: Values, addend: Values, mask: Mask) -> bool:
     return _magnitude(memory) + threads * _magnitude(addend) < room
 
 
-def unread_atomic(op: Op, memory: Values, addend: Values, mask: Mask) -> Op | None:
-    """If only a trap reads an atomic's old values, and no sum can overflow, its faster twin.
-
-    The twin has no results. The trap may then be given zeros.
-    """
-    threads = len(mask.threads)
-    if "dtype" in op.attrs or not 0 < memory.size <= 16 * threads:
-        return None
-    dtype = addend.dtype
-    room = (float(float_info(dtype).max) if is_float(dtype) else limits(dtype)[1]) / 2
-    return op.attrs["op"] if _magnitude(memory) + threads * _magnitude(addend) < room else None
-
-
 def _magnitude(values: Values) -> float:
     return abs(float(values.min())) + abs(float(values.max()))
 
