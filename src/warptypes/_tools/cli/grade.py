@@ -32,6 +32,8 @@ def _seconds(text: str) -> float:
 
 
 def run(options: argparse.Namespace) -> int:
+    from ..._prove.solver import find_z3
+    from ...course._exercises import exercise_named
     from ..course_files import lessons
     from ..grading import grade
 
@@ -45,6 +47,8 @@ def run(options: argparse.Namespace) -> int:
     if problems:
         print(*problems, sep="\n", file=sys.stderr)
         return 2
+    if any(exercise_named(name).proved for lesson in chosen for name in lesson.exercises):
+        find_z3()  # without it, right answers would be marked as errors
 
     table = csv.writer(sys.stdout, lineterminator="\n")
     if options.csv:

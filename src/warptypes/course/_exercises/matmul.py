@@ -30,7 +30,7 @@ def times_transposed(warp: Warp, a: Buffer[f32], b: Buffer[f32], c: Buffer[f32])
 
 
 def times_transposed_cases(width: int) -> Iterator[Case]:
-    for rows, columns, depth in (3, 5, 4), (20, 37, 21), (32, 32, 32):
+    for rows, columns, depth in (3, 5, 4), (20, 37, 17), (32, 32, 32):
         a, b = digits(f32, rows, depth), digits(f32, columns, depth, seed=1)
         yield Case(grid_for(rows, columns, (16, 16)), (16, 16), a, b, Result(a @ b.T))
 

@@ -38,6 +38,7 @@ def row_spread(warp: Warp, x: Buffer[f32], out: Buffer[f32]) -> None:
 def row_spread_cases(width: int) -> Iterator[Case]:
     for rows, columns, low in (2, 5, 1), (9, 70, -999), (16, 96, -400):
         x = digits(f32, rows, columns, low=low, high=low + 800)
+        x[0, 0], x[-1, -1] = low, low + 801
         yield Case(2, 128, x, Result(np.ptp(x, axis=1)))
 
 

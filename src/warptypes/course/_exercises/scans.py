@@ -23,8 +23,9 @@ def record_highs(warp: Warp, x: Buffer[i32], out: Buffer[i32]) -> None:
 
 
 def record_highs_cases(width: int) -> Iterator[Case]:
-    for size in 9, 150, 256:
+    for size in 9, 129, 256:
         x = digits(i32, size, low=0, high=99) + np.arange(size, dtype=i32) // 4
+        x[-1] = 999
         yield Case(1, width, x, Result(np.maximum.accumulate(x)))
 
 
@@ -42,7 +43,7 @@ def drop_spaces(warp: Warp, text: Buffer[u8], out: Buffer[u8], length: Buffer[i3
 
 
 def drop_spaces_cases(width: int) -> Iterator[Case]:
-    for words in b"a warp  scans", b" " * 70 + b"late", b"each lane finds its own place " * 8:
+    for words in b"a warp  scans", b" " * 61 + b"late", b"each lane finds its own place " * 8:
         kept = words.replace(b" ", b"")
         out = Result(list(kept.ljust(len(words), b"\0")), u8, start=0)
         yield Case(1, width, np.array(list(words), u8), out, Result(len(kept), i32))

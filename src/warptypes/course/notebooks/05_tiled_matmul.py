@@ -97,8 +97,8 @@ matmul_tiled[(3, 2), (16, 16)](a[:20, :19], b[:19, :37], odd)
 assert np.allclose(odd, a[:20, :19] @ b[:19, :37])
 
 # %% [markdown]
-# `trace.warps()` draws a whole block, with a row for each warp. Here is a tiny launch, with tiles
-# of 4 by 4 and warps of 8 lanes. Find the two barriers of each phase.
+# `trace.warps()` draws a whole block, with a column for each warp. Here is a tiny launch, with
+# tiles of 4 by 4 and warps of 8 lanes. Find the two barriers of each phase.
 
 # %%
 tiny = matmul_tiled.using(width=8)[(1, 1), (4, 4)]

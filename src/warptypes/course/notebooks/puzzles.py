@@ -2,7 +2,8 @@
 # # Warp puzzles
 #
 # These twelve short puzzles go from a first kernel to bit tricks on ballots. The first two need
-# only notebook 1, and all of them can be done after notebook 8.
+# only notebook 1. For the rest, read up to notebook 8, and the hints will tell you what else you
+# need.
 #
 # Replace each `...` with your answer, and run the cell. The checker tries five inputs, with 32
 # lanes and with 64, so write `warp.width` and never 32. If an answer is wrong, it draws what each
