@@ -171,7 +171,8 @@ FEATURES = {
         "if ok:\n    y = {e}\nfor _ in wt.range(a % 3):\n    if {c}:\n        break\n"
         "    if ok:\n        y = {e}\nif ok:\n    {v} += y; "
         "if not ok:\n    y = {e}; if ok and {c}:\n    y = {k}; "
-        "if ok:\n    ys = [{e}, {e}]\nif ok:\n    ys[0] += 1\nif ok:\n    {v} += sum(ys); "
+        "if ok:\n    ys = [{e}, {e}]\nif ok:\n    ys[0] += 1\n"
+        "if ok:\n    {v} += sum(ys) % 101; "
         "if ok:\n    y = {e}\nfor _ in wt.range({v} % 3):\n    if ok:\n        y += {e}\n"
         "{v} += y if ok else 0; if a > 9 and b // (a + 1) < 2:\n    y = {e}\n{v} += 1\n"
         "if a > 9 and b // (a + 1) < 2:\n    {v} += y",
