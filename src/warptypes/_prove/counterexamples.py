@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 
 from .._core.geometry import Dims
 from .._core.scalars import is_integer
@@ -12,9 +13,11 @@ from .._ir.nodes import Array, Var
 from .execution import Execution
 from .queries import Query, Session
 from .reasoning import Reasoner
-from .terms import Term, all_of, combination, maximum, operands, subterms, within
+from .terms import BUILDERS, Term, all_equal, constant, equal, implies, all_of, combination, maximum, operands, subterms, within
 
-_EFFORT = 1_500_000
+_EFFORT = 200_000
+_APPROXIMATED = ("product", "bit_and", "wrap")
+_REFINEMENTS = 12
 # The most blocks and elements of each try. The simulator runs the last in about a second.
 _SIZES = (2, 300), (8, 2**12), (2**7, 2**17), (2**11, 2**21)
 _MOST_THREADS = 2**21
@@ -32,80 +35,74 @@ class Candidate:
 
 
 class Search:
-    def __init__(self, execution: Execution, reasoner: Reasoner, violation: Term) -> None:
+    def __init__(
+        self, execution: Execution, reasoner: Reasoner, violation: Term, thorough: bool
+    ) -> None:
         self._launches = launches = execution.thread.launches
-        self._initial = execution.memory.initial
+        self._initial, self._thorough = execution.memory.initial, thorough
         self._extents = [extent for shape in launches.shapes.values() for extent in shape]
         self._sizes = [launches.size(array) for array in launches.shapes]
-        query = Query(
-            reasoner.facts,
-            [violation, reasoner.given],
-            reasoner.is_proved,
-            reasoner.solver.deadline,
-            thorough=True,
-            with_hints=True,
-        )
-        found = dict.fromkeys(subterms([*query.formulas, *query.hints]))
-        self._scalars = {
-            var: value
-            for var, value in launches.scalars.items()
-            if value in found or value.is_constant
-        }
-        self._cells = [value for value in query.unknowns if value.detail in self._initial]
-        self._iterations = [
-            value
-            for value in found
-            if value.op == "variable" and value.detail.name.startswith("iteration")
-        ] + [value for value in query.unknowns if value.detail.name == "last"]
+        goals, deadline = [violation, reasoner.given], reasoner.solver.deadline
+        query = Query(reasoner.facts, goals, reasoner.is_proved, deadline, thorough, with_hints=True)
+        found = dict.fromkeys(subterms([*query.formulas, *query.hints, *self._sizes]))
         self._hints = all_of(query.hints)
-        self._wanted = [*launches.grid, *self._extents, *self._scalars.values()]
-        self._wanted += [part for cell in self._cells for part in (cell, *operands(cell))]
-        numbers = [v for var, v in self._scalars.items() if is_integer(var.dtype)]
-        self._numbers = numbers
-        self._cost = combination(
-            (1, part)
-            for part in (*launches.grid, *self._extents, *(maximum(v, -v) for v in numbers))
-        )
-        self._reasoner, self._query = reasoner, query
-
-    def _session(self) -> Session:
-        others = [*self._wanted, *self._sizes, self._cost]
-        return Session(self._reasoner.solver, self._query, exact=True, others=others)
+        self._scalars = {var: n for var, n in launches.scalars.items() if n in found or n.is_constant}
+        self._numbers = [n for var, n in self._scalars.items() if is_integer(var.dtype)]
+        self._cells = [value for value in query.unknowns if value.detail in self._initial]
+        self._iterations = [value for value in found if execution.thread.counts_iterations(value)]
+        self._approximated = [value for value in found if value.op in _APPROXIMATED]
+        magnitudes = (maximum(n, -n) for n in self._numbers)
+        self._cost = combination((1, n) for n in (*launches.grid, *self._extents, *magnitudes))
+        self._wanted = [*launches.grid, *self._extents, *self._scalars.values(), self._cost]
+        self._wanted += [n for v in (*self._cells, *self._approximated) for n in (v, *operands(v))]
+        self._open = partial(Session, reasoner.solver, query, [*self._wanted, *self._sizes])
 
     def candidates(self) -> Iterator[Candidate]:
-        """The smallest first. The last may be too large to run."""
+        """The smallest first. The last of a thorough search may be too large to run."""
         launches, hints = self._launches, self._hints
-        threads = launches.call.program.threads
-        for blocks, elements in _SIZES:
-            small = [launches.blocks <= min(blocks, _MOST_THREADS // threads)]
-            small += [n <= elements for n in (*self._extents, *self._sizes)]
-            small += [n <= _MOST_ITERATIONS for n in self._iterations]
+        for blocks, elements in _SIZES if self._thorough else _SIZES[:2]:
+            small = [n <= min(elements, _MOST_ITERATIONS) for n in self._iterations]
+            if launches.call.any_sizes:
+                small += [launches.blocks <= blocks]
+                small += [n <= elements for n in (*self._extents, *self._sizes)]
+            if not self._model(self._open(), small, rounds=0):
+                continue
             modest = all_of(within(n, -elements, elements) for n in self._numbers)
-            if not launches.call.any_sizes:
-                small = small[-len(self._iterations) :] if self._iterations else []
+            # An array that the fault does not need is better left with room for an index of 0.
             filled = all_of(n >= 1 for n in self._extents)
-            # Arrays that the fault does not need are better left large enough to cause no other.
             for wishes in ([hints, modest, filled], [hints, modest], [hints], []):
-                if model := self._smallest([all_of(small), *wishes]):
+                if model := self._smallest([*small, *wishes]):
                     yield self._candidate(model)
                     break
-        if model := self._smallest([hints], steps=0) or self._smallest([], steps=0):
+        if self._thorough and (model := self._smallest([hints], steps=0)):
             yield self._candidate(model)
 
     def _smallest(self, wishes: Sequence[Term], steps: int = _SHRINK_STEPS) -> dict[Term, int]:
-        session = self._session()
-        if session.check(_EFFORT, wishes).status != "sat":
-            return {}
-        best, least = session.values([*self._wanted, self._cost]), self._cost.lo
+        session, least = self._open(), self._cost.lo
+        best = self._model(session, wishes)
         for _ in range(steps):
-            if least >= best[self._cost]:
+            if not best or least >= best[self._cost]:
                 break
             middle = (least + best[self._cost]) // 2
-            if session.check(_EFFORT // 4, [*wishes, self._cost <= middle]).status == "sat":
-                best = session.values([*self._wanted, self._cost])
+            if smaller := self._model(session, [*wishes, self._cost <= middle]):
+                best = smaller
             else:
                 least = middle + 1
         return best
+
+    def _model(
+        self, session: Session, wishes: Sequence[Term], rounds: int = _REFINEMENTS
+    ) -> dict[Term, int]:
+        """One in which the operations that the solver only approximates have their true values."""
+        for _ in range(rounds + 1):
+            if session.check(_EFFORT, wishes) != "sat":
+                break
+            model = session.values(self._wanted)
+            corrections = [c for value in self._approximated for c in _corrections(value, model)]
+            if not (corrections and rounds):
+                return model
+            session.add(corrections)
+        return {}
 
     def _candidate(self, model: Mapping[Term, int]) -> Candidate:
         launches = self._launches
@@ -121,3 +118,19 @@ class Search:
         )
         scalars = {var: model[value] for var, value in self._scalars.items()}
         return Candidate((x, y, z), shapes, scalars, cells, can_run)
+
+
+def _corrections(value: Term, model: Mapping[Term, int]) -> Iterator[Term]:
+    """With all operands but one fixed, most operations are linear in that one."""
+    build, numbers = BUILDERS[value.op], [constant(model[arg]) for arg in value.args]
+    true = build(value, numbers)
+    if not true.is_constant or true.lo == model[value]:
+        return
+    yield implies(all_equal(value.args, numbers), equal(value, true))
+    if value.op == "wrap":
+        (inner,), offset = value.args, true - numbers[0]
+        yield implies(within(inner + offset, value.lo, value.hi), equal(value, inner + offset))
+    elif value.op in ("product", "bit_and"):
+        for n, free in enumerate(value.args):
+            args = [*numbers[:n], free, *numbers[n + 1 :]]
+            yield implies(all_equal(value.args, args), equal(value, build(value, args)))

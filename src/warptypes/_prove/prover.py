@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from contextlib import closing, suppress
 from dataclasses import dataclass, field
-from enum import Enum, auto
 from typing import NamedTuple, Protocol
 
 from .._core.errors import Code, LaunchError, Span
@@ -30,20 +29,11 @@ class Simulation(Protocol):
     def of_given_call(self) -> bool: ...
 
 
-class Why(Enum):
-    """Why a check is still open."""
-
-    UNDECIDED = auto()  # no proof, and no counterexample that the simulator confirms
-    TOO_LARGE = auto()  # its counterexample is too large to run
-    OUT_OF_TIME = auto()
-
-
 class Open(NamedTuple):
     code: Code
     spans: tuple[Span, ...]
     subject: str
-    why: Why
-    example: Candidate | None = None
+    example: Candidate | None = None  # a counterexample that is too large to run
 
 
 @dataclass
@@ -94,49 +84,50 @@ class _Attempt:
             )
         self._execution = Execution(launches, names, solver.deadline)
         self._open: dict[Obligation, Open] = {}
+        self._tried: list[Candidate] = []
 
     def run(self, confirm: Simulation | None, suggest: bool) -> None:
-        outcome, reasoner = self._outcome, self._reasoner
-        obligations = list(self._execution.obligations())
-        outcome.checks = len(obligations)
-        self._open = {o: Open(o.code, o.spans, o.subject, Why.OUT_OF_TIME) for o in obligations}
+        outcome = self._outcome
         try:
-            searched = 0
-            for obligation in obligations:
-                if reasoner.discharges(obligation, thorough=not outcome.refuted):
-                    del self._open[obligation]
-                    continue
-                self._mark(obligation, Why.UNDECIDED)
-                if confirm is None or (outcome.refuted and not suggest):
-                    return
-                if not outcome.refuted and searched < _MOST_SEARCHED:
-                    searched += 1
-                    outcome.refuted = self._refute(obligation, confirm)
+            for obligation in self._execution.obligations():
+                outcome.checks += 1
+                self._open[obligation] = Open(obligation.code, obligation.spans, obligation.subject)
+            # Most checks that a quick try leaves open are faults, so those are looked for first.
+            self._sift(confirm, thorough=False)
             if confirm and self._open and not outcome.refuted:
                 outcome.refuted = confirm.of_given_call()
+            if not outcome.refuted:
+                self._sift(confirm, thorough=True)
             outcome.finished = True
             if not self._open:
                 self._find_empty_assumptions()
             elif suggest:
-                outcome.advice = advise(self._execution, reasoner, list(self._open))
+                outcome.advice = advise(self._execution, self._reasoner, list(self._open))
         finally:
             outcome.open = list(self._open.values())
 
-    def _mark(self, obligation: Obligation, why: Why, example: Candidate | None = None) -> None:
-        self._open[obligation] = self._open[obligation]._replace(why=why, example=example)
+    def _sift(self, confirm: Simulation | None, thorough: bool) -> None:
+        searches = _MOST_SEARCHED
+        for obligation in list(self._open):
+            if self._reasoner.discharges(obligation, thorough):
+                del self._open[obligation]
+            elif confirm is None and thorough:
+                return
+            elif confirm and searches and not self._outcome.refuted:
+                searches -= 1
+                self._outcome.refuted = self._refute(obligation, confirm, thorough)
 
-    def _refute(self, obligation: Obligation, confirm: Simulation) -> bool:
-        tried: list[Candidate] = []
-        for candidate in Search(
-            self._execution, self._reasoner, obligation.violation()
-        ).candidates():
-            if not candidate.can_run:
-                if not tried:
-                    self._mark(obligation, Why.TOO_LARGE, candidate)
-            elif candidate not in tried:
-                tried.append(candidate)
-                if confirm(candidate):
-                    return True
+    def _refute(self, obligation: Obligation, confirm: Simulation, thorough: bool) -> bool:
+        search, ran = Search(self._execution, self._reasoner, obligation.violation(), thorough), False
+        for candidate in search.candidates():
+            if candidate.can_run:
+                ran = True
+                if candidate not in self._tried:
+                    self._tried.append(candidate)
+                    if confirm(candidate):
+                        return True
+            elif not ran:
+                self._open[obligation] = self._open[obligation]._replace(example=candidate)
         return False
 
     def _find_empty_assumptions(self) -> None:

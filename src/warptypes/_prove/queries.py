@@ -4,15 +4,15 @@ from __future__ import annotations
 
 from collections import deque
 from collections.abc import Callable, Iterable, Sequence
-from typing import NamedTuple
 
 from .smtlib import Script
-from .solver import Deadline, Solver
-from .terms import FALSE, TRUE, Term, conjuncts, substitution, subterms
+from .solver import NEW_CORE, Deadline, Solver
+from .terms import Term, conjuncts, substitution, subterms
 from .theorems import Theorems
 from .unknowns import Conjecture, Fact, Resolution, Use, context_of
 
-_MOST_UNKNOWNS = 300  # whose facts one query gets; three times as many on a retry
+# How many unknowns get their facts, beside those of the goals: at first, and on a retry.
+_MOST_UNKNOWNS = 48, 400
 _RELATION_ROUNDS = 4
 
 
@@ -37,8 +37,7 @@ class Facts:
 
 class Query:
     """`formulas` are the goals and facts that hold for certain. `trusts` says whether to use the
-    facts of a conjecture, and `met` has those that it was asked about. The
-    `mentioned` terms get their facts too, but are not asserted."""
+    facts of a conjecture, and `met` has those that it was asked about."""
 
     def __init__(
         self,
@@ -48,7 +47,6 @@ class Query:
         deadline: Deadline,
         thorough: bool = False,
         with_hints: bool = False,
-        mentioned: Sequence[Term] = (),
     ) -> None:
         self._facts, self._trusts, self._deadline = facts, trusts, deadline
         self._thorough, self._with_hints = thorough, with_hints
@@ -62,9 +60,6 @@ class Query:
         self.has_more = False  # a thorough query would know more
         for goal in goals:
             self._add(facts.resolve(goal), direct=True)
-        self.mentioned = mentioned
-        for value in mentioned:
-            self._visit(value, direct=True)
         self._complete()
 
     def _add(self, formula: Term, direct: bool) -> None:
@@ -99,7 +94,7 @@ class Query:
             self._add(formula, direct and fact.use is Use.ALWAYS)
 
     def _complete(self) -> None:
-        budget, related = _MOST_UNKNOWNS * (3 if self._thorough else 1), 0
+        budget, related = len(self._waiting) + _MOST_UNKNOWNS[self._thorough], 0
         for _ in range(_RELATION_ROUNDS + 1):
             while self._waiting and budget:
                 self._deadline.left()
@@ -108,7 +103,7 @@ class Query:
                 for n, fact in enumerate(value.detail.facts):
                     if self._wanted(fact, direct):
                         self._take(fact, self._facts.instance(value, n), direct)
-            if related == len(self.unknowns) or not budget:
+            if related == len(self.unknowns) or (related and not budget):
                 break
             unknowns, related = self.unknowns.copy(), len(self.unknowns)
             for value in unknowns:
@@ -118,41 +113,41 @@ class Query:
                         if self._wanted(fact, direct=False):
                             assert isinstance(fact.formula, Term)
                             self._take(fact, self._facts.resolve(fact.formula), direct=False)
+        self.has_more |= bool(self._waiting)
         for theorem in self._theorems.relating():
             self._add(theorem, direct=False)
             self._deadline.left()
 
 
-class Answer(NamedTuple):
-    status: str  # sat, unsat or unknown
-    core: tuple[Term, ...] = ()  # of the optional formulas, some that are enough for unsat
-
-
 class Session:
-    """One query in the solver, which may be checked several times under further formulas."""
+    """One query in the solver, which may be checked several times under further formulas.
+
+    `others` are the terms whose values may be asked for.
+    """
 
     def __init__(
-        self, solver: Solver, query: Query, exact: bool = False, others: Iterable[Term] = ()
+        self, solver: Solver, query: Query, others: Iterable[Term] = (), core: int = NEW_CORE
     ) -> None:
         self._solver = solver
-        self._script = Script([*query.formulas, *query.hints, *query.mentioned, *others], exact)
-        self._script.lines += [f"(assert {self._script.name(f)})" for f in query.formulas]
-        self._is_false = FALSE in query.formulas
-        solver.begin()
+        self._script = Script([*query.formulas, *query.hints, *others])
+        self._undo = ""
+        solver.begin(core)
+        self.add(query.formulas)
 
-    def check(self, effort: int, optional: Sequence[Term] = (), core: bool = False) -> Answer:
-        optional = [formula for formula in optional if formula is not TRUE]
-        if self._is_false or FALSE in optional:
-            return Answer("unsat", () if self._is_false else (FALSE,))
-        switches = {self._script.switch(formula): formula for formula in optional}
-        status = self._solver.check(self._script.take(), effort, " ".join(switches))
-        if status != "unsat" or not (core and switches):
-            return Answer(status)
-        names = self._solver.core()
-        return Answer(status, tuple(switches[n] for n in (switches if names is None else names)))
+    def add(self, formulas: Iterable[Term]) -> None:
+        for formula in formulas:
+            name = self._script.name(formula)
+            self._script.lines.append(f"(assert {name})")
+
+    def check(self, effort: int, wishes: Sequence[Term] = ()) -> str:
+        """`sat`, `unsat` or `unknown`. The `wishes` hold for this check alone."""
+        wished = "".join(f"(assert {self._script.name(wish)})" for wish in wishes)
+        commands = self._undo + self._script.take() + (wished and f"(push){wished}")
+        self._undo = wished and "(pop)"
+        return self._solver.check(commands, effort)
 
     def values(self, terms: Iterable[Term]) -> dict[Term, int]:
-        """In the model of the last check. They must be among the session's terms."""
+        """In the model of the last check."""
         names = {term: self._script.names[term] for term in terms}
         found = self._solver.values([name for term, name in names.items() if not term.is_constant])
         return {t: t.lo if t.is_constant else found.get(n, t.lo) for t, n in names.items()}

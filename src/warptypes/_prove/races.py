@@ -125,7 +125,7 @@ class _Races:
         if unordered is FALSE:
             return FALSE
         shape = self._thread.launches.shape(self._array)
-        return all_of(
+        race = all_of(
             [
                 unordered,
                 *(within(i, 0, n - 1) for i, n in zip(self._element, shape, strict=True)),
@@ -134,6 +134,7 @@ class _Races:
                 ~equal(self._bits, self._theirs(self._bits)) if with_values else TRUE,
             ]
         )
+        return race & self._thread.comparisons(race)
 
     def _unordered(self, a: Event, b: Event) -> Term:
         mine, theirs, thread = self._mine, self._theirs, self._thread

@@ -6,76 +6,80 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 
 from .queries import Facts, Query, Session
-from .solver import Solver
+from .solver import NEW_CORE, OLD_CORE, Solver
 from .terms import FALSE, Term, any_of
 from .thread import Obligation
 from .unknowns import Conjecture
 
-# In z3's own steps, a few million a second, so that load does not change a verdict.
-EFFORT = 4_000_000
-_GUESS_EFFORT = 1_000_000
+# z3's search over integers can get lost on an easy query, and then another start usually does not.
+# Effort is in z3's own steps, about a million a second, so that load does not change a verdict.
+_QUICK = (NEW_CORE, 150_000), (OLD_CORE, 400_000)
+_THOROUGH = *_QUICK, (OLD_CORE, 4_000_000), (NEW_CORE, 1_500_000)
 
 
 class Reasoner:
-    """`given` holds in every launch. So do the `optional` formulas, of which some get `used`."""
+    """`given` holds in every launch."""
 
     def __init__(
-        self,
-        solver: Solver,
-        facts: Facts,
-        given: Term,
-        optional: Sequence[Term] = (),
-        proved: Iterable[Conjecture] = (),
+        self, solver: Solver, facts: Facts, given: Term, proved: Iterable[Conjecture] = ()
     ) -> None:
-        self.solver, self.facts, self.given, self._optional = solver, facts, given, optional
+        self.solver, self.facts, self.given = solver, facts, given
         self._settled: dict[Conjecture, bool] = dict.fromkeys(proved, True)
-        self._answers: dict[tuple[Term, bool], bool] = {}
-        self.used: dict[Term, None] = {}
+        self._answers: dict[tuple[Term, bool], str] = {}
 
-    def also_given(self, optional: Sequence[Term]) -> Reasoner:
+    def also_given(self, more: Term) -> Reasoner:
         proved = (conjecture for conjecture, holds in self._settled.items() if holds)
-        return Reasoner(self.solver, self.facts, self.given, optional, proved)
+        return Reasoner(self.solver, self.facts, self.given & more, proved)
 
     def is_proved(self, conjecture: Conjecture) -> bool:
         return self._settled.get(conjecture, False)
 
     def discharges(self, obligation: Obligation, thorough: bool) -> bool:
+        """A `thorough` try brings in costly facts, and lets the solver work longer."""
         return any(
-            self.rules_out(shortcut(), thorough=False) for shortcut in obligation.shortcuts
-        ) or self.rules_out(obligation.violation(), thorough)
+            self.rules_out(violation(), thorough)
+            for violation in (*obligation.shortcuts[-1 if thorough else 0 :], obligation.violation)
+        )
 
-    def rules_out(self, violation: Term, thorough: bool) -> bool:
+    def rules_out(self, violation: Term, thorough: bool = False) -> bool:
+        return self._answer(violation, thorough) == "unsat"
+
+    def _answer(self, violation: Term, thorough: bool) -> str:
         if (violation, thorough) not in self._answers:
-            self._answers[violation, thorough] = self._rules_out(violation, thorough)
+            self._answers[violation, thorough] = self._decide(violation, thorough)
         return self._answers[violation, thorough]
 
-    def _rules_out(self, violation: Term, thorough: bool) -> bool:
-        if self.facts.resolve(violation) is FALSE or (
-            thorough and self.rules_out(violation, False)
-        ):
-            return True
-        query = self._query(violation, self.is_proved, thorough)
-        if thorough and not query.has_more:
-            return False
-        while not self._is_unsat(query, EFFORT):
-            if not self._settle(query.met):
-                return thorough and self._is_unsat(query, _GUESS_EFFORT, exact=True)
+    def _decide(self, violation: Term, thorough: bool) -> str:
+        if self.facts.resolve(violation) is FALSE:
+            return "unsat"
+        quick = self._answer(violation, thorough=False) if thorough else None
+        if quick == "unsat":
+            return quick
+        if quick == "unknown":
+            query = self._query(violation, self.is_proved)
+            if self._check(query, _THOROUGH[len(_QUICK) :])[0] == "unsat":
+                return "unsat"
+        while True:
             query = self._query(violation, self.is_proved, thorough)
-        return True
+            if quick and not query.has_more:
+                return quick
+            status, _ = self._check(query, _THOROUGH if thorough else _QUICK)
+            if status == "unsat" or not self._settle(query.met):
+                return status
 
     def _query(
         self, goal: Term, trusts: Callable[[Conjecture], bool], thorough: bool = False
     ) -> Query:
-        goals, deadline = [goal, self.given], self.solver.deadline
-        return Query(self.facts, goals, trusts, deadline, thorough, mentioned=self._optional)
+        return Query(self.facts, [goal, self.given], trusts, self.solver.deadline, thorough)
 
-    def _is_unsat(self, query: Query, effort: int, exact: bool = False) -> bool:
-        return self._check(Session(self.solver, query, exact), effort) == "unsat"
-
-    def _check(self, session: Session, effort: int) -> str:
-        status, core = session.check(effort, self._optional, core=True)
-        self.used.update(dict.fromkeys(core))
-        return status
+    def _check(
+        self, query: Query, tries: Sequence[tuple[int, int]], others: Sequence[Term] = ()
+    ) -> tuple[str, Session]:
+        for core, effort in tries:
+            session = Session(self.solver, query, others, core)
+            if (status := session.check(effort)) != "unknown":
+                break
+        return status, session
 
     def _settle(self, wanted: Iterable[Conjecture]) -> bool:
         """Find the greatest set of guesses that is inductive. True if that proves anything new."""
@@ -110,8 +114,7 @@ class Reasoner:
         goal = any_of(violations.values())
         if goal is FALSE:
             return ()
-        session = Session(self.solver, self._query(goal, trusts), others=violations.values())
-        status = self._check(session, _GUESS_EFFORT)
+        status, session = self._check(self._query(goal, trusts), _QUICK, [*violations.values()])
         if status == "unsat" or len(batch) == 1:
             return () if status == "unsat" else batch
         model = session.values(violations.values()) if status == "sat" else {}

@@ -21,14 +21,12 @@ def _sort(value: Term) -> str:
 
 
 class Script:
-    """Unless it is `exact`, products and far wrapping are left to the theorems about them."""
+    """It is linear: products, bit operations and far wrapping are unknown functions."""
 
-    def __init__(self, roots: Iterable[Term], exact: bool) -> None:
-        self._exact = exact
+    def __init__(self, roots: Iterable[Term]) -> None:
         self.lines: list[str] = []
         self.names: dict[Term, str] = {}
         self._functions: dict[object, str] = {}
-        self._switches: set[str] = set()
         self._seen: set[Term] = set()
         values = list(subterms(roots, self._seen))
         self._uses = Counter(value.detail for value in values if value.op == "unknown")
@@ -40,16 +38,6 @@ class Script:
         for part in subterms([value], self._seen):
             self._define(part)
         return self.names[value]
-
-    def switch(self, formula: Term) -> str:
-        """A literal that asserts the formula in the checks that assume it."""
-        name = f"when_{self.name(formula)}"
-        if name not in self._switches:
-            self._switches.add(name)
-            self.lines.append(
-                f"(declare-const {name} Bool)(assert (=> {name} {self.names[formula]}))"
-            )
-        return name
 
     def take(self) -> str:
         text, self.lines = "\n".join(self.lines), []
@@ -95,8 +83,6 @@ class Script:
             return _table(value, args[0]), False
         if op == "wrap":
             return self._wrap(value, args[0])
-        if op == "product" and self._exact:
-            return f"(* {' '.join(args)})", True
         return self._call(value, (op, detail, len(args)), args), True
 
     def _call(self, value: Term, identity: object, args: list[str]) -> str:
@@ -117,11 +103,9 @@ class Script:
             result = f"(ite (< {text} {low}) (+ {text} {modulus}) {result})"
         if wraps_once(inner, lo, hi):
             return result, False
-        far = f"(+ {low} (mod (- {text} {low}) {modulus}))"
         if modulus <= _SMALL_MODULUS:
-            return far, False
-        if not self._exact:
-            far = self._call(value, ("wrap", lo, hi), [text])
+            return f"(+ {low} (mod (- {text} {low}) {modulus}))", False
+        far = self._call(value, ("wrap", lo, hi), [text])
         return f"(ite (<= {number(lo - modulus)} {text} {hi + modulus}) {result} {far})", True
 
 

@@ -16,6 +16,7 @@ from typing import IO
 
 from .._core.errors import LaunchError
 
+NEW_CORE, OLD_CORE = 6, 2  # two solvers for arithmetic, by their numbers in z3
 _END = "end-of-answer"
 _VALUE = re.compile(r"\(\s*([^\s()]+)\s+(\(\s*-\s+\d+\s*\)|[^\s()]+)\s*\)")
 
@@ -77,7 +78,6 @@ class Solver:
         ]
         for thread in self._threads:
             thread.start()
-        self._commands.put("(set-option :produce-unsat-cores true)(push)")
 
     def close(self) -> None:
         process, self._process = self._process, None
@@ -88,15 +88,11 @@ class Solver:
             for thread in self._threads:
                 thread.join()
 
-    @property
-    def running(self) -> bool:
-        return self._process is not None
-
-    def begin(self) -> None:
-        """Start a new query."""
+    def begin(self, core: int) -> None:
+        """Start a new query, with nothing left of the last."""
         if self._process is None:
             self._start()
-        self._commands.put("(pop)(push)")
+        self._commands.put(f"(reset)(set-option :smt.arith.solver {core})(push)")
 
     def ask(self, commands: str) -> str | None:
         """z3's output, or None if the query was given up."""
@@ -115,16 +111,11 @@ class Solver:
             return None
         return answer
 
-    def check(self, commands: str, effort: int, assuming: str = "") -> str:
+    def check(self, commands: str, effort: int) -> str:
         """`sat`, `unsat` or `unknown`. `effort` is in z3's own steps, so load does not matter."""
-        check = f"(check-sat-assuming ({assuming}))" if assuming else "(check-sat)"
-        limited = f"(set-option :rlimit {effort}){check}(set-option :rlimit 0)"
+        limited = f"(set-option :rlimit {effort})(check-sat)(set-option :rlimit 0)"
         answer = (self.ask(f"{commands}\n{limited}") or "").strip()
         return answer if answer in ("sat", "unsat") else "unknown"
-
-    def core(self) -> list[str] | None:
-        answer = self.ask("(get-unsat-core)")
-        return None if answer is None else answer.strip().strip("()").split()
 
     def values(self, names: list[str]) -> dict[str, int]:
         """From the model of the last check. A truth is 0 or 1."""

@@ -3,80 +3,109 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, field
-from itertools import combinations, combinations_with_replacement
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from enum import IntEnum, auto
+from functools import partial
+from itertools import combinations, combinations_with_replacement, permutations
 from typing import NamedTuple
 
 from .._core.errors import Code
+from .._core.geometry import MAX_COUNT
 from .._core.scalars import is_integer
-from .._ir.nodes import Const, Space, arrays_in, ops_in
+from .._ir.nodes import Array, Const, Space, arrays_in, ops_in
 from . import bits
-from .execution import Execution
-from .terms import Term, equal
+from .launches import Launches
+from .terms import TRUE, Term, constant, equal
 from .thread import Obligation
 
 _MOST_CONSTANTS = 8
 _MOST_OF_A_RANK = 40
+_SCALING = ("multiply", "floor_divide", "ceil_div", "remainder", "iterate")
+
+
+class Rank(IntEnum):
+    """The earlier, the more likely that it is what the programmer meant."""
+
+    NOT_NEGATIVE = auto()
+    POSITIVE = auto()
+    NO_WRAPPING = auto()
+    CONSTANT_ROOM = auto()
+    SAME_ROOM = auto()
+    MORE_ROOM = auto()
+    ROOM_FOR_GRID = auto()
+    ROOM_FOR_FORMULA = auto()
+    ROOM_FOR_MULTIPLE = auto()
+    OTHER_ORDER = auto()
+    MULTIPLE = auto()
+    ONE_BLOCK = auto()
+    SMALL = auto()
+    POWER_OF_TWO = auto()
+    NO_WRAPPING_PRODUCT = auto()
 
 
 @dataclass(frozen=True)
 class Statement:
+    """`family` makes it, and its weaker forms from the `weaker` numbers, the weakest first."""
+
     text: str
     formula: Term = field(compare=False)
-    rank: int = field(compare=False)  # the lower, the more likely that it is what was meant
-    weaker: Sequence[Statement] = field(default=(), compare=False)  # the weakest first
+    family: Callable[[int], Statement] | None = field(default=None, compare=False)
+    weaker: Sequence[int] = field(default=(), compare=False)
 
 
-class _Family(Sequence[Statement]):
-    """One statement for each of a range of numbers, made when asked for."""
-
-    def __init__(self, numbers: Sequence[int], make: Callable[[int], Statement]) -> None:
-        self._numbers, self._make = numbers, make
-
-    def __len__(self) -> int:
-        return len(self._numbers)
-
-    def __getitem__(self, n):  # type: ignore[no-untyped-def]
-        return self._make(self._numbers[n])
+def _strongest(family: Callable[[int], Statement], numbers: Sequence[int]) -> list[Statement]:
+    return [replace(family(numbers[-1]), family=family, weaker=numbers[:-1])] if numbers else []
 
 
 class _Quantity(NamedTuple):
     text: str
     term: Term
     given: int
+    implied: Term = TRUE  # to name an i32 size is to require that it fits
 
-    def times(self, n: int) -> _Quantity:
-        return _Quantity(f"{n} * {self.text}", self.term * n, self.given * n)
+    def times(self, other: _Quantity) -> _Quantity:
+        text, implied = f"{self.text} * {other.text}", self.implied & other.implied
+        return _Quantity(text, self.term * other.term, self.given * other.given, implied)
 
+    def plus(self, other: _Quantity) -> _Quantity:
+        text, implied = f"{self.text} + {other.text}", self.implied & other.implied
+        return _Quantity(text, self.term + other.term, self.given + other.given, implied)
 
-def statements_about(execution: Execution, obligation: Obligation) -> list[Statement]:
-    """In the order of their ranks."""
-    ranks: dict[int, dict[Term, Statement]] = {}
-    for statement in _Writer(execution, obligation).statements():
-        if not statement.formula.is_constant:
-            ranks.setdefault(statement.rank, {}).setdefault(statement.formula, statement)
-    return [s for rank in sorted(ranks) for s in [*ranks[rank].values()][:_MOST_OF_A_RANK]]
+    def that(self, text: str, formula: Term) -> Statement:
+        return Statement(f"{self.text} {text}", formula & self.implied)
 
+    def at_least(self, other: _Quantity) -> Statement:
+        return self.that(f">= {other.text}", (self.term >= other.term) & other.implied)
 
-def _at_most(rank: int, small: _Quantity, large: _Quantity, slack: int = 0) -> Iterator[Statement]:
-    if small.given + slack <= large.given:
-        more = f" + {slack}" if slack > 1 else ""
-        text = f"{large.text} {'>' if slack == 1 else '>='} {small.text}{more}"
-        yield Statement(text, small.term + slack <= large.term, rank)
+    def at_most(self, n: int, text: str = "") -> Statement:
+        return self.that(f"<= {text or n}", self.term <= n)
 
-
-def _at_least(quantity: _Quantity, n: int) -> Statement:
-    return Statement(f"{quantity.text} >= {n}", quantity.term >= n, 0)
+    def covers(self, others: Iterable[_Quantity]) -> list[Statement]:
+        return [self.at_least(other) for other in others if other.given <= self.given]
 
 
-def _below_power(quantity: _Quantity, exponent: int) -> Statement:
-    return Statement(f"{quantity.text} <= 2**{exponent}", quantity.term <= 2**exponent, 0)
+def _number(n: int) -> _Quantity:
+    return _Quantity(str(n), constant(n), n)
+
+
+def _extent(array: Array, axis: int | None, term: Term, given: int) -> _Quantity:
+    wide = "64" * (given > MAX_COUNT)
+    text = f"size{wide}" if axis is None or array.rank == 1 else f"shape{wide}[{axis}]"
+    return _Quantity(f"{array.name}.{text}", term, given, TRUE if wide else term <= MAX_COUNT)
+
+
+def statements_about(launches: Launches, obligation: Obligation) -> dict[Rank, list[Statement]]:
+    ranks: dict[Rank, dict[Term, Statement]] = {rank: {} for rank in Rank}
+    for rank, statements in _Writer(launches, obligation).statements():
+        for statement in statements:
+            if not statement.formula.is_constant:
+                ranks[rank].setdefault(statement.formula, statement)
+    return {rank: [*found.values()][:_MOST_OF_A_RANK] for rank, found in ranks.items()}
 
 
 class _Writer:
-    def __init__(self, execution: Execution, obligation: Obligation) -> None:
-        launches = execution.thread.launches
+    def __init__(self, launches: Launches, obligation: Obligation) -> None:
         call, program = launches.call, launches.call.program
         self._program, self._is_race = program, obligation.code == Code.RACE
         self._extents: list[_Quantity] = []
@@ -84,143 +113,103 @@ class _Writer:
         self._scalars: list[_Quantity] = []
         self._sizes: list[_Quantity] = []
         for param, value in zip(program.params, call.values, strict=True):
-            if param in launches.scalars:
-                if is_integer(param.dtype):
-                    self._scalars.append(_Quantity(param.name, launches.scalars[param], int(value)))
-                continue
-            extents = [
-                _Quantity(f"{param.name}.{'size' if len(value) == 1 else f'shape[{axis}]'}", *pair)
-                for axis, pair in enumerate(zip(launches.shapes[param], value, strict=True))
-            ]
-            self._extents += extents
-            if len(value) > 1:
-                self._sizes.append(
-                    _Quantity(f"{param.name}.size", launches.size(param), math.prod(value))
-                )
-            if param.name == obligation.subject and not self._is_race:
-                self._targets += extents
+            if isinstance(param, Array):
+                shape = enumerate(zip(launches.shapes[param], value, strict=True))
+                extents = [_extent(param, axis, *pair) for axis, pair in shape]
+                self._extents += extents
+                if param.rank > 1:
+                    self._sizes.append(_extent(param, None, launches.size(param), math.prod(value)))
+                if param.name == obligation.subject and not self._is_race:
+                    self._targets += extents
+            elif is_integer(param.dtype):
+                self._scalars.append(_Quantity(param.name, launches.scalars[param], int(value)))
+        self._counts = [*self._extents, *self._scalars]
         grid, count = f"{call.warp_name}.grid", math.prod(call.grid)
-        self._blocks = _Quantity(f"{grid}.blocks", launches.blocks, count)
-        self._threads = self._blocks.times(program.threads)._replace(text=f"{grid}.threads")
-        warps = self._blocks.times(-(-program.threads // program.width))
-        self._warps = warps._replace(text=f"{grid}.warps")
+        each = {"blocks": 1, "warps": -(-program.threads // program.width), "threads": program.threads}
+        self._totals = [
+            _Quantity(f"{grid}.{name}", launches.blocks * n, count * n) for name, n in each.items()
+        ]
         self._axes = [
             _Quantity(f"{grid}.blocks_xyz[{axis}]", launches.grid[axis], call.grid[axis])
-            for axis in range(call.grid_rank * (call.grid_rank > 1))
+            for axis in range(call.grid_rank if call.grid_rank > 1 else 0)
         ]
-
-    def _constants(self) -> list[int]:
-        """The numbers that the kernel steps, multiplies or divides by."""
-        program = self._program
-        found = [
+        self._grids = [self._totals[0], *self._axes]
+        scales = [
             int(arg.value)
             for op in ops_in(program.body)
-            if op.name in ("multiply", "floor_divide", "ceil_div", "remainder", "iterate")
             for arg in op.args
-            if isinstance(arg, Const) and is_integer(arg.dtype)
+            if op.name in _SCALING and isinstance(arg, Const) and is_integer(arg.dtype)
         ]
-        found += [program.threads, program.width]
-        return sorted(n for n in [*dict.fromkeys(found)][-_MOST_CONSTANTS:] if 1 < n <= 2**20)
+        scales = [*dict.fromkeys(n for n in scales if 1 < n <= 2**20)][:_MOST_CONSTANTS]
+        self._constants = sorted({*scales, program.threads, program.width})
 
-    def statements(self) -> Iterator[Statement]:
-        counts = [*self._extents, *self._scalars]
-        grids = [self._blocks, *self._axes]
-        constants = self._constants()
+    def statements(self) -> Iterator[tuple[Rank, Iterable[Statement]]]:
         for scalar in self._scalars:
-            for least in (0, 1):
-                if scalar.given >= least:
-                    yield Statement(f"{scalar.text} >= {least}", scalar.term >= least, least)
-        for target in self._targets:
-            yield from self._room_in(target, counts, grids, constants)
-        for small, large in ((a, b) for a in counts for b in counts if a is not b):
-            if small.given == large.given or large in self._scalars or small in self._scalars:
-                yield from _at_most(7, small, large)
-        for extent in self._extents:
-            if extent.given:
-                yield Statement(f"{extent.text} >= 1", extent.term >= 1, 7)
-            for n in constants:
-                if extent.given % n == 0 and not self._is_race:
-                    multiple = equal(bits.remainder(extent.term, n), 0)
-                    yield Statement(f"{extent.text} % {n} == 0", multiple, 9)
-        for grid in grids:
-            if grid.given == 1:
-                yield Statement(f"{grid.text} == 1", equal(grid.term, 1), 10)
-        yield from self._no_wrapping(counts)
-        for scalar in self._scalars:
+            yield Rank.NOT_NEGATIVE, scalar.covers([_number(0)])
+            yield Rank.POSITIVE, scalar.covers([_number(1)])
             if scalar.given > 0 and scalar.given & (scalar.given - 1) == 0:
                 power = equal(bits.bit_and(scalar.term, scalar.term - 1), 0)
-                yield Statement(f"{scalar.text} & ({scalar.text} - 1) == 0", power, 12)
+                yield Rank.POWER_OF_TWO, [scalar.that(f"& ({scalar.text} - 1) == 0", power)]
+        for target in self._targets:
+            yield from self._room_in(target)
+        for small, large in permutations(self._counts, 2):
+            if small.given == large.given or small in self._scalars or large in self._scalars:
+                yield Rank.OTHER_ORDER, large.covers([small])
+        for extent in self._extents:
+            yield Rank.OTHER_ORDER, extent.covers([_number(1)])
+        for count in self._counts:
+            for n in self._constants:
+                if count.given % n == 0:
+                    multiple = equal(bits.remainder(count.term, n), 0)
+                    yield Rank.MULTIPLE, [count.that(f"% {n} == 0", multiple)]
+        for grid in reversed(self._grids):
+            if grid.given == 1:
+                yield Rank.ONE_BLOCK, [grid.that("== 1", equal(grid.term, 1))]
+        for quantity in (*self._counts, self._totals[-1], *self._axes):
+            for rank, least in ((Rank.NO_WRAPPING, 30), (Rank.NO_WRAPPING_PRODUCT, 15)):
+                exponents = range(30, max(least, (quantity.given - 1).bit_length()) - 1, -1)
+                yield rank, _strongest(partial(_up_to_power, quantity), exponents)
         # A kernel that races only on long inputs has a bug, which a limit would hide.
         shared = [n for array in arrays_in(self._program, Space.SHARED) for n in array.shape]
-        for quantity in self._scalars if self._is_race else [*counts, *grids]:
-            limits = sorted({*shared, *constants, self._program.width - 1}, reverse=True)
-            family = [
-                Statement(f"{quantity.text} <= {n}", quantity.term <= n, 11)
-                for n in limits
-                if quantity.given <= n
-            ]
-            if family and not self._is_race:
-                yield Statement(family[-1].text, family[-1].formula, 11, family[:-1])
+        limits = sorted({*shared, *self._constants, self._program.width - 1}, reverse=True)
+        for quantity in () if self._is_race else (*self._counts, *self._grids):
+            yield Rank.SMALL, _strongest(quantity.at_most, [n for n in limits if n >= quantity.given])
 
-    def _room_in(
-        self,
-        target: _Quantity,
-        counts: Sequence[_Quantity],
-        grids: Sequence[_Quantity],
-        constants: Sequence[int],
-    ) -> Iterator[Statement]:
-        others = [count for count in (*counts, *self._sizes) if count is not target]
-        weaker = _Family(range(1, target.given), lambda n: _at_least(target, n))
-        if target.given:
-            yield Statement(
-                f"{target.text} >= {target.given}", target.term >= target.given, 2, weaker
-            )
+    def _room_in(self, target: _Quantity) -> Iterator[tuple[Rank, Iterable[Statement]]]:
+        room = target.given
+        counts = [count for count in self._counts if count is not target]
+        others = [*counts, *self._sizes]
+        yield Rank.CONSTANT_ROOM, _strongest(lambda n: target.at_least(_number(n)), range(1, room + 1))
+        yield Rank.SAME_ROOM, target.covers(other for other in others if other.given == room)
+        yield Rank.MORE_ROOM, target.covers(others)
         for other in others:
-            exact = other.given == target.given
-            yield from _at_most(2 if exact else 3, other, target)
-            if target.given - other.given in (1, 2):
-                yield from _at_most(4, other, target, target.given - other.given)
-        for grid in (*grids, self._warps, self._threads):
-            yield from _at_most(4, grid, target)
-        for quantity in (*grids, *others):
-            if quantity.given and target.given // quantity.given > 1:
-                weaker = _Family(
-                    range(2, target.given // quantity.given),
-                    lambda n, q=quantity: next(_at_most(0, q.times(n), target)),  # type: ignore[misc]
-                )
-                (most,) = _at_most(0, quantity.times(target.given // quantity.given), target)
-                yield Statement(most.text, most.formula, 6, weaker)
-        for grid in (self._blocks, self._warps, self._threads):
-            weaker = _Family(
-                range(1, target.given - grid.given),
-                lambda n, g=grid: next(_at_most(0, g, target, n)),  # type: ignore[misc]
-            )
-            for most in _at_most(0, grid, target, max(1, target.given - grid.given)):
-                yield Statement(most.text, most.formula, 6, weaker)
-        for a, b in combinations_with_replacement(
-            [q for q in (*counts, *grids) if q is not target], 2
-        ):
-            both = _Quantity(f"{a.text} * {b.text}", a.term * b.term, a.given * b.given)
-            if 0 < both.given and (both.given == target.given or a in self._scalars):
-                yield from _at_most(5, both, target)
-        for a, b in combinations([q for q in counts if q is not target], 2):
-            if a.given + b.given == target.given or b in self._scalars:
-                total = _Quantity(f"{a.text} + {b.text}", a.term + b.term, a.given + b.given)
-                yield from _at_most(5, total, target)
-        for other in others:
-            for n in constants:
-                if -(-other.given // n) == target.given:
-                    yield from _at_most(5, other, target.times(n))
+            if 0 < room - other.given <= 2:
+                yield Rank.MORE_ROOM, target.covers([other.plus(_number(room - other.given))])
+            for n in self._constants:
+                if -(-other.given // n) == room:
+                    yield Rank.ROOM_FOR_FORMULA, _number(n).times(target).covers([other])
+        yield Rank.ROOM_FOR_GRID, target.covers([*self._axes, *self._totals])
+        for a, b in combinations_with_replacement([*counts, *self._grids], 2):
+            if a.given * b.given == room or a in self._scalars:
+                yield Rank.ROOM_FOR_FORMULA, target.covers([a.times(b)])
+        for a, b in combinations(counts, 2):
+            if a.given + b.given == room or b in self._scalars:
+                yield Rank.ROOM_FOR_FORMULA, target.covers([a.plus(b)])
+        for quantity in (*self._grids, *others):
+            multiples = range(2, room // quantity.given + 1 if quantity.given > 0 else 0)
+            yield Rank.ROOM_FOR_MULTIPLE, _strongest(partial(_times, target, quantity), multiples)
+        for quantity in (*self._totals, *counts):
+            margins = range(1, room - quantity.given + 1)
+            yield Rank.ROOM_FOR_MULTIPLE, _strongest(partial(_plus, target, quantity), margins)
 
-    def _no_wrapping(self, counts: Sequence[_Quantity]) -> Iterator[Statement]:
-        """Limits that no real launch comes near, and that keep an index from wrapping."""
-        for quantity in (*counts, self._threads, *self._axes):
-            for rank, least in ((8, 30), (13, 15)):
-                least = max(least, (quantity.given - 1).bit_length())
-                if least <= 30:
-                    weaker = [_below_power(quantity, e) for e in range(30, least, -1)]
-                    strongest = _below_power(quantity, least)
-                    yield Statement(strongest.text, strongest.formula, rank, weaker)
-        for quantity in self._targets:
-            if quantity.term.hi >= 2**31 > quantity.given:
-                yield Statement(f"{quantity.text} < 2**31", quantity.term < 2**31, 5)
+
+def _up_to_power(quantity: _Quantity, exponent: int) -> Statement:
+    return quantity.at_most(2**exponent, f"2**{exponent}")
+
+
+def _times(target: _Quantity, quantity: _Quantity, n: int) -> Statement:
+    return target.at_least(_number(n).times(quantity))
+
+
+def _plus(target: _Quantity, quantity: _Quantity, n: int) -> Statement:
+    return target.at_least(quantity.plus(_number(n)))

@@ -6,18 +6,17 @@ that puts first what a programmer most likely meant, and then cut down to those 
 
 from __future__ import annotations
 
+from bisect import bisect_left
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from itertools import groupby
 
 from .._core.errors import Code
 from .execution import Execution
 from .reasoning import Reasoner
-from .statements import Statement, statements_about
-from .terms import subterms
+from .statements import Rank, Statement, statements_about
+from .terms import Term, all_of, subterms
 from .thread import Obligation
 
-_MOST_TIGHTENING_STEPS = 32
 
 
 @dataclass
@@ -34,13 +33,14 @@ def advise(execution: Execution, reasoner: Reasoner, open_: Sequence[Obligation]
 class _Search:
     def __init__(self, execution: Execution, reasoner: Reasoner) -> None:
         self._execution, self._base = execution, reasoner
-        self._reasoners: dict[frozenset[Statement], Reasoner] = {}
+        self._reasoners: dict[Term, Reasoner] = {}
+        self._hard: set[Obligation] = set()  # those that take a thorough try
 
     def _under(self, statements: Sequence[Statement]) -> Reasoner:
-        key = frozenset(statements)
-        if key not in self._reasoners:
-            self._reasoners[key] = self._base.also_given([s.formula for s in statements])
-        return self._reasoners[key]
+        given = all_of(statement.formula for statement in statements)
+        if given not in self._reasoners:
+            self._reasoners[given] = self._base.also_given(given)
+        return self._reasoners[given]
 
     def _proves(self, statements: Sequence[Statement], obligations: Sequence[Obligation]) -> bool:
         reasoner = self._under(statements)
@@ -53,7 +53,6 @@ class _Search:
         chosen: list[Statement] = []
         closed: dict[Obligation, list[Statement]] = {}
         remaining = []
-        self._hard: set[Obligation] = set()
         for obligation in open_:
             if not (chosen and self._proves(chosen, [obligation])):
                 needed = self._needed(obligation, chosen)
@@ -76,36 +75,36 @@ class _Search:
         return any(part.op == "unknown" and part.detail.from_memory for part in parts)
 
     def _needed(self, obligation: Obligation, chosen: list[Statement]) -> list[Statement] | None:
-        candidates = [s for s in statements_about(self._execution, obligation) if s not in chosen]
-        if not self._proves(chosen + candidates, [obligation]):
+        """The shortest run of candidates that is enough needs its last one. Keep that, and repeat
+        with those before it."""
+        ranks = statements_about(self._execution.thread.launches, obligation)
+        candidates = [statement for rank in ranks.values() for statement in rank]
+        needed: list[Statement] = []
+
+        def is_enough(count: int) -> bool:
+            return self._proves([*chosen, *needed, *candidates[:count]], [obligation])
+
+        likely = sum(len(found) for rank, found in ranks.items() if rank <= Rank.ROOM_FOR_GRID)
+        count = next(filter(is_enough, (likely, len(candidates))), None)
+        if count is None:
             self._hard.add(obligation)
-            if not self._proves(chosen + candidates, [obligation]):
+            if not is_enough(count := len(candidates)):
                 return None
-        tried: list[Statement] = []
-        for _, rank in groupby(candidates, lambda statement: statement.rank):
-            tried += rank
-            if self._proves(chosen + tried, [obligation]):
+        while count := bisect_left(range(count), True, key=is_enough):
+            count -= 1
+            needed.append(candidates[count])
+            if is_enough(0):
                 break
-        needed = [s for s in tried if s.formula in self._under(chosen + tried).used]
-        if not self._proves(chosen + needed, [obligation]):
-            needed = tried
-        for statement in needed[::-1]:
-            rest = [other for other in needed if other is not statement]
-            if self._proves(chosen + rest, [obligation]):
-                needed = rest
         for n, statement in enumerate(needed):
             needed[n] = self._loosened(statement, chosen + needed[:n] + needed[n + 1 :], obligation)
-        return needed
+        return needed[::-1]
 
     def _loosened(
         self, statement: Statement, others: list[Statement], obligation: Obligation
     ) -> Statement:
         """The weakest of its family that will do, such as the least size that an array may have."""
-        low, high = 0, len(statement.weaker)
-        while low < high:
-            middle = (low + high) // 2
-            if self._proves([*others, statement.weaker[middle]], [obligation]):
-                high = middle
-            else:
-                low = middle + 1
-        return statement.weaker[high] if high < len(statement.weaker) else statement
+        family, numbers = statement.family, statement.weaker
+        if family is None:
+            return statement
+        n = bisect_left(numbers, True, key=lambda n: self._proves([*others, family(n)], [obligation]))
+        return family(numbers[n]) if n < len(numbers) else statement

@@ -19,6 +19,7 @@ from .terms import (
     Term,
     all_equal,
     all_of,
+    any_of,
     conjuncts,
     divide,
     equal,
@@ -145,6 +146,17 @@ class Thread:
         """Turns a term of this thread into that of another, or of the same at another time."""
         kept = self.block_xyz if same_block else ()
         return substitution({a: b for a, b in self._twins.items() if a not in kept})
+
+    def counts_iterations(self, value: Term) -> bool:
+        """Whether it is an iteration's number, of either thread."""
+        name = value.detail.name if value.op in ("variable", "unknown") else ""
+        return name in ("iteration", "iteration'", "last")
+
+    def comparisons(self, formula: Term) -> Term:
+        """A truism: each id and iteration of the second thread is less, equal or greater. Without
+        these cases to go through, the solver is slow to see that `64 * k + thread` is unique."""
+        pairs = ((a, b) for a, b in self._twins.items() if a.free & formula.free and b.free & formula.free)
+        return all_of(any_of((a < b, equal(a, b), a > b)) for a, b in pairs if a.detail.name != "bits")
 
     @property
     def iterations(self) -> tuple[Term, ...]:

@@ -18,7 +18,7 @@ from .._ir.nodes import Array, ops_in
 from .._prove.counterexamples import Candidate
 from .._prove.execution import COVERED
 from .._prove.launches import Call
-from .._prove.prover import Open, Outcome, Why
+from .._prove.prover import Open, Outcome
 from .arrays import ArrayArg
 from .copies import copied
 from .counterexamples import Counterexample, from_bits
@@ -141,7 +141,7 @@ class Proof:
             pasted = "".join(f"\n    {line}" for line in lines)
             yield f"If no launch needs otherwise, start the kernel with this, {effect}:{pasted}"
         if remaining and (lines or len(self._outcome.open) > 1) and self._counterexample:
-            checks = [Open(o.code, o.spans, o.subject, Why.UNDECIDED) for o in remaining]
+            checks = [Open(o.code, o.spans, o.subject) for o in remaining]
             yield "No requirement was found that closes these checks:"
             yield from self._open_checks(checks)
         if any(obligation.depends_on_data for obligation in remaining):
