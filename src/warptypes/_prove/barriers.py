@@ -11,8 +11,8 @@ from typing import NamedTuple
 
 from .._core.scopes import GroupId, ScopeId
 from .._ir.nodes import Region, ops_in
-from .terms import FALSE, ZERO, Rewriting, Term, all_equal, any_of, maximum
-from .thread import Loop, Thread
+from .terms import FALSE, ZERO, Term, Transform, all_equal, any_of, maximum
+from .thread import Loop, Path, Thread
 
 
 class Counter(NamedTuple):
@@ -51,6 +51,8 @@ class Barriers:
         scopes = dict.fromkeys(op.scope for op in ops if op.name == "sync")
         self.levels = sorted(scope for scope in scopes if isinstance(scope, int))
         self.groups: dict[GroupId, OpenedGroup] = {}
+        # Each barrier of a tile, warp or block, with what its members agree on.
+        self.passed: list[tuple[Moment, Path, tuple[Term, ...]]] = []
         self._counters = [Counter("passed", scope) for scope in scopes]
         self._copies = any(op.name.endswith("_copies") or op.name == "copy_async" for op in ops)
         if self._copies:
@@ -66,6 +68,7 @@ class Barriers:
         if isinstance(scope, GroupId):
             variables[Counter("passed", scope)] += 1
             return
+        self.passed.append((self.now(), self._thread.path, self._thread.instance(scope)))
         for level in self.levels:
             if level <= scope:
                 variables[Counter("passed", level)] += 1
@@ -103,9 +106,9 @@ class Barriers:
         counters = {counter: thread.variables[counter] for counter in self._counters}
         return Moment(counters, thread.loops, thread.position)
 
-    def separates(self, first: Moment, second: Moment, mine: Rewriting, theirs: Rewriting) -> Term:
+    def separates(self, first: Moment, second: Moment, mine: Transform, theirs: Transform) -> Term:
         """Whether a barrier of both threads comes after `first` of one and before `second` of the
-        other. The rewritings say which thread is which."""
+        other. The transforms say which thread is which."""
 
         def fewer(scope: ScopeId, instance: tuple[Term, ...]) -> Term:
             counter = Counter("passed", scope)
@@ -120,7 +123,7 @@ class Barriers:
         return any_of(ways)
 
 
-def in_program_order(first: Moment, second: Moment, mine: Rewriting, theirs: Rewriting) -> Term:
+def in_program_order(first: Moment, second: Moment, mine: Transform, theirs: Transform) -> Term:
     """Whether one thread that does both would do `first` earlier."""
     earlier = ~FALSE if first.position < second.position else FALSE
     shared = [a.iteration for a, b in zip(first.loops, second.loops, strict=False) if a is b]

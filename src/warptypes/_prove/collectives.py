@@ -59,7 +59,7 @@ class Collectives:
         x, floats = args[0], is_float(op.args[0].dtype)
         if name in _MOVES:
             source = self._source(op, members, args[1])
-            return [value_at(thread, members, x, source, Use.ON_RETRY if floats else Use.ALWAYS)]
+            return [value_at(thread, members, x, source, Use.ON_RETRY if floats else Use.IF_NEEDED)]
         if name in ("sort", "sort_pairs"):
             source = self._some_rank(members, None)
             return [value_at(thread, members, value, source) for value in args]

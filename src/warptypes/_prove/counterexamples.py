@@ -11,16 +11,29 @@ from .._core.geometry import Dims
 from .._core.scalars import is_integer
 from .._ir.nodes import Array, Var
 from .execution import Execution
-from .queries import Query, Session
+from .queries import Depth, Query, Session
 from .reasoning import Reasoner
-from .terms import BUILDERS, Term, all_equal, constant, equal, implies, all_of, combination, maximum, operands, subterms, within
+from .terms import (
+    BUILDERS,
+    Term,
+    all_equal,
+    all_of,
+    combination,
+    constant,
+    equal,
+    implies,
+    maximum,
+    operands,
+    subterms,
+    within,
+)
 
 _EFFORT = 200_000
 _APPROXIMATED = ("product", "bit_and", "wrap")
-_REFINEMENTS = 12
+_REFINEMENTS = 6
 # The most blocks and elements of each try. The simulator runs the last in about a second.
 _SIZES = (2, 300), (8, 2**12), (2**7, 2**17), (2**11, 2**21)
-_MOST_THREADS = 2**21
+_MOST_THREADS, _MOST_ELEMENTS = 2**21, 2**22
 _MOST_ITERATIONS = 2**12
 _SHRINK_STEPS = 12
 
@@ -31,7 +44,13 @@ class Candidate:
     shapes: Mapping[Array, tuple[int, ...]]
     scalars: Mapping[Var, int]  # a float is its bits. Those that do not matter are left out
     cells: Mapping[Array, Mapping[tuple[int, ...], int]]  # the elements that matter
-    can_run: bool
+
+    def can_run(self, threads: int) -> bool:
+        sizes = (math.prod(filter(None, shape)) for shape in self.shapes.values())
+        return (
+            math.prod(self.grid) * threads <= _MOST_THREADS
+            and max(sizes, default=0) <= _MOST_ELEMENTS
+        )
 
 
 class Search:
@@ -41,30 +60,33 @@ class Search:
         self._launches = launches = execution.thread.launches
         self._initial, self._thorough = execution.memory.initial, thorough
         self._extents = [extent for shape in launches.shapes.values() for extent in shape]
-        self._sizes = [launches.size(array) for array in launches.shapes]
+        depth = Depth.THOROUGH if thorough else Depth.USUAL
         goals, deadline = [violation, reasoner.given], reasoner.solver.deadline
-        query = Query(reasoner.facts, goals, reasoner.is_proved, deadline, thorough, with_hints=True)
-        found = dict.fromkeys(subterms([*query.formulas, *query.hints, *self._sizes]))
+        query = Query(reasoner.facts, goals, reasoner.is_proved, deadline, depth, with_hints=True)
+        found = dict.fromkeys(subterms([*query.formulas, *query.hints, launches.blocks]))
         self._hints = all_of(query.hints)
-        self._scalars = {var: n for var, n in launches.scalars.items() if n in found or n.is_constant}
+        self._scalars = {
+            var: n for var, n in launches.scalars.items() if n in found or n.is_constant
+        }
         self._numbers = [n for var, n in self._scalars.items() if is_integer(var.dtype)]
         self._cells = [value for value in query.unknowns if value.detail in self._initial]
         self._iterations = [value for value in found if execution.thread.counts_iterations(value)]
         self._approximated = [value for value in found if value.op in _APPROXIMATED]
+        self._products = [value for value in found if value.op == "product"]
         magnitudes = (maximum(n, -n) for n in self._numbers)
         self._cost = combination((1, n) for n in (*launches.grid, *self._extents, *magnitudes))
         self._wanted = [*launches.grid, *self._extents, *self._scalars.values(), self._cost]
         self._wanted += [n for v in (*self._cells, *self._approximated) for n in (v, *operands(v))]
-        self._open = partial(Session, reasoner.solver, query, [*self._wanted, *self._sizes])
+        self._open = partial(Session, reasoner.solver, query, self._wanted)
 
     def candidates(self) -> Iterator[Candidate]:
         """The smallest first. The last of a thorough search may be too large to run."""
-        launches, hints = self._launches, self._hints
+        launches, hints, found = self._launches, self._hints, 0
         for blocks, elements in _SIZES if self._thorough else _SIZES[:2]:
             small = [n <= min(elements, _MOST_ITERATIONS) for n in self._iterations]
             if launches.call.any_sizes:
                 small += [launches.blocks <= blocks]
-                small += [n <= elements for n in (*self._extents, *self._sizes)]
+                small += [n <= elements for n in self._extents]
             if not self._model(self._open(), small, rounds=0):
                 continue
             modest = all_of(within(n, -elements, elements) for n in self._numbers)
@@ -72,8 +94,11 @@ class Search:
             filled = all_of(n >= 1 for n in self._extents)
             for wishes in ([hints, modest, filled], [hints, modest], [hints], []):
                 if model := self._smallest([*small, *wishes]):
+                    found += 1
                     yield self._candidate(model)
                     break
+            if found == 2:  # if neither is real, a larger one will not be
+                return
         if self._thorough and (model := self._smallest([hints], steps=0)):
             yield self._candidate(model)
 
@@ -94,9 +119,13 @@ class Search:
         self, session: Session, wishes: Sequence[Term], rounds: int = _REFINEMENTS
     ) -> dict[Term, int]:
         """One in which the operations that the solver only approximates have their true values."""
+        model: dict[Term, int] = {}
         for _ in range(rounds + 1):
-            if session.check(_EFFORT, wishes) != "sat":
-                break
+            # With all factors but one kept as they were, the corrections make a product exact.
+            kept = [equal(a, model[a]) for v in self._products if model for a in v.args[1:]]
+            if not (kept and session.check(_EFFORT, [*wishes, *kept]) == "sat"):
+                if session.check(_EFFORT, wishes) != "sat":
+                    break
             model = session.values(self._wanted)
             corrections = [c for value in self._approximated for c in _corrections(value, model)]
             if not (corrections and rounds):
@@ -113,11 +142,8 @@ class Search:
             array, index = self._initial[cell.detail], tuple(model[i] for i in operands(cell))
             if all(0 <= i < n for i, n in zip(index, shapes[array], strict=True)):
                 cells[array][index] = model[cell]
-        can_run = x * y * z * launches.call.program.threads <= _MOST_THREADS and all(
-            max(math.prod(shape), *shape, 0) <= 2 * _SIZES[-1][1] for shape in shapes.values()
-        )
         scalars = {var: model[value] for var, value in self._scalars.items()}
-        return Candidate((x, y, z), shapes, scalars, cells, can_run)
+        return Candidate((x, y, z), shapes, scalars, cells)
 
 
 def _corrections(value: Term, model: Mapping[Term, int]) -> Iterator[Term]:

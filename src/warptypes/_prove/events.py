@@ -22,7 +22,12 @@ class Event:
     atomic: bool
     path: Path
     moment: Moment
-    stored: tuple[Term, ...] = ()  # the values of a plain store
+    operands: tuple[Term, ...]  # those after the index
+
+    @property
+    def stored(self) -> tuple[Term, ...]:
+        """The values of a plain store."""
+        return self.operands if self.op.name in ("store", "store_vector") else ()
 
     @property
     def is_copy(self) -> bool:

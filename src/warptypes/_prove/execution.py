@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 
 from .._core.errors import Code
-from .._ir.nodes import Assign, Const, Exit, If, Op, Operand, Region, Statement, Within
+from .._ir.nodes import Assign, Const, Exit, If, Op, Operand, Region, Statement, Within, ops_in
 from .._ir.operations import OPS, Kind
 from . import operations
 from .barriers import Barriers
@@ -18,6 +18,7 @@ from .solver import Deadline
 from .terms import TRUE, Rewriting, Term, all_of, any_of, choose
 from .thread import Assumption, NotModelledError, Obligation, Path, State, Thread
 from .unknowns import Names, sort_of
+from .unrolling import short_length
 
 COVERED = (
     Code.OUT_OF_BOUNDS,
@@ -27,6 +28,7 @@ COVERED = (
     Code.BAD_ARITHMETIC,
     Code.NOT_UNIFORM,
 )
+_MOST_COPIES = 150
 _NO_EFFECT = ("require_flow", "require_value", "print", "observe", "must_fit")
 # An attribute that is not here may change what its operation means.
 _UNDERSTOOD = frozenset(
@@ -44,6 +46,7 @@ class Execution:
         self._collectives = Collectives(thread, self._barriers, self.memory)
         self._values: dict[Operand, Term] = {var: v for var, v in launches.scalars.items()}
         self._alive = True
+        self._copies = 1  # of the code here that unrolling makes
         self._exits: list[tuple[Exit, State]] = []
         self._open: list[OpenLoop] = []
         self._closed: list[
@@ -119,7 +122,6 @@ class Execution:
             self._barriers.commit_copies()
         elif op.name == "wait_copies":
             self._barriers.wait_copies(op.attrs["pending"])
-            self.memory.forget_shared()
         elif op.name not in _NO_EFFECT:
             raise NotModelledError(f"the operation `{op.name}`", op.span)
         return ()
@@ -149,13 +151,27 @@ class Execution:
     def _region(self, region: Region) -> None:
         thread, start, first = self.thread, self.thread.path, len(self._exits)
         if region.loop:
-            self._loop(region)
+            self._unroll(region)
+            if self._alive:
+                self._loop(region)
         else:
             self._body(region.body)
         ends = [state for leaving, state in self._exits[first:] if leaving.region is region]
         ends += [State(thread.path, thread.variables)] if self._alive else []
         self._exits[first:] = [e for e in self._exits[first:] if e[0].region is not region]
         self._join(start, ends, everyone=len(self._exits) == first)
+
+    def _unroll(self, loop: Region) -> None:
+        length = short_length(self.thread, loop, self._read)
+        if not length or self._copies * length > _MOST_COPIES:
+            return
+        self._copies *= length
+        for _ in range(length):
+            self._body(loop.body)
+        self._copies //= length
+        for op in ops_in(loop.body):  # these are of whichever iteration was run last
+            for result in op.results:
+                self._values.pop(result, None)
 
     def _loop(self, region: Region) -> None:
         thread, first = self.thread, len(self._exits)

@@ -27,7 +27,7 @@ from .terms import (
     subterms,
 )
 from .thread import Thread
-from .unknowns import Fact
+from .unknowns import Fact, Use
 
 _MOST_KEPT = 16
 
@@ -54,8 +54,13 @@ class RecentStores:
         self._stores.pop(array, None)
 
     def wrote(self, event: Event) -> None:
-        kept = [store for store in self._stores[event.array] if _apart(store.event, event)]
-        self._stores[event.array] = [*kept, *[_Store(event)] * bool(event.stored)][-_MOST_KEPT:]
+        stores = self._stores[event.array]
+        stores[:] = [store for store in stores if _apart(store.event, event)]
+        if event.stored:
+            self.add(event)
+
+    def add(self, store: Event) -> None:
+        self._stores[store.array] = [*self._stores[store.array], _Store(store)][-_MOST_KEPT:]
 
     def synced(self, level: ScopeId) -> None:
         thread = self._thread
@@ -66,38 +71,40 @@ class RecentStores:
     def facts(self, array: Array, index: Sequence[Term], value: Term) -> list[Fact]:
         """That `value`, which the thread reads here, is what a recent store put there."""
         reached = self._thread.path.reached
-        return [
-            Fact(partial(self._forwarded, store.event, dict(store.synced), reached, index, value))
-            for store in self._stores[array]
-        ]
 
-    def _forwarded(
-        self,
-        store: Event,
-        synced: dict[int, Term],
-        reached: Term,
-        index: Sequence[Term],
-        value: Term,
-    ) -> Term:
-        thread = self._thread
-        writers = [(substitution({}), TRUE)]
-        if synced and store.array.space is not Space.LOCAL:
-            for writer in self._likely_writers(store, index):
-                ordered = any_of(thread.together(n, writer) & since for n, since in synced.items())
-                writers.append((writer, ordered & (writer(thread.thread) < thread.program.threads)))
-        return all_of(
-            implies(
-                reached
-                & ordered
-                & writer(all_of(store.path.control))
-                & all_equal(map(writer, store.element(n)), index),
-                writer(store.path.reached) & equal(value, writer(stored)),
+        def forwarded(store: _Store) -> Term:
+            return all_of(
+                implies(
+                    reached & hit, writer(store.event.path.reached) & equal(value, writer(stored))
+                )
+                for hit, writer, stored in self._hits(store, index)
             )
-            for writer, ordered in writers
-            for n, stored in enumerate(store.stored)
+
+        stores = (_Store(store.event, dict(store.synced)) for store in self._stores[array])
+        return [Fact(partial(forwarded, store), Use.IF_NEEDED) for store in stores]
+
+    def covers(self, array: Array, index: Sequence[Term]) -> Term:
+        """Whether one of the stores has set the element before the thread gets here."""
+        return any_of(
+            hit for store in self._stores[array] for hit, _, _ in self._hits(store, index)
         )
 
-    def _likely_writers(self, store: Event, index: Sequence[Term]) -> Iterator[Rewriting]:
+    def _hits(self, store: _Store, index: Sequence[Term]) -> Iterator[tuple[Term, Rewriting, Term]]:
+        """Whether a thread stored to the element earlier, that thread, and the value as its own."""
+        thread, event = self._thread, store.event
+        writers = [(substitution({}), TRUE)]
+        if store.synced and event.array.space is not Space.LOCAL:
+            writer = self._likely_writer(event, index)
+            ordered = any_of(
+                thread.together(n, writer) & since for n, since in store.synced.items()
+            )
+            writers.append((writer, ordered & (writer(thread.thread) < thread.program.threads)))
+        for writer, ordered in writers:
+            made = ordered & writer(all_of(event.path.control))
+            for n, stored in enumerate(event.stored):
+                yield made & all_equal(map(writer, event.element(n)), index), writer, stored
+
+    def _likely_writer(self, store: Event, index: Sequence[Term]) -> Rewriting:
         """Guess the thread of this block that wrote the element. A wrong guess yields no fact."""
         thread = self._thread
         warp, lane, width = thread.warp, thread.lane, thread.program.width
@@ -112,7 +119,7 @@ class RecentStores:
             number = divide((read - origin) * (1 if step > 0 else -1), abs(step))[0]
             places = divide(number, width) if len(free) == 2 else (number,)
             chosen |= {v: divide(n, v.hi + 1)[1] for v, n in zip(free, places, strict=True)}
-        yield substitution(chosen)
+        return substitution(chosen)
 
 
 def pinned(thread: Thread, control: Sequence[Term]) -> dict[Term, Term]:

@@ -139,8 +139,9 @@ class _Guesses:
         step = _without_wrapping(following) - placeholder
         if any(atom is placeholder for _, atom in linear(step)[1]):
             return
-        if 0 < step.hi <= _SMALL_STEP:
-            self._guess(lambda x, k: x <= first + k * step.hi, also_weaker=True)
+        for most in (step.hi, *(step.detail.likely_limits if step.op == "unknown" else ())):
+            if 0 < most <= _SMALL_STEP:
+                self._guess(lambda x, k, most=most: x <= first + k * most, also_weaker=True)
         if -_SMALL_STEP <= step.lo < 0:
             self._guess(lambda x, k: x >= first + k * step.lo, also_weaker=True)
         for sign in (1, -1):

@@ -74,7 +74,9 @@ def of_mask(thread: Thread, mask: Term, key: tuple[Term, ...]) -> Members:
     return Members((*thread.instance(WARP), *key), rank, size, thread.program.width, at)
 
 
-def value_at(thread: Thread, members: Members, x: Term, rank: Term, use: Use = Use.ALWAYS) -> Term:
+def value_at(
+    thread: Thread, members: Members, x: Term, rank: Term, use: Use = Use.IF_NEEDED
+) -> Term:
     """`x` of the member with this rank, who is at the same point in the same iteration."""
     if not x.free & (thread.lane.free | thread.warp.free):
         return x

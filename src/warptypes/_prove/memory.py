@@ -1,13 +1,14 @@
 """Accesses: their bounds, and what is known of the values that they read.
 
-A plain load that takes part in no race sees one value of its element until the thread writes the
-array, passes a barrier or acquires. So between two such points an array is one unknown function.
+Barriers order accesses only in the order of the text. So a write that comes between two plain loads
+of an element either stands between them in the text, or is in a race, unless an acquire orders it.
+Between two writes to it in the text, an array is therefore one unknown function.
 """
 
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import replace
+from typing import NamedTuple
 
 from .._core.errors import Code
 from .._core.scalars import is_integer
@@ -52,6 +53,14 @@ def acquires(op: Op) -> bool:
     return op.attrs.get("order") in ACQUIRING
 
 
+class Polled(NamedTuple):
+    """An acquire, the value that it reads, and whether that may be what the array began with."""
+
+    event: Event
+    value: Term
+    may_be_initial: Term
+
+
 class Memory:
     def __init__(self, thread: Thread, barriers: Barriers) -> None:
         self._thread, self._barriers = thread, barriers
@@ -60,24 +69,22 @@ class Memory:
         self._versions: dict[Array, tuple[int, tuple[Term, ...]]] = {}
         self._version = 0
         self._has_acquired = False  # if so, a write that is later in the text may have come before
-        self._recent = RecentStores(thread)
-        self._tickets = Tickets(thread)
+        self._recent, self._ever_stored = RecentStores(thread), RecentStores(thread)
+        self.tickets = Tickets(thread)
         self.events: list[Event] = []
-        self.results: dict[Event, Term] = {}  # of the atomics
+        self.acquired: list[Polled] = []
         self.initial: dict[object, Array] = {}  # the unknowns that stand for arguments' contents
 
     def _changed(self, arrays: Sequence[Array]) -> None:
         self._version += 1
         self._versions.update(dict.fromkeys(arrays, (self._version, self._thread.iterations)))
 
-    def forget_shared(self) -> None:
-        """Other threads' writes may become visible here."""
-        self._changed([array for array in self._versions if array.space is not Space.LOCAL])
-
     def synced(self, scope: ScopeId) -> None:
-        self.forget_shared()
+        if self._has_acquired:  # the barrier passes on what others have acquired
+            self._acquired()
         self._recent.synced(scope)
-        self._tickets.synced(scope)
+        self._ever_stored.synced(scope)
+        self.tickets.synced(scope)
 
     def _acquired(self) -> None:
         self._has_acquired = True
@@ -90,10 +97,8 @@ class Memory:
         self._changed(written)
         for array in written:
             self._recent.forget(array)
-        self._tickets.cross(ops)
-        if any(op.name in ("sync", "wait_copies") for op in ops):
-            self.forget_shared()
-        if any(map(acquires, ops)):
+        self.tickets.cross(ops)
+        if any(acquires(op) or (self._has_acquired and op.name == "sync") for op in ops):
             self._acquired()
 
     def access(self, op: Op, args: Sequence[Term]) -> list[Term]:
@@ -108,7 +113,7 @@ class Memory:
         values = dict(zip(op.args, args, strict=True))
         thread.path = outside.when(mine)
         *_, event = [self._event(op, access, values) for access in accesses_of(op)]
-        results = self._results(event, args[event.array.rank :])
+        results = self._results(event)
         thread.path = outside
         for value in results:
             if value.op == "unknown":
@@ -116,7 +121,9 @@ class Memory:
         if event.writes:
             self._changed([event.array])
             self._recent.wrote(event)
-            self._tickets.wrote(event)
+            if event.stored and not thread.loops:
+                self._ever_stored.add(event)
+            self.tickets.wrote(event)
         if acquires(op):
             self._acquired()
         return [choose(mine, value, FALSE if value.boolean else ZERO) for value in results]
@@ -143,10 +150,9 @@ class Memory:
         if access.lanes is not None:  # any lane may read the row that any of these names
             namer = substitution({thread.lane: thread.own_variable("row", access.lanes - 1)})
             index, path = tuple(map(namer, index)), path.knowing(namer(path.reached))
-        is_store = op.name in ("store", "store_vector")
-        stored = tuple(values[part] for part in op.args[array.rank :]) if is_store else ()
+        operands = tuple(values[part] for part in op.args[op.array.rank :])
         atomic, now = OPS[op.name].atomic, self._barriers.now()
-        event = Event(op, array, index, access.length, access.writes, atomic, path, now, stored)
+        event = Event(op, array, index, access.length, access.writes, atomic, path, now, operands)
         outside, thread.path = thread.path, path
         thread.demand(Code.OUT_OF_BOUNDS, op, self.in_bounds(event), array.name)
         thread.path = outside
@@ -159,7 +165,7 @@ class Memory:
         firsts, lasts = event.index, event.element(event.length - 1)
         return all_of((a >= 0) & (b < n) for a, b, n in zip(firsts, lasts, shape, strict=True))
 
-    def _results(self, event: Event, operands: Sequence[Term]) -> list[Term]:
+    def _results(self, event: Event) -> list[Term]:
         thread, op = self._thread, event.op
         if op.name == "load_matrix":
             return [thread.unknown("fragment", sort_of(result.dtype)) for result in op.results]
@@ -168,9 +174,15 @@ class Memory:
             return [as_dtype(v, r.dtype) for v, r in zip(loaded, op.results, strict=True)]
         if not op.results:
             return []
-        old = self.results[event] = thread.unknown("old", sort_of(op.results[0].dtype))
-        if op.name == "atomic_add" and "dtype" not in op.attrs and is_integer(event.array.dtype):
-            self._tickets.draw(event, operands[0], old, self.contents)
+        old = thread.unknown("old", sort_of(op.results[0].dtype))
+        if "dtype" not in op.attrs and is_integer(event.array.dtype):
+            if op.name in ("atomic_add", "atomic_load"):
+                self.tickets.draw(event, old, self.contents)
+        if acquires(op):
+            initial = ~self._ever_stored.covers(event.array, event.index)
+            if event.array.space is Space.GLOBAL and "dtype" not in op.attrs:
+                initial &= equal(old, self.contents(event.array, event.index))
+            self.acquired.append(Polled(event, old, initial))
         return [old]
 
     def contents(self, array: Array, index: Sequence[Term]) -> Term:
@@ -207,6 +219,6 @@ class Memory:
             facts += self._recent.facts(array, index, held)
         value = thread.names.unknown("loaded", sort, key, thread.context)
         learn(value, equal(value, held), *facts)
-        if not self._has_acquired and is_integer(array.dtype):
-            self._tickets.count(replace(event, index=tuple(index), length=1), value, self.contents)
+        if is_integer(array.dtype) and event.length == 1 and all(i.is_constant for i in index):
+            self.tickets.count(event, value, self.contents)
         return value

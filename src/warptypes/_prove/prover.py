@@ -58,13 +58,13 @@ def prove(
     z3: str,
     deadline: Deadline,
     confirm: Simulation | None,
-    suggest: bool = True,
+    thorough: bool = True,
 ) -> Outcome:
-    """`confirm` runs a counterexample. Without it, the first check that fails ends the attempt."""
+    """`confirm` runs a counterexample. Without it, none is sought, and nothing is suggested."""
     outcome = Outcome()
     with closing(Solver(z3, deadline)) as solver, suppress(OutOfTimeError):
         try:
-            _Attempt(call, solver, outcome).run(confirm, suggest)
+            _Attempt(call, solver, outcome).run(confirm, thorough)
         except NotModelledError as error:
             outcome.unmodelled = error
     return outcome
@@ -86,7 +86,7 @@ class _Attempt:
         self._open: dict[Obligation, Open] = {}
         self._tried: list[Candidate] = []
 
-    def run(self, confirm: Simulation | None, suggest: bool) -> None:
+    def run(self, confirm: Simulation | None, thorough: bool) -> None:
         outcome = self._outcome
         try:
             for obligation in self._execution.obligations():
@@ -96,12 +96,12 @@ class _Attempt:
             self._sift(confirm, thorough=False)
             if confirm and self._open and not outcome.refuted:
                 outcome.refuted = confirm.of_given_call()
-            if not outcome.refuted:
+            if thorough and not outcome.refuted:
                 self._sift(confirm, thorough=True)
             outcome.finished = True
             if not self._open:
                 self._find_empty_assumptions()
-            elif suggest:
+            elif confirm:
                 outcome.advice = advise(self._execution, self._reasoner, list(self._open))
         finally:
             outcome.open = list(self._open.values())
@@ -111,16 +111,17 @@ class _Attempt:
         for obligation in list(self._open):
             if self._reasoner.discharges(obligation, thorough):
                 del self._open[obligation]
-            elif confirm is None and thorough:
-                return
             elif confirm and searches and not self._outcome.refuted:
                 searches -= 1
                 self._outcome.refuted = self._refute(obligation, confirm, thorough)
 
     def _refute(self, obligation: Obligation, confirm: Simulation, thorough: bool) -> bool:
-        search, ran = Search(self._execution, self._reasoner, obligation.violation(), thorough), False
+        search, ran = (
+            Search(self._execution, self._reasoner, obligation.violation(), thorough),
+            False,
+        )
         for candidate in search.candidates():
-            if candidate.can_run:
+            if candidate.can_run(self._execution.thread.program.threads):
                 ran = True
                 if candidate not in self._tried:
                     self._tried.append(candidate)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections import deque
 from collections.abc import Callable, Iterable, Sequence
+from enum import IntEnum
 
 from .smtlib import Script
 from .solver import NEW_CORE, Deadline, Solver
@@ -11,8 +12,16 @@ from .terms import Term, conjuncts, substitution, subterms
 from .theorems import Theorems
 from .unknowns import Conjecture, Fact, Resolution, Use, context_of
 
-# How many unknowns get their facts, beside those of the goals: at first, and on a retry.
-_MOST_UNKNOWNS = 48, 400
+
+class Depth(IntEnum):
+    """How much of what is known goes into a query."""
+
+    LEAN = 0
+    USUAL = 1
+    THOROUGH = 2
+
+
+_MOST_UNKNOWNS = 24, 48, 400  # that get their facts at each depth, beside those of the goals
 _RELATION_ROUNDS = 4
 
 
@@ -45,19 +54,19 @@ class Query:
         goals: Iterable[Term],
         trusts: Callable[[Conjecture], bool],
         deadline: Deadline,
-        thorough: bool = False,
+        depth: Depth,
         with_hints: bool = False,
     ) -> None:
         self._facts, self._trusts, self._deadline = facts, trusts, deadline
-        self._thorough, self._with_hints = thorough, with_hints
-        self._theorems = Theorems(thorough)
+        self._depth, self._with_hints = depth, with_hints
+        self._theorems = Theorems(depth is Depth.THOROUGH)
         self._seen: set[Term] = set()
         self._waiting: deque[tuple[Term, bool]] = deque()
         self.formulas: dict[Term, None] = {}
         self.hints: dict[Term, None] = {}
         self.unknowns: list[Term] = []
         self.met: dict[Conjecture, None] = {}
-        self.has_more = False  # a thorough query would know more
+        self.next_depth: Depth | None = None  # the least at which the query would know more
         for goal in goals:
             self._add(facts.resolve(goal), direct=True)
         self._complete()
@@ -72,15 +81,21 @@ class Query:
                 self.unknowns.append(value)
                 self._waiting.append((value, direct))
             elif value.op in ("product", "bit_and", "bit_xor"):
-                self.has_more = True
+                self._lacks(Depth.THOROUGH)
             for theorem in self._theorems.about(value):
                 self._add(theorem, direct)
+
+    def _lacks(self, depth: Depth) -> bool:
+        if depth > self._depth:
+            self.next_depth = min(depth, self.next_depth or depth)
+        return depth > self._depth
 
     def _wanted(self, fact: Fact, direct: bool) -> bool:
         """A fact for a retry is used only where no other such fact led, or they would not end."""
         if fact.use is Use.ON_RETRY:
-            self.has_more = True
-            return self._thorough and direct
+            return not self._lacks(Depth.THOROUGH) and direct
+        if fact.use is Use.IF_NEEDED:
+            return not self._lacks(Depth.USUAL)
         if fact.given is not None:
             self.met[fact.given] = None
             return self._trusts(fact.given)
@@ -91,10 +106,10 @@ class Query:
             self.hints[formula] = None
             self._visit(formula, direct=False)
         else:
-            self._add(formula, direct and fact.use is Use.ALWAYS)
+            self._add(formula, direct and fact.use is not Use.ON_RETRY)
 
     def _complete(self) -> None:
-        budget, related = len(self._waiting) + _MOST_UNKNOWNS[self._thorough], 0
+        budget, related = len(self._waiting) + _MOST_UNKNOWNS[self._depth], 0
         for _ in range(_RELATION_ROUNDS + 1):
             while self._waiting and budget:
                 self._deadline.left()
@@ -105,15 +120,16 @@ class Query:
                         self._take(fact, self._facts.instance(value, n), direct)
             if related == len(self.unknowns) or (related and not budget):
                 break
-            unknowns, related = self.unknowns.copy(), len(self.unknowns)
-            for value in unknowns:
+            unknowns, old, related = self.unknowns.copy(), related, len(self.unknowns)
+            for n, value in enumerate(unknowns):
                 for relation in value.detail.relations:
                     self._deadline.left()
-                    for fact in relation(value, unknowns):
+                    for fact in relation(value, unknowns[old:] if n < old else unknowns):
                         if self._wanted(fact, direct=False):
                             assert isinstance(fact.formula, Term)
                             self._take(fact, self._facts.resolve(fact.formula), direct=False)
-        self.has_more |= bool(self._waiting)
+        if self._waiting:
+            self._lacks(Depth(min(self._depth + 1, Depth.THOROUGH)))
         for theorem in self._theorems.relating():
             self._add(theorem, direct=False)
             self._deadline.left()

@@ -51,7 +51,7 @@ def races(
     handoffs = Handoffs(thread, barriers, memory)
     for array, events in by_array.items():
         on_array = _Races(thread, barriers, memory, handoffs, array)
-        groups = _grouped(events, partial(_kind_and_time, exact=handoffs.exist))
+        groups = _grouped(events, partial(_kind_and_time, exact=bool(memory.acquired)))
         for first, second in combinations_with_replacement(groups, 2):
             deadline.left()
             yield from on_array.between(first, second)

@@ -4,32 +4,37 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
+from typing import TypeAlias
 
-from .queries import Facts, Query, Session
+from .queries import Depth, Facts, Query, Session
 from .solver import NEW_CORE, OLD_CORE, Solver
 from .terms import FALSE, Term, any_of
 from .thread import Obligation
 from .unknowns import Conjecture
 
+_Tries: TypeAlias = tuple[tuple[int, int], ...]  # each one's core and effort
+
 # z3's search over integers can get lost on an easy query, and then another start usually does not.
 # Effort is in z3's own steps, about a million a second, so that load does not change a verdict.
 _QUICK = (NEW_CORE, 150_000), (OLD_CORE, 400_000)
-_THOROUGH = *_QUICK, (OLD_CORE, 4_000_000), (NEW_CORE, 1_500_000)
+_PATIENT = (OLD_CORE, 4_000_000), (NEW_CORE, 1_500_000)
 
 
 class Reasoner:
     """`given` holds in every launch."""
 
-    def __init__(
-        self, solver: Solver, facts: Facts, given: Term, proved: Iterable[Conjecture] = ()
-    ) -> None:
+    def __init__(self, solver: Solver, facts: Facts, given: Term) -> None:
         self.solver, self.facts, self.given = solver, facts, given
-        self._settled: dict[Conjecture, bool] = dict.fromkeys(proved, True)
-        self._answers: dict[tuple[Term, bool], str] = {}
+        self._settled: dict[Conjecture, bool] = {}
+        self._answers: dict[tuple[Term, Depth, _Tries], tuple[str, Depth | None]] = {}
 
-    def also_given(self, more: Term) -> Reasoner:
-        proved = (conjecture for conjecture, holds in self._settled.items() if holds)
-        return Reasoner(self.solver, self.facts, self.given & more, proved)
+    def also_given(self, more: Term, stronger: Reasoner | None = None) -> Reasoner:
+        """What failed for `stronger`, which was given still more, is not tried again."""
+        reasoner = Reasoner(self.solver, self.facts, self.given & more)
+        if stronger is not None:
+            reasoner._settled = {c: False for c, holds in stronger._settled.items() if not holds}
+        reasoner._settled |= {c: True for c, holds in self._settled.items() if holds}
+        return reasoner
 
     def is_proved(self, conjecture: Conjecture) -> bool:
         return self._settled.get(conjecture, False)
@@ -42,38 +47,31 @@ class Reasoner:
         )
 
     def rules_out(self, violation: Term, thorough: bool = False) -> bool:
-        return self._answer(violation, thorough) == "unsat"
-
-    def _answer(self, violation: Term, thorough: bool) -> str:
-        if (violation, thorough) not in self._answers:
-            self._answers[violation, thorough] = self._decide(violation, thorough)
-        return self._answers[violation, thorough]
-
-    def _decide(self, violation: Term, thorough: bool) -> str:
         if self.facts.resolve(violation) is FALSE:
-            return "unsat"
-        quick = self._answer(violation, thorough=False) if thorough else None
-        if quick == "unsat":
-            return quick
-        if quick == "unknown":
-            query = self._query(violation, self.is_proved)
-            if self._check(query, _THOROUGH[len(_QUICK) :])[0] == "unsat":
-                return "unsat"
-        while True:
-            query = self._query(violation, self.is_proved, thorough)
-            if quick and not query.has_more:
-                return quick
-            status, _ = self._check(query, _THOROUGH if thorough else _QUICK)
-            if status == "unsat" or not self._settle(query.met):
-                return status
+            return True
+        depth: Depth | None = Depth.LEAN
+        while depth is not None and (thorough or depth is not Depth.THOROUGH):
+            status, deeper = self._answer(violation, depth, _QUICK)
+            if status == "unknown" and thorough:
+                status, _ = self._answer(violation, depth, _PATIENT)
+            if status == "unsat":
+                return True
+            depth = deeper
+        return False
 
-    def _query(
-        self, goal: Term, trusts: Callable[[Conjecture], bool], thorough: bool = False
-    ) -> Query:
-        return Query(self.facts, [goal, self.given], trusts, self.solver.deadline, thorough)
+    def _answer(self, violation: Term, depth: Depth, tries: _Tries) -> tuple[str, Depth | None]:
+        while (violation, depth, tries) not in self._answers:
+            query = self._query(violation, self.is_proved, depth)
+            status, _ = self._check(query, tries)
+            if status == "unsat" or not self._settle(query.met):
+                self._answers[violation, depth, tries] = status, query.next_depth
+        return self._answers[violation, depth, tries]
+
+    def _query(self, goal: Term, trusts: Callable[[Conjecture], bool], depth: Depth) -> Query:
+        return Query(self.facts, [goal, self.given], trusts, self.solver.deadline, depth)
 
     def _check(
-        self, query: Query, tries: Sequence[tuple[int, int]], others: Sequence[Term] = ()
+        self, query: Query, tries: _Tries, others: Sequence[Term] = ()
     ) -> tuple[str, Session]:
         for core, effort in tries:
             session = Session(self.solver, query, others, core)
@@ -114,7 +112,9 @@ class Reasoner:
         goal = any_of(violations.values())
         if goal is FALSE:
             return ()
-        status, session = self._check(self._query(goal, trusts), _QUICK, [*violations.values()])
+        status, session = self._check(
+            self._query(goal, trusts, Depth.USUAL), _QUICK, [*violations.values()]
+        )
         if status == "unsat" or len(batch) == 1:
             return () if status == "unsat" else batch
         model = session.values(violations.values()) if status == "sat" else {}

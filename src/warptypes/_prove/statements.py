@@ -125,7 +125,11 @@ class _Writer:
                 self._scalars.append(_Quantity(param.name, launches.scalars[param], int(value)))
         self._counts = [*self._extents, *self._scalars]
         grid, count = f"{call.warp_name}.grid", math.prod(call.grid)
-        each = {"blocks": 1, "warps": -(-program.threads // program.width), "threads": program.threads}
+        each = {
+            "blocks": 1,
+            "warps": -(-program.threads // program.width),
+            "threads": program.threads,
+        }
         self._totals = [
             _Quantity(f"{grid}.{name}", launches.blocks * n, count * n) for name, n in each.items()
         ]
@@ -173,13 +177,19 @@ class _Writer:
         shared = [n for array in arrays_in(self._program, Space.SHARED) for n in array.shape]
         limits = sorted({*shared, *self._constants, self._program.width - 1}, reverse=True)
         for quantity in () if self._is_race else (*self._counts, *self._grids):
-            yield Rank.SMALL, _strongest(quantity.at_most, [n for n in limits if n >= quantity.given])
+            yield (
+                Rank.SMALL,
+                _strongest(quantity.at_most, [n for n in limits if n >= quantity.given]),
+            )
 
     def _room_in(self, target: _Quantity) -> Iterator[tuple[Rank, Iterable[Statement]]]:
         room = target.given
         counts = [count for count in self._counts if count is not target]
         others = [*counts, *self._sizes]
-        yield Rank.CONSTANT_ROOM, _strongest(lambda n: target.at_least(_number(n)), range(1, room + 1))
+        yield (
+            Rank.CONSTANT_ROOM,
+            _strongest(lambda n: target.at_least(_number(n)), range(1, room + 1)),
+        )
         yield Rank.SAME_ROOM, target.covers(other for other in others if other.given == room)
         yield Rank.MORE_ROOM, target.covers(others)
         for other in others:

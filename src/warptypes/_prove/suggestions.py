@@ -18,7 +18,6 @@ from .terms import Term, all_of, subterms
 from .thread import Obligation
 
 
-
 @dataclass
 class Advice:
     conditions: list[str] = field(default_factory=list)
@@ -34,12 +33,13 @@ class _Search:
     def __init__(self, execution: Execution, reasoner: Reasoner) -> None:
         self._execution, self._base = execution, reasoner
         self._reasoners: dict[Term, Reasoner] = {}
+        self._strongest: Reasoner | None = None
         self._hard: set[Obligation] = set()  # those that take a thorough try
 
     def _under(self, statements: Sequence[Statement]) -> Reasoner:
         given = all_of(statement.formula for statement in statements)
         if given not in self._reasoners:
-            self._reasoners[given] = self._base.also_given(given)
+            self._reasoners[given] = self._base.also_given(given, self._strongest)
         return self._reasoners[given]
 
     def _proves(self, statements: Sequence[Statement], obligations: Sequence[Obligation]) -> bool:
@@ -90,6 +90,7 @@ class _Search:
             self._hard.add(obligation)
             if not is_enough(count := len(candidates)):
                 return None
+        self._strongest = self._under([*chosen, *candidates[:count]])
         while count := bisect_left(range(count), True, key=is_enough):
             count -= 1
             needed.append(candidates[count])
@@ -97,6 +98,7 @@ class _Search:
                 break
         for n, statement in enumerate(needed):
             needed[n] = self._loosened(statement, chosen + needed[:n] + needed[n + 1 :], obligation)
+        self._strongest = None
         return needed[::-1]
 
     def _loosened(
@@ -106,5 +108,7 @@ class _Search:
         family, numbers = statement.family, statement.weaker
         if family is None:
             return statement
-        n = bisect_left(numbers, True, key=lambda n: self._proves([*others, family(n)], [obligation]))
+        n = bisect_left(
+            numbers, True, key=lambda n: self._proves([*others, family(n)], [obligation])
+        )
         return family(numbers[n]) if n < len(numbers) else statement

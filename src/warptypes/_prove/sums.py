@@ -41,6 +41,8 @@ class Sums:
             holds &= (after - (members.size - 1 - rank) * bound) * sign >= 0
             facts.append(Fact(implies(reached, holds), given=given))
         learn(total, *facts)
+        if total.op == "unknown":
+            total.detail.likely_limits = tuple(members.limit * n for s, n, _ in bounds if s < 0)
         learn(before, *facts)
         instance = (*members.instance, *thread.iterations)
 

@@ -10,7 +10,7 @@ import math
 import zlib
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import cache
-from typing import Any
+from typing import Any, TypeAlias
 from weakref import WeakValueDictionary
 
 
@@ -76,6 +76,7 @@ class Term:
         return f"{self.op}{detail}({', '.join(map(repr, self.args))})"
 
 
+_MOST_CHOICES = 16
 _INTERNED: WeakValueDictionary[tuple[Any, ...], Term] = WeakValueDictionary()
 # How to build each kind of term again from new arguments.
 BUILDERS: dict[str, Callable[[Term, Sequence[Term]], Term]] = {}
@@ -164,6 +165,25 @@ def combination(parts: Iterable[tuple[int, Term]], offset: int = 0) -> Term:
     return make("sum", atoms, lo, hi, (offset, *[totals[atom] for atom in atoms]))
 
 
+def is_choice(value: Term) -> bool:
+    """Whether it is one of a few constants, such as the stride that a short loop ended with."""
+    for _ in range(_MOST_CHOICES):
+        if value.op != "choose":
+            break
+        _, then, otherwise = value.args
+        if not (then.is_constant or otherwise.is_constant):
+            return False
+        value = otherwise if then.is_constant else then
+    return value.is_constant
+
+
+def for_each_choice(value: Term, function: Callable[[Term], Term]) -> Term:
+    if value.op != "choose":
+        return function(value)
+    test, *sides = value.args
+    return choose(test, *(for_each_choice(side, function) for side in sides))
+
+
 def product(*factors: Term) -> Term:
     """Sums are not multiplied out, so `row * n` keeps the factor that rows are apart by."""
     scale, kept = 1, []
@@ -175,6 +195,10 @@ def product(*factors: Term) -> Term:
         if parts:
             rest = combination([(n // common, atom) for n, atom in parts], base // common)
             kept += rest.args if rest.op == "product" else [rest]
+    for n, factor in enumerate(kept if len(kept) > 1 else ()):
+        if is_choice(factor):
+            others = product(constant(scale), *kept[:n], *kept[n + 1 :])
+            return for_each_choice(factor, others.__mul__)
     if len(kept) < 2:
         return combination([(scale, kept[0] if kept else ONE)])
     lo = hi = 1
@@ -254,9 +278,11 @@ def choose(test: Term, then: Term, otherwise: Term) -> Term:
     if test.op == "not":
         test, then, otherwise = ~test, otherwise, then
     if then.boolean:
-        if then.is_constant or then is test:
+        then = TRUE if then is test else FALSE if then is ~test else then
+        otherwise = FALSE if otherwise is test else TRUE if otherwise is ~test else otherwise
+        if then.is_constant:
             return ~test & otherwise if then is FALSE else test | otherwise
-        if otherwise.is_constant or otherwise is test:
+        if otherwise.is_constant:
             return ~test | then if otherwise is TRUE else test & then
     else:
         # What both sides add stays outside, so that `n + 1 if p else n` is a step from n.
@@ -292,6 +318,11 @@ def _split(value: Term, n: int) -> tuple[Term, Term]:
 
 def divide(value: Term, n: int) -> tuple[Term, Term]:
     """The floored quotient and the remainder, for a positive constant."""
+    if value.op == "choose" and is_choice(value):
+        return (
+            for_each_choice(value, lambda c: constant(c.lo // n)),
+            for_each_choice(value, lambda c: constant(c.lo % n)),
+        )
     whole, rest = _split(value, n)
     if 0 <= rest.lo and rest.hi < n:
         return whole, rest
@@ -387,6 +418,9 @@ def subterms(
             seen.add(value)
             stack.append((value, True))
             stack += [(arg, False) for arg in children(value) if arg not in seen]
+
+
+Transform: TypeAlias = Callable[[Term], Term]
 
 
 class Rewriting:

@@ -155,8 +155,14 @@ class Thread:
     def comparisons(self, formula: Term) -> Term:
         """A truism: each id and iteration of the second thread is less, equal or greater. Without
         these cases to go through, the solver is slow to see that `64 * k + thread` is unique."""
-        pairs = ((a, b) for a, b in self._twins.items() if a.free & formula.free and b.free & formula.free)
-        return all_of(any_of((a < b, equal(a, b), a > b)) for a, b in pairs if a.detail.name != "bits")
+        pairs = (
+            (a, b)
+            for a, b in self._twins.items()
+            if a.free & formula.free and b.free & formula.free
+        )
+        return all_of(
+            any_of((a < b, equal(a, b), a > b)) for a, b in pairs if a.detail.name != "bits"
+        )
 
     @property
     def iterations(self) -> tuple[Term, ...]:

@@ -34,7 +34,7 @@ from .terms import (
     wrap,
 )
 from .thread import Loop, Thread
-from .unknowns import COUNT, Conjecture, Fact, Sort, Use, context_of, learn, relate, sort_of
+from .unknowns import COUNT, TRUTH, Conjecture, Fact, Sort, Use, context_of, learn, relate, sort_of
 
 _Contents: TypeAlias = Callable[[Array, Sequence[Term]], Term]
 _STORES = ("store", "store_vector")
@@ -60,6 +60,10 @@ class _Draw:
     fenced: Term
 
     @property
+    def adds(self) -> bool:
+        return self.event.writes
+
+    @property
     def reached(self) -> Term:
         return self.event.path.reached
 
@@ -76,6 +80,7 @@ class Tickets:
         self._has_acquires = any(op.attrs.get("order") in ACQUIRING for op in self._ops)
         self._epochs: dict[Array, _Epoch] = defaultdict(_Epoch)
         self._draws: dict[Array, list[_Draw]] = defaultdict(list)
+        self._completions: dict[_Draw, Term] = {}
         # The whole program is run before any fact is built, so these see every draw.
         self._volume, self._guesses = cache(self._volume_of), cache(self._guesses_for)
 
@@ -109,12 +114,49 @@ class Tickets:
                     return False
         return True
 
+    def completion(self, read: Event) -> tuple[Term, list[Event]]:
+        """Whether every addition that is ever made to the counter has come before this read, or is
+        this read; and those additions."""
+        draw = next((d for d in self._draws[read.array] if d.event is read), None)
+        if draw is None:
+            return FALSE, []
+        thread, rivals = self._thread, [d for d in self._rivals(draw) if d.adds]
+        first_wait = min(thread.waits, default=math.inf)
+        if not rivals or any(
+            r.event.moment.loops or r.epoch is not draw.epoch or r.amount is not ONE for r in rivals
+        ):
+            return FALSE, []
+        if draw not in self._completions:
+            most = combination((1, self._most_added_by(rival, 0)) for rival in rivals)
+            context = (*thread.ids, *draw.iterations)
+            complete = self._completions[draw] = thread.names.unknown(
+                "complete", TRUTH, context, context
+            )
+            counted = most <= draw.place.hi
+            learn(
+                complete,
+                implies(draw.reached & counted & equal(draw.place + draw.amount, most), complete),
+            )
+            # Or else assumptions say that no addition finds the counter at its end.
+            if all(rival.event.moment.position < first_wait for rival in rivals):
+                past = [
+                    r.reached & ~within(r.old, 0, most - 1) & self._assumed_after(r) for r in rivals
+                ]
+                at_end = draw.reached & equal(draw.old + draw.amount, most) & (most <= draw.old.hi)
+                learn(
+                    complete,
+                    Fact(implies(at_end, complete), given=Conjecture(past, stands_alone=True)),
+                )
+        return self._completions[draw], [rival.event for rival in rivals]
+
     def count(self, event: Event, value: Term, contents: _Contents) -> None:
         """A plain load of a counter comes after every addition that is earlier in the text."""
         if any(draw.epoch is self._epochs[event.array] for draw in self._draws[event.array]):
-            self.draw(event, ZERO, value, contents)
+            self.draw(event, value, contents)
 
-    def draw(self, event: Event, amount: Term, old: Term, contents: _Contents) -> None:
+    def draw(self, event: Event, old: Term, contents: _Contents) -> None:
+        """An addition, or a load, which adds nothing."""
+        amount = event.operands[0] if event.writes else ZERO
         thread, array, epoch = self._thread, event.array, self._epochs[event.array]
         if old.op != "unknown" or not self._is_counter(event.op):
             return
@@ -158,7 +200,7 @@ class Tickets:
         return [d for d in self._draws[draw.event.array] if _may_meet(d.event.op, draw.event.op)]
 
     def _apart(self, a: _Draw, first: Term, b: _Draw, second: Term) -> Iterator[Fact]:
-        if a.epoch is not b.epoch or not a.event.atomic:
+        if a.epoch is not b.epoch or not a.adds:
             return
         thread, (grows, never_wraps) = self._thread, self._guesses(a)
         mine, theirs = substitution(context_of(first)), substitution(context_of(second))
@@ -170,18 +212,18 @@ class Tickets:
             both &= ~all_equal(map(mine, who), map(theirs, who))
         fits = mine(self._volume(a) <= modulus) & theirs(self._volume(b) <= modulus)
         m, n, p, q = mine(a.amount), theirs(b.amount), mine(a.place), theirs(b.place)
-        if b.event.atomic:
+        if b.adds:
             yield Fact(implies(both & fits, (p + m <= q) | (q + n <= p)), given=grows)
             apart = (first + m <= second) | (second + n <= first)
             yield Fact(implies(both & (m > 0) & (n > 0), apart), given=never_wraps)
-        elif a.event.moment.position < b.event.moment.position:
+        elif not b.event.atomic and a.event.moment.position < b.event.moment.position:
             if set(a.iterations) & set(b.iterations) <= set(home):
                 yield Fact(implies(both & fits, p + m <= q), given=grows)
 
     def _guesses_for(self, draw: _Draw) -> tuple[Conjecture, Conjecture]:
         """That no amount is negative; and that besides, the assumptions after each addition keep
         the counter from wrapping."""
-        rivals = [rival for rival in self._rivals(draw) if rival.event.atomic]
+        rivals = [rival for rival in self._rivals(draw) if rival.adds]
         shrinks = [rival.reached & (rival.amount < 0) for rival in rivals]
         wraps = []
         for rival in rivals:
@@ -211,23 +253,29 @@ class Tickets:
             for rival in rivals
         )
         outer = len(draw.epoch.loops) if alone else 0
-        return combination((1, self._added_by(r, outer)) for r in rivals if r.event.atomic)
+        return combination((1, self._added_by(r, outer)) for r in rivals if r.adds)
 
-    def _added_by(self, draw: _Draw, outer: int) -> Term:
+    def _blocks_sharing(self, draw: _Draw) -> Term:
+        return ONE if draw.event.array.space is Space.SHARED else self._thread.launches.blocks
+
+    def _most_added_by(self, draw: _Draw, outer: int) -> Term:
         """By all threads, in one iteration of the `outer` outermost loops."""
         thread, loops = self._thread, draw.event.moment.loops[outer:]
-        shared = draw.event.array.space is Space.SHARED
-        blocks, program = ONE if shared else thread.launches.blocks, thread.program
         chosen = pinned(thread, draw.event.path.control)
         drawers = math.prod(v.hi + 1 for v in (thread.warp, thread.lane) if v not in chosen)
         times = math.prod(loop.iteration.hi + (loop.index is None) for loop in loops)
+        each = min(drawers, thread.program.threads) * times * max(draw.amount.hi, 0)
+        return self._blocks_sharing(draw) * each
+
+    def _added_by(self, draw: _Draw, outer: int) -> Term:
+        thread, loops = self._thread, draw.event.moment.loops[outer:]
+        shared, blocks = draw.event.array.space is Space.SHARED, self._blocks_sharing(draw)
         volume = thread.names.unknown("volume", COUNT, ())
-        learn(
-            volume,
-            volume <= blocks * (min(drawers, program.threads) * times * max(draw.amount.hi, 0)),
-        )
+        learn(volume, volume <= self._most_added_by(draw, outer))
         # Or else each draw can be given a stretch of its own, in a range that is known.
-        numbers = [(thread.thread if shared else thread.grid_thread, blocks * program.threads)]
+        numbers = [
+            (thread.thread if shared else thread.grid_thread, blocks * thread.program.threads)
+        ]
         numbers += [
             (loop.index, ONE * (loop.index.hi + _SLACK)) for loop in loops if loop.index is not None
         ]

@@ -43,6 +43,7 @@ class Use(Enum):
     """When a fact goes to the solver."""
 
     ALWAYS = auto()
+    IF_NEEDED = auto()  # it tells where a value came from, which few queries depend on
     ON_RETRY = auto()  # it is costly, and may lead to further instances of itself
     AS_HINT = auto()  # it may be false, but steers towards a counterexample that can be run
 
@@ -94,6 +95,7 @@ class Unknown:
     relations: list[Relation] = field(default_factory=list)
     definition: Term | None = None
     doubles: bool = False  # it is likely to be a power of two
+    likely_limits: tuple[int, ...] = ()  # that it may turn out to stay under
     from_memory: bool = False
 
     def __hash__(self) -> int:

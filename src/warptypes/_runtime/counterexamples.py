@@ -31,7 +31,6 @@ from .launch import Launch
 from .parameters import Binding
 
 _BUDGET = 200_000  # the simulator's steps, which take a second or two
-_MOST_GIVEN_ELEMENTS = 2**22
 _SEEDS = (1, 2)  # of further schedules, for kernels with atomics
 
 
@@ -90,9 +89,18 @@ class Confirmation:
         )
 
     def of_given_call(self) -> bool:
-        arrays = self._given.arrays
-        if any(a.data is None or math.prod(a.view.shape) > _MOST_GIVEN_ELEMENTS for a in arrays):
+        """With its own contents, and then with others."""
+        call, arrays = self._call, self._given.arrays
+        pairs = zip(call.program.params, call.values, strict=True)
+        shapes = {param: shape for param, shape in pairs if isinstance(param, Array)}
+        like_given = Candidate(call.grid, shapes, {}, {array: {} for array in shapes})
+        if not like_given.can_run(call.program.threads):
             return False
+        return (all(a.data is not None for a in arrays) and self._with_given_data()) or self(
+            like_given
+        )
+
+    def _with_given_data(self) -> bool:
         args = [
             arg._replace(output=False) if isinstance(arg, ArrayArg) else arg
             for arg in copied(self._given).args

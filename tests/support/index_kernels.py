@@ -1,0 +1,278 @@
+"""Random kernels that are mostly index arithmetic, and a check of the prover against the simulator.
+
+Each access and assertion has a line of its own. Those that the prover leaves open are blanked until
+the kernel is proved, so what is left sits at the edge of what the prover believes.
+"""
+
+import contextlib
+import random
+from typing import NamedTuple
+
+import numpy as np
+
+import warptypes as wt
+from warptypes._prove import prover
+from warptypes._prove.execution import COVERED
+from warptypes._prove.solver import Deadline, find_z3
+from warptypes._runtime.proving import call_of
+
+from .texts import module_from
+
+HEADER = """\
+import warptypes as wt
+from warptypes import Buffer, PerLane, SingleLane, Uniform, Warp, i8, i32, i64, u8, u32, u64
+
+B, N = Buffer[i32], Uniform[i32]
+
+@wt.kernel
+def k(warp: Warp, x: B, out: B, table: B, count: B, n: N, m: N) -> None:
+    block, grid = warp.block, warp.grid
+    t, i, lane = block.thread, grid.thread, warp.lane
+    s, cell, mine = block.shared(i32, 2 * block.threads), block.shared(i32, 2), warp.local(i32, 4)
+    a, b, c, u = i, t, PerLane(0), Uniform.from_const(1)
+"""
+REQUIREMENTS = (
+    *("out.size >= x.size", "out.size >= grid.threads", "x.size >= grid.threads", "n >= 0"),
+    *("0 < m <= 8", "0 <= n <= x.size", "x.size <= 2**30", "grid.blocks == 1", "n & (n - 1) == 0"),
+    *("n > 0 and m > 0 and n * m <= out.size", "table.shape[0] >= grid.blocks", "0 < n <= 64"),
+)
+EDGES = (0, 1, 2, 3, 4, 7, 8, 31, 32, 33, 63, 64)
+EXTREMES = (-(2**31), -(2**31) + 1, -65, -1, 2**30, 2**31 - 33, 2**31 - 1)
+
+
+class Writer:
+    def __init__(self, rng):
+        self.rng, self.lines, self.counters = rng, [], []
+
+    def pick(self, *choices):
+        return self.rng.choice(choices)
+
+    def atom(self):
+        return self.pick(
+            "a", "b", "c", "a", "b", "t", "i", "lane", *self.counters * 3, self.uniform()
+        )
+
+    def uniform(self):
+        return self.pick("n", "m", "u", "x.size", "block.index", "warp.index", "grid.threads")
+
+    def number(self):
+        return self.pick(*EDGES, "block.threads", "block.threads - 1", -1)
+
+    def value(self, depth=2):
+        if not depth or self.rng.random() < 0.3:
+            return self.atom()
+        v, w, k = self.value(depth - 1), self.value(depth - 1), self.pick(1, 2, 3, 4, 8, 32, 33)
+        return self.pick(
+            *(f"({v} + {w})", f"({v} - {w})", f"({v} + {k})", f"({v} - {k})", f"({v} * {k})"),
+            *(f"({v} // {k})", f"({v} % {k})", f"({v} % -{k})", f"({v} >> {k % 7})", f"(~{v})"),
+            *(f"({v} & {k - 1})", f"({v} & -{k})", f"({v} ^ {k})", f"({v} | {k})", f"abs({v})"),
+            *(f"({v} * {self.pick('n', 'm', 'u')} + {w})", f"({v} {self.pick(*'&|^')} {w})"),
+            *(f"min({v}, {w})", f"max({v}, {w})", f"({v} << ({w} & {self.pick(3, 31)}))"),
+            *(f"({v} {self.pick('//', '%')} ({w} | 1))", f"wt.ceil_div({v}, {k})"),
+            f"{v}.astype({self.pick('u8', 'i8')}).astype(i32)",
+            f"({v}.astype({self.pick('u32', 'i64', 'u64')}) * {k} // 3).astype(i32)",
+            f"wt.{self.pick('popcount', 'first_set', 'last_set')}({v})",
+            f"({v} if {self.test(0)} else {w})",
+        )
+
+    def test(self, depth=1):
+        right = self.pick(self.number(), self.number(), self.atom(), self.value(depth))
+        return f"{self.value(depth)} {self.pick('<', '<=', '>=', '>', '==', '!=')} {right}"
+
+    def scope(self):
+        return self.pick("warp", "warp", "block", "warp.tile(8)")
+
+    def collective(self):
+        scope, lanes, v = self.scope(), self.pick("warp", "warp.tile(4)"), self.value(1)
+        small = self.pick(f"{v} % 3", f"({self.test(0)}).astype(i32)", f"{v} % 5 - 1", v)
+        sums = self.pick("sum", "exclusive_sum", "inclusive_sum", "exclusive_sum", "min", "max")
+        return self.pick(
+            *[f"{scope}.{sums}({small})"] * 3,
+            f"{scope}.count({self.test(0)})",
+            f"{scope}.broadcast({v}, {self.pick(0, 1, 3)})",
+            f"{lanes}.shuffle_{self.pick('up', 'down', 'xor')}({v}, {self.pick(1, 2, 3)})",
+            f"{lanes}.shuffle({v}, {self.atom()} & {self.pick(3, 7)})",
+            f"{lanes}.rank_in({lanes}.ballot({self.test(0)}))",
+            f"wt.first_set({lanes}.{self.pick(f'ballot({self.test(0)})', f'match_any({v})')})",
+            f"{lanes}.sort({v})",
+        )
+
+    def access(self, index=None):
+        index = index or self.pick(self.atom(), self.value(1), self.value(2))
+        array, v = self.pick("out", "out", "s", "s", "x"), self.pick(self.atom(), 7, "u")
+        guard = self.pick(*[f"0 <= {index} < {array}.size"] * 4, f"{index} < {array}.size", "True")
+        action = self.pick(
+            *[f"{array}[{index}] = {v}", f"c = {array}[{index}]"] * 3,
+            f"{array}[{index}] += 1",
+            f"{array}.atomic_add({index}, 1)",
+            f"{array}.store_vector({index}, ({v}, b))",
+        )
+        return f"if {guard}: {action}"
+
+    def probes(self, name):
+        """Claims about a variable, of which the prover should believe only the true ones."""
+        for _ in range(3):
+            other = self.pick(self.number(), self.number(), self.atom(), self.value(1))
+            yield f"assert {name} {self.pick('<', '<=', '>=', '>', '!=', '<=', '>=')} {other}"
+        yield self.access(self.pick(name, f"{name} + {self.atom()}", f"{name} + t - lane"))
+
+    def idiom(self):
+        """Lines that hand something between threads, each right or nearly so."""
+        sync = f"{self.pick('block', 'block', 'block', 'warp')}.sync()"
+        leader, amount = self.pick("t == 0", "lane == 0", "t == 1"), self.pick(1, 1, 2, 0, "b % 3")
+        order = f"order='{self.pick('acq_rel', 'acq_rel', 'release', 'acquire', 'relaxed')}'"
+        return self.pick(
+            [f"s[{self.pick('t', 't + 1', '2 * t')}] = {self.value(1)}", sync, f"a = s[{self.pick('t', 't ^ 1', 'block.threads - 1 - t', 0)}]"],
+            [f"if {leader}: cell[0] = {self.pick(0, 0, 'n', 'i')}", sync, f"a = cell.atomic_add(0, {amount})", *self.pick([], [sync, "b = cell[0]"])],
+            [f"a = count.atomic_add({self.pick(0, 0, 't & 1')}, {amount})", self.pick("pass", "wt.assume(a >= 0)")],
+            [f"votes = warp.ballot({(test := self.test(0))})", "a = count.atomic_add(0, SingleLane(wt.popcount(votes), 0)).broadcast() + warp.rank_in(votes)", f"if {self.pick(test, test, 'True')} and 0 <= a < out.size: out[a] = i"],
+            [f"with warp.{self.pick(f'only({self.test(0)})', f'partition({self.value(1)})')} as g:", "    s[t] = i", f"    {self.pick('g.sync()', 'g.sync()', 'pass')}", f"    a = g.{self.pick('rank', 'size', 'broadcast(t, 0)', 'shuffle(t, 1)', 'shuffle_down(t, 1)')}", f"    b = s[{self.pick('a', 'g.broadcast(t, 0)', 't ^ 1')}]"],
+            ["if i < out.size: out[i] = t", self.pick(sync, sync, "pass"), f"if {leader}: c = count.atomic_add(1, 1, {order})", sync, "a = block.broadcast(c, 0)", f"if a == grid.blocks - {self.pick(1, 1, 2)} and t < out.size: b = out[t]"],
+            ["s.copy_async(t, x, i, 1, where=i < x.size)", self.pick("warp.commit_copies()", "pass"), f"warp.wait_copies(pending={self.pick(0, 0, 1)})", self.pick(sync, "pass"), f"a = s[{self.pick('t', 't ^ 1', '(t + 32) % block.threads')}]"],
+            [f"mine[{self.pick(1, 'b & 3')}] = {self.value(1)}", f"a = mine[{self.pick(1, 'b & 3')}]"],
+            ["if i < x.size: a = x[i]", f"wt.assume({self.pick('0 <= a < 4', '0 <= a < out.size', 'a != 0')})"],
+            [f"if a < table.shape[0] and 0 <= b < table.shape[1] and a >= 0: table[a, b] = {self.atom()}"],
+        )  # fmt: skip
+
+    def block(self, indent, depth, statements):
+        for _ in range(statements):
+            self.statement(indent, depth)
+
+    def emit(self, indent, *lines):
+        self.lines += ["    " * indent + line for line in lines]
+
+    def statement(self, indent, depth):
+        kind, name = self.rng.randrange(12 if depth else 9), self.pick("a", "b", "c")
+        if kind < 2:
+            self.emit(indent, f"{name} = {self.value()}", *self.probes(name))
+        elif kind < 4:
+            self.emit(indent, f"{name} {self.pick('=', '=', '+=')} {self.collective()}")
+            self.emit(indent, *self.probes(name))
+        elif kind < 6:
+            self.emit(indent, *self.idiom(), *self.probes("a"))
+        elif kind == 6:
+            self.emit(indent, self.access(), f"{self.scope()}.sync()", self.access())
+        elif kind == 7:
+            step = self.pick("u += 1", "u *= 2", "u //= 2", "u = 1 - u", "u += m", "a += 32")
+            self.emit(indent, self.pick(step, f"a += {self.value(1)} % 3"), self.access())
+        elif kind == 8:
+            word = self.pick("break", "continue") if self.counters else "return"
+            self.emit(indent, f"if {self.pick(self.test(), f'{self.uniform()} > 3')}: {word}")
+        elif kind == 9:
+            self.emit(indent, f"if {self.pick(self.test(), f'{self.uniform()} > 1')}:")
+            self.block(indent + 1, depth - 1, 2)
+        else:
+            self.loop(indent, depth)
+            self.emit(indent, *self.probes(self.pick("a", "b", "u")))
+
+    def loop(self, indent, depth):
+        j = f"j{len(self.lines)}"
+        if self.rng.random() < 0.6:
+            bounds = self.pick(
+                *("i, x.size, grid.threads", "t, n, block.threads", "0, x.size, 32", "3", "m"),
+                *("n, 0, -1", "lane, 70, 32", "a, b", "block.index, n, grid.blocks", "t, n, m"),
+            )
+            self.emit(indent, f"for {j} in wt.range({bounds}):")
+        else:
+            start, test, step = self.pick(
+                ("Uniform.from_const(1)", "< n", "*= 2"),
+                ("Uniform.from_const(16)", "> 0", ">>= 1"),
+                ("n", "> 0", "//= 2"),
+                ("i", "< x.size", "+= grid.threads"),
+                ("t", "< n", "+= 1 + (a & 3)"),
+                ("m", "!= 0", "-= 1"),
+            )
+            self.emit(indent, f"{j} = {start}", f"while {j} {test}:", f"    {j} {step}")
+        self.counters.append(j)
+        self.emit(indent + 1, self.access(j))
+        self.block(indent + 1, depth - 1, 2)
+        self.counters.pop()
+
+
+class Proved(NamedTuple):
+    launch: wt.Launch
+    text: str
+    zeroed: tuple
+
+
+def arguments(rng, launch, zeroed, extreme):
+    """Random ones that meet the requirements, with a launch for them; or None."""
+    data = np.random.default_rng(rng.randrange(2**32))
+    numbers = EDGES + EXTREMES if extreme else EDGES
+
+    def array(*shape):
+        choices = rng.choice([numbers, (0, 1), (1,), (0, 1, 2, 3), (rng.choice(numbers),)])
+        return data.choice(np.array(choices, np.int32), shape)
+
+    for _ in range(300):
+        blocks, threads = rng.choice([1, 1, 2, 3]), launch._block[0]
+        sizes = (*EDGES, 100, 200, 400, blocks * threads, blocks * threads)
+        shapes = [[rng.choice(sizes)], [rng.choice(sizes)], rng.choices(EDGES, k=2), [2]]
+        scalars = rng.choices(numbers, k=2)
+        attempt = launch._kernel[blocks, threads]
+        with contextlib.suppress(wt.LaunchError):
+            likes = [wt.like(np.int32, shape) for shape in shapes]
+            call_of(attempt, attempt._bind((*likes, *scalars), {}), any_sizes=True)
+            arrays = [array(*shape) for shape in shapes]
+            arrays[-1] *= not zeroed
+            return attempt, [*arrays, *scalars]
+    return None
+
+
+def attempt_proof(launch, args, zeroed, thorough):
+    """The prover's own outcome, with no counterexamples or suggestions."""
+    call = call_of(launch, launch._bind(tuple(args), {}), True, zeroed)
+    return prover.prove(call, find_z3(), Deadline(60), None, thorough)
+
+
+def proved_kernel(seed):
+    """A kernel that the prover proves, or None if this seed leads to none."""
+    rng = random.Random(seed)
+    writer = Writer(rng)
+    required = ["count.size == 2", *rng.sample(REQUIREMENTS, rng.randrange(5))]
+    writer.emit(1, *(f"wt.require({condition})" for condition in required))
+    writer.block(1, 2, rng.choice([1, 2, 3]))
+    lines, zeroed = HEADER.splitlines() + writer.lines, ("count",) * (rng.random() < 0.5)
+    threads, width = rng.choice(
+        [(32, 32), (64, 32), (64, 32), (96, 32), (40, 32), (64, 64), (24, 8)]
+    )
+    for _ in range(12):
+        text = "\n".join(lines) + "\n"
+        launch = module_from(text)["k"].using(width=width)[2, threads]
+        try:
+            if not (call := arguments(rng, launch, zeroed, extreme=False)):
+                return None
+            outcome = attempt_proof(*call, zeroed, thorough=seed % 10 == 9)
+            if outcome.proved:
+                return Proved(launch, text, zeroed)
+            doubted = {rng.choice(check.spans).lineno for check in outcome.open}
+        except wt.CompileError as error:
+            doubted = {error.lineno}
+        for lineno in doubted:
+            line = lines[lineno - 1]
+            indent = line[: len(line) - len(line.lstrip())]
+            lines[lineno - 1] = indent + ("if True:" if line.endswith(":") else "pass")
+    return None
+
+
+def first_fault(launch, args):
+    """The first fault of a kind that proofs cover, unless an assumption fails in the run."""
+    faults = []
+    with contextlib.suppress(wt.KernelFault):
+        binding = launch._bind(tuple(args), {})
+        launch._simulate(binding, budget=3000, on_fault=lambda found: faults.append(found.error))
+    if any("wt.assume" in fault._span.text for fault in faults):
+        return None
+    return next((fault for fault in faults if fault.code in COVERED), None)
+
+
+def attack(proved, launch, seed, runs):
+    """Run on hostile inputs and schedules. Gives the first fault, with its arguments, if any."""
+    rng = random.Random(seed)
+    for run in range(runs):
+        if call := arguments(rng, launch, proved.zeroed, extreme=run % 2):
+            attempt, args = call
+            shown = [getattr(arg, "shape", arg) for arg in args]
+            if fault := first_fault(attempt._with(schedule=run or None), args):
+                return fault, attempt, shown
+    return None
