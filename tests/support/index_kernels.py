@@ -36,6 +36,7 @@ REQUIREMENTS = (
     *("0 < m <= 8", "0 <= n <= x.size", "x.size <= 2**30", "grid.blocks == 1", "n & (n - 1) == 0"),
     *("n > 0 and m > 0 and n * m <= out.size", "table.shape[0] >= grid.blocks", "0 < n <= 64"),
 )
+LEADERS = ("t == 0", "lane == 0", "t == 1")
 EDGES = (0, 1, 2, 3, 4, 7, 8, 31, 32, 33, 63, 64)
 EXTREMES = (-(2**31), -(2**31) + 1, -65, -1, 2**30, 2**31 - 33, 2**31 - 1)
 
@@ -118,21 +119,71 @@ class Writer:
 
     def idiom(self):
         """Lines that hand something between threads, each right or nearly so."""
-        sync = f"{self.pick('block', 'block', 'block', 'warp')}.sync()"
-        leader, amount = self.pick("t == 0", "lane == 0", "t == 1"), self.pick(1, 1, 2, 0, "b % 3")
-        order = f"order='{self.pick('acq_rel', 'acq_rel', 'release', 'acquire', 'relaxed')}'"
-        return self.pick(
-            [f"s[{self.pick('t', 't + 1', '2 * t')}] = {self.value(1)}", sync, f"a = s[{self.pick('t', 't ^ 1', 'block.threads - 1 - t', 0)}]"],
-            [f"if {leader}: cell[0] = {self.pick(0, 0, 'n', 'i')}", sync, f"a = cell.atomic_add(0, {amount})", *self.pick([], [sync, "b = cell[0]"])],
-            [f"a = count.atomic_add({self.pick(0, 0, 't & 1')}, {amount})", self.pick("pass", "wt.assume(a >= 0)")],
-            [f"votes = warp.ballot({(test := self.test(0))})", "a = count.atomic_add(0, SingleLane(wt.popcount(votes), 0)).broadcast() + warp.rank_in(votes)", f"if {self.pick(test, test, 'True')} and 0 <= a < out.size: out[a] = i"],
-            [f"with warp.{self.pick(f'only({self.test(0)})', f'partition({self.value(1)})')} as g:", "    s[t] = i", f"    {self.pick('g.sync()', 'g.sync()', 'pass')}", f"    a = g.{self.pick('rank', 'size', 'broadcast(t, 0)', 'shuffle(t, 1)', 'shuffle_down(t, 1)')}", f"    b = s[{self.pick('a', 'g.broadcast(t, 0)', 't ^ 1')}]"],
-            ["if i < out.size: out[i] = t", self.pick(sync, sync, "pass"), f"if {leader}: c = count.atomic_add(1, 1, {order})", sync, "a = block.broadcast(c, 0)", f"if a == grid.blocks - {self.pick(1, 1, 2)} and t < out.size: b = out[t]"],
-            ["s.copy_async(t, x, i, 1, where=i < x.size)", self.pick("warp.commit_copies()", "pass"), f"warp.wait_copies(pending={self.pick(0, 0, 1)})", self.pick(sync, "pass"), f"a = s[{self.pick('t', 't ^ 1', '(t + 32) % block.threads')}]"],
-            [f"mine[{self.pick(1, 'b & 3')}] = {self.value(1)}", f"a = mine[{self.pick(1, 'b & 3')}]"],
-            ["if i < x.size: a = x[i]", f"wt.assume({self.pick('0 <= a < 4', '0 <= a < out.size', 'a != 0')})"],
-            [f"if a < table.shape[0] and 0 <= b < table.shape[1] and a >= 0: table[a, b] = {self.atom()}"],
-        )  # fmt: skip
+        pick, test = self.pick, self.test(0)
+        sync, leader = f"{pick('block', 'block', 'block', 'warp')}.sync()", pick(*LEADERS)
+        amount = pick(1, 1, 2, 0, "b % 3")
+        order = pick("acq_rel", "acq_rel", "release", "acquire", "relaxed")
+        member = pick("rank", "size", "broadcast(t, 0)", "shuffle(t, 1)", "shuffle_down(t, 1)")
+        return pick(
+            [
+                f"s[{pick('t', 't + 1', '2 * t')}] = {self.value(1)}",
+                sync,
+                f"a = s[{pick('t', 't ^ 1', 'block.threads - 1 - t', 0)}]",
+            ],
+            [
+                f"if {leader}: cell[0] = {pick(0, 0, 'n', 'i')}",
+                sync,
+                f"a = cell.atomic_add(0, {amount})",
+                *pick([], [sync, "b = cell[0]"]),
+            ],
+            [
+                f"a = count.atomic_add({pick(0, 0, 't & 1')}, {amount})",
+                pick("pass", "wt.assume(a >= 0)"),
+            ],
+            [
+                f"votes = warp.ballot({test})",
+                "a = count.atomic_add(0, SingleLane(wt.popcount(votes), 0)).broadcast()",
+                "a += warp.rank_in(votes)",
+                f"if {pick(test, test, 'True')} and 0 <= a < out.size: out[a] = i",
+            ],
+            [
+                f"with warp.{pick(f'only({test})', f'partition({self.value(1)})')} as g:",
+                "    s[t] = i",
+                f"    {pick('g.sync()', 'g.sync()', 'pass')}",
+                f"    a = g.{member}",
+                f"    b = s[{pick('a', 'g.broadcast(t, 0)', 't ^ 1')}]",
+            ],
+            [
+                "if i < out.size: out[i] = t",
+                pick(sync, sync, "pass"),
+                f"if {leader}: c = count.atomic_add(1, 1, order='{order}')",
+                sync,
+                "a = block.broadcast(c, 0)",
+                f"if a == grid.blocks - {pick(1, 1, 2)} and t < out.size: b = out[t]",
+            ],
+            [
+                "if block.index == 0 and t < out.size: out[t] = t",
+                pick(sync, sync, "pass"),
+                f"if {pick('i == 0', 'i == 0', leader)}: count.atomic_store(1, 1, order='{order}')",
+                f"a = count.atomic_load(1, order='{pick('acquire', 'acquire', 'relaxed')}')",
+                f"if a {pick('== 1', '!= 0', '>= 0')} and t + 1 < out.size: b = out[t + 1]",
+            ],
+            [
+                "s.copy_async(t, x, i, 1, where=i < x.size)",
+                pick("warp.commit_copies()", "pass"),
+                f"warp.wait_copies(pending={pick(0, 0, 1)})",
+                pick(sync, "pass"),
+                f"a = s[{pick('t', 't ^ 1', '(t + 32) % block.threads')}]",
+            ],
+            [f"mine[{pick(1, 'b & 3')}] = {self.value(1)}", f"a = mine[{pick(1, 'b & 3')}]"],
+            [
+                "if i < x.size: a = x[i]",
+                f"wt.assume({pick('0 <= a < 4', '0 <= a < out.size', 'a != 0')})",
+            ],
+            [
+                f"if 0 <= a < table.shape[0] and 0 <= b < table.shape[1]: table[a, b] = {self.atom()}"
+            ],
+        )
 
     def block(self, indent, depth, statements):
         for _ in range(statements):

@@ -102,7 +102,8 @@ class _Attempt:
             if not self._open:
                 self._find_empty_assumptions()
             elif confirm:
-                outcome.advice = advise(self._execution, self._reasoner, list(self._open))
+                outcome.advice.remaining = list(self._open)
+                advise(self._execution, self._reasoner, outcome.advice)
         finally:
             outcome.open = list(self._open.values())
 

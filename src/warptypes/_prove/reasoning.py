@@ -23,14 +23,15 @@ _PATIENT = (OLD_CORE, 4_000_000), (NEW_CORE, 1_500_000)
 class Reasoner:
     """`given` holds in every launch."""
 
-    def __init__(self, solver: Solver, facts: Facts, given: Term) -> None:
+    def __init__(self, solver: Solver, facts: Facts, given: Term, patient: bool = True) -> None:
         self.solver, self.facts, self.given = solver, facts, given
+        self._patient = patient
         self._settled: dict[Conjecture, bool] = {}
         self._answers: dict[tuple[Term, Depth, _Tries], tuple[str, Depth | None]] = {}
 
     def also_given(self, more: Term, stronger: Reasoner | None = None) -> Reasoner:
         """What failed for `stronger`, which was given still more, is not tried again."""
-        reasoner = Reasoner(self.solver, self.facts, self.given & more)
+        reasoner = Reasoner(self.solver, self.facts, self.given & more, patient=False)
         if stronger is not None:
             reasoner._settled = {c: False for c, holds in stronger._settled.items() if not holds}
         reasoner._settled |= {c: True for c, holds in self._settled.items() if holds}
@@ -52,7 +53,7 @@ class Reasoner:
         depth: Depth | None = Depth.LEAN
         while depth is not None and (thorough or depth is not Depth.THOROUGH):
             status, deeper = self._answer(violation, depth, _QUICK)
-            if status == "unknown" and thorough:
+            if status == "unknown" and thorough and self._patient:
                 status, _ = self._answer(violation, depth, _PATIENT)
             if status == "unsat":
                 return True

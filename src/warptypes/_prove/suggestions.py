@@ -23,10 +23,12 @@ class Advice:
     conditions: list[str] = field(default_factory=list)
     # The checks that stay open even so. If there are none, the conditions give a proof.
     remaining: list[Obligation] = field(default_factory=list)
+    is_about_data: bool = False  # one of those depends on a value from memory
 
 
-def advise(execution: Execution, reasoner: Reasoner, open_: Sequence[Obligation]) -> Advice:
-    return _Search(execution, reasoner).run(open_)
+def advise(execution: Execution, reasoner: Reasoner, advice: Advice) -> None:
+    """Work off `advice.remaining`. What is found stays there, even if the time runs out."""
+    _Search(execution, reasoner).run(advice)
 
 
 class _Search:
@@ -49,24 +51,24 @@ class _Search:
             for obligation in obligations
         )
 
-    def run(self, open_: Sequence[Obligation]) -> Advice:
+    def run(self, advice: Advice) -> None:
         chosen: list[Statement] = []
         closed: dict[Obligation, list[Statement]] = {}
-        remaining = []
-        for obligation in open_:
+        for obligation in advice.remaining.copy():
             if not (chosen and self._proves(chosen, [obligation])):
                 needed = self._needed(obligation, chosen)
                 if needed is None:
-                    obligation.depends_on_data = self._reads_arguments(obligation)
-                    remaining.append(obligation)
+                    advice.is_about_data |= self._reads_arguments(obligation)
                     continue
                 chosen += needed
             closed[obligation] = chosen.copy()
+            advice.conditions = [statement.text for statement in chosen]
+            advice.remaining.remove(obligation)
         for statement in chosen[-2::-1]:  # a later choice may have made an earlier one needless
             rest = [other for other in chosen if other is not statement]
             if self._proves(rest, [o for o, before in closed.items() if statement in before]):
                 chosen = rest
-        return Advice([statement.text for statement in chosen], remaining)
+                advice.conditions = [statement.text for statement in chosen]
 
     def _reads_arguments(self, obligation: Obligation) -> bool:
         if obligation.code == Code.RACE:

@@ -84,7 +84,6 @@ class Obligation:
     violation: Callable[[], Term]
     shortcuts: Sequence[Callable[[], Term]] = ()  # the violation implies each
     subject: str = ""  # the array's name, if it is about one
-    depends_on_data: bool = False  # set for those that no requirement closes
 
 
 @dataclass(eq=False)

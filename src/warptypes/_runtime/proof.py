@@ -144,7 +144,7 @@ class Proof:
             checks = [Open(o.code, o.spans, o.subject) for o in remaining]
             yield "No requirement was found that closes these checks:"
             yield from self._open_checks(checks)
-        if any(obligation.depends_on_data for obligation in remaining):
+        if self._outcome.advice.is_about_data:
             yield _filled(
                 "Values from memory can be anything. If the data rules this out, say so after the "
                 "load, as in `wt.assume(0 <= j < x.size)`; or else guard the line with an `if`."
