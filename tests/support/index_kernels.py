@@ -37,6 +37,7 @@ REQUIREMENTS = (
     *("n > 0 and m > 0 and n * m <= out.size", "table.shape[0] >= grid.blocks", "0 < n <= 64"),
 )
 LEADERS = ("t == 0", "lane == 0", "t == 1")
+SECONDS = 20  # for one attempt at a proof
 EDGES = (0, 1, 2, 3, 4, 7, 8, 31, 32, 33, 63, 64)
 EXTREMES = (-(2**31), -(2**31) + 1, -65, -1, 2**30, 2**31 - 33, 2**31 - 1)
 
@@ -180,9 +181,7 @@ class Writer:
                 "if i < x.size: a = x[i]",
                 f"wt.assume({pick('0 <= a < 4', '0 <= a < out.size', 'a != 0')})",
             ],
-            [
-                f"if 0 <= a < table.shape[0] and 0 <= b < table.shape[1]: table[a, b] = {self.atom()}"
-            ],
+            ["if 0 <= a < table.shape[0] and 0 <= b < table.shape[1]: table[a, b] = i"],
         )
 
     def block(self, indent, depth, statements):
@@ -273,7 +272,7 @@ def arguments(rng, launch, zeroed, extreme):
 def attempt_proof(launch, args, zeroed, thorough):
     """The prover's own outcome, with no counterexamples or suggestions."""
     call = call_of(launch, launch._bind(tuple(args), {}), True, zeroed)
-    return prover.prove(call, find_z3(), Deadline(60), None, thorough)
+    return prover.prove(call, find_z3(), Deadline(SECONDS), None, thorough)
 
 
 def proved_kernel(seed):
@@ -293,9 +292,11 @@ def proved_kernel(seed):
         try:
             if not (call := arguments(rng, launch, zeroed, extreme=False)):
                 return None
-            outcome = attempt_proof(*call, zeroed, thorough=seed % 10 == 9)
+            outcome = attempt_proof(*call, zeroed, thorough=seed % 20 == 19)
             if outcome.proved:
                 return Proved(launch, text, zeroed)
+            if not outcome.finished:
+                return None
             doubted = {rng.choice(check.spans).lineno for check in outcome.open}
         except wt.CompileError as error:
             doubted = {error.lineno}

@@ -6,7 +6,7 @@ are ordered exactly when they have passed different numbers of those.
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
 from .._core.scopes import GroupId, ScopeId
@@ -39,7 +39,7 @@ class OpenedGroup(NamedTuple):
 class Moment(NamedTuple):
     """When a thread does something."""
 
-    counters: Mapping[Hashable, Term]
+    counters: Mapping[Counter, Term]
     loops: tuple[Loop, ...]
     position: int
 

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import operator
 from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 from itertools import permutations
 from typing import NamedTuple
 
@@ -10,8 +12,10 @@ from . import bits
 from .terms import (
     FALSE,
     TRUE,
+    Rewriting,
     Term,
     choose,
+    constant,
     equal,
     implies,
     linear,
@@ -21,7 +25,7 @@ from .terms import (
     wrap,
 )
 from .thread import Thread
-from .unknowns import Conjecture, Fact, Relation, Use, context_of, learn, relate
+from .unknowns import PENDING, Conjecture, Fact, Relation, Use, context_of, learn, relate
 
 _MOST_RELATED = 4  # variables of one loop that are compared with each other
 _MOST_LIMITS = 8
@@ -82,6 +86,7 @@ def guess_invariants(
         guesses.ranges([*dict.fromkeys([*bounds, *extents])][:_MOST_LIMITS])
         guesses.direction()
         guesses.doubling()
+        guesses.latches()
     if len(variables) <= _MOST_RELATED:
         for a, b in permutations(variables, 2):
             if a.step is None and b.placeholder in subterms([a.following]):
@@ -108,7 +113,7 @@ class _Guesses:
     def _guess(self, holds: Callable[[Term, Term], Term], also_weaker: bool = False) -> None:
         """`holds` takes the variable and the number of the iteration."""
         it, (now, first, following, *_) = self._iteration, self._variable
-        at_first, preserved = holds(first, it.k * 0), holds(following, it.k + 1)
+        at_first, preserved = holds(first, constant(0)), holds(following, it.k + 1)
         if at_first is not FALSE and (fact := holds(now, it.k)) is not TRUE:
             for conjecture, while_ in self._conjectures(at_first, preserved, also_weaker):
                 learn(now, Fact(implies(it.runs & while_, fact), given=conjecture))
@@ -129,10 +134,16 @@ class _Guesses:
         self._guess(lambda x, _: x >= first, also_weaker=True)
         self._guess(lambda x, _: x <= first)
         for least in (0, 1):
-            self._guess(lambda x, _, least=least: equal(x, first) | (x >= least))
+            self._once_changed(partial(operator.le, constant(least)))
         for limit in limits:
-            self._guess(lambda x, _, limit=limit: equal(x, first) | (x < limit))
-            self._guess(lambda x, _, limit=limit: equal(x, first) | (x <= limit))
+            self._once_changed(partial(operator.gt, limit))
+            self._once_changed(partial(operator.ge, limit))
+
+    def _once_changed(self, holds: Callable[[Term], Term]) -> None:
+        self._guess(lambda x, _: equal(x, self._variable.first) | holds(x))
+
+    def _rises_by_at_most(self, most: int) -> None:
+        self._guess(lambda x, k: x <= self._variable.first + k * most, also_weaker=True)
 
     def direction(self) -> None:
         it, (now, first, following, placeholder, _) = self._iteration, self._variable
@@ -141,7 +152,7 @@ class _Guesses:
             return
         for most in (step.hi, *(step.detail.likely_limits if step.op == "unknown" else ())):
             if 0 < most <= _SMALL_STEP:
-                self._guess(lambda x, k, most=most: x <= first + k * most, also_weaker=True)
+                self._rises_by_at_most(most)
         if -_SMALL_STEP <= step.lo < 0:
             self._guess(lambda x, k: x >= first + k * step.lo, also_weaker=True)
         for sign in (1, -1):
@@ -156,7 +167,7 @@ class _Guesses:
         width = (now.hi - now.lo).bit_length()
         for shift in (1, 2):
             power = bits.power_of_two(it.k * shift, width)
-            if following is bits.floor_divide(placeholder, first * 0 + 2**shift):
+            if following is bits.floor_divide(placeholder, constant(2**shift)):
                 shifted = bits.floor_divide(first, power)
             elif following is wrap(placeholder * 2**shift, now.lo, now.hi):
                 shifted = wrap(first * power, now.lo, now.hi)
@@ -164,6 +175,14 @@ class _Guesses:
                 continue
             now.detail.doubles = True
             learn(now, Fact(implies(it.runs, equal(now, shifted)), Use.ON_RETRY))
+
+    def latches(self) -> None:
+        """A variable that changes only while it passes a test, as in a wait, passed it at first."""
+        _, first, following, placeholder, _ = self._variable
+        test = following.args[0] if following.op == "choose" else TRUE
+        if test.args and [atom for _, atom in linear(test.args[0])[1]] == [placeholder]:
+            for latch in (test, ~test):
+                self._guess(partial(_held_at_first, latch, placeholder, first))
 
     def beside(self, other: Carried) -> None:
         """The ends of a search's interval stay in order."""
@@ -175,6 +194,11 @@ class _Guesses:
                 for conjecture, _ in self._conjectures(at_first, preserved, also_weaker=False):
                     fact = implies(it.runs, low.now <= high.now + slack)
                     learn(mine.now, Fact(fact, given=conjecture))
+
+
+def _held_at_first(test: Term, placeholder: Term, first: Term, x: Term, _: Term) -> Term:
+    now, at_first = (Rewriting(PENDING, {placeholder: value})(test) for value in (x, first))
+    return implies(now, at_first)
 
 
 def _without_wrapping(value: Term, depth: int = 3) -> Term:

@@ -100,20 +100,14 @@ class _Races:
                 return
         # In the whole group, a copy's order against another access is not one formula.
         whole = (a.is_copy and len(second) > 1) or (b.is_copy and len(first) > 1)
-        shortcuts = (
-            []
-            if whole
-            else [
-                cache(partial(self._race, first, second, merged=merged)) for merged in (True, False)
-            ]
-        )
+        together = [cache(partial(self._race, first, second, merged)) for merged in (True, False)]
         key = id if whole else _line
         lines, other_lines = _grouped(first, key), _grouped(second, key)
         for n, these in enumerate(lines):
             for those in other_lines[n:] if first is second else other_lines:
                 spans = these[0].op.span, those[0].op.span
-                quick = [*shortcuts, partial(self._race, these, those, merged=True)]
-                quick += [partial(self._race, these, those)]
+                quick: list[Callable[[], Term]] = [] if whole else [*together]
+                quick += [partial(self._race, these, those, merged) for merged in (True, False)]
                 exact = partial(self._race, these, those, with_values=bool(a.stored and b.stored))
                 yield Obligation(Code.RACE, spans, exact, quick, self._array.name)
 

@@ -186,7 +186,8 @@ def for_each_choice(value: Term, function: Callable[[Term], Term]) -> Term:
 
 def product(*factors: Term) -> Term:
     """Sums are not multiplied out, so `row * n` keeps the factor that rows are apart by."""
-    scale, kept = 1, []
+    scale = 1
+    kept: list[Term] = []
     for factor in factors:
         base, parts = linear(factor)
         common = math.gcd(base, *(n for n, _ in parts)) if parts else base
