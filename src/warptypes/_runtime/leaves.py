@@ -100,7 +100,7 @@ def _choice(union: Annotation, value: Any) -> Annotation:
                 fits = part.kind is list or len(part.parts) == len(value)
                 if fits and _is_instance(value, wanted):
                     return part
-    kind: type | None = Buffer if is_array(value) else None
+    kind: type | None = Buffer if is_array(value) or isinstance(value, Buffer) else None
     if isinstance(value, int | float | np.generic):
         kind = Uniform
     choices = [part for part in union.parts if kind and part.kind is kind]

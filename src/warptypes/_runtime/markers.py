@@ -4,17 +4,23 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, Generic, TypeVar, cast
+from typing import Any, Generic, Protocol, TypeVar, cast, overload
 
 import numpy as np
 
 from .._core.errors import LaunchError, user_facing
 from .._core.geometry import count
 from .._core.scalars import ALL_NAMES, DType, canonical
+from .tensors import from_torch_dtype
 
 _Array = TypeVar("_Array")
 _Element = TypeVar("_Element", bound=np.generic)
 _MAX_BYTES = 2**62
+
+
+class _TorchDType(Protocol):
+    @property
+    def is_floating_point(self) -> bool: ...
 
 
 @dataclass(frozen=True, eq=False)
@@ -61,13 +67,22 @@ def output(array: _Array) -> _Array:
     return array if isinstance(array, Output) else cast(_Array, Output(array))
 
 
+@overload
+def like(
+    dtype: type[_Element] | np.dtype[_Element], shape: int | Sequence[int]
+) -> Like[_Element]: ...
+@overload
+def like(dtype: _TorchDType, shape: int | Sequence[int]) -> Like[Any]: ...
 @user_facing
-def like(dtype: type[_Element] | np.dtype[_Element], shape: int | Sequence[int]) -> Like[_Element]:
+def like(dtype: Any, shape: int | Sequence[int]) -> Like[Any]:
     """Stand for an array where nothing runs: in `source`, `compile`, `resources` and `wt.prove`.
 
+    `dtype` may be torch's, as in `wt.like(tensor.dtype, tensor.shape)`.
     Each call gives a different array. Pass one result twice for two arguments that are one array.
     """
     element: DType | None = canonical(dtype)
+    if element is None:
+        element = from_torch_dtype(dtype)
     if element is None:
         raise LaunchError(
             f"wt.like takes a dtype first, but is given {_shown(dtype)}",
@@ -86,4 +101,6 @@ def like(dtype: type[_Element] | np.dtype[_Element], shape: int | Sequence[int])
 def _shown(dtype: object) -> str:
     if isinstance(dtype, np.dtype | str):
         return repr(dtype)
+    if type(dtype).__name__ == "dtype":  # another library's
+        return str(dtype)
     return f"`{dtype.__name__}`" if isinstance(dtype, type) else f"a {type(dtype).__name__}"

@@ -8,6 +8,8 @@ from functools import cached_property
 from inspect import Signature
 from typing import Any
 
+import numpy as np
+
 from .._core.aggregates import Structure, leaf_names, unflatten
 from .._core.errors import Code, CompileError, LaunchError
 from .._core.scalars import DType, name_of
@@ -128,7 +130,10 @@ class Parameters:
         arrays: dict[Hashable, int] = {}
         for leaf in leaves:
             name, annotation, value = leaf
-            if annotation.kind is Buffer:
+            if annotation.kind is Buffer and isinstance(value, Buffer):  # a table
+                self._check_dtype(leaf, np.dtype(value.dtype), binding.type_vars)
+                binding.constants[name] = constant_of(value, None, name)
+            elif annotation.kind is Buffer:
                 array = adopt(value, name, stream)
                 self._check_dtype(leaf, array.dtype, binding.type_vars)
                 place = binding.places[name] = arrays.setdefault(_identity(array), len(arrays))

@@ -20,8 +20,12 @@ def is_tensor(value: object) -> bool:
     return isinstance(value, getattr(sys.modules.get("torch"), "Tensor", ()))
 
 
+def from_torch_dtype(dtype: object) -> DType | None:
+    return _BY_TORCH_NAME.get(str(dtype))
+
+
 def dtype_of_tensor(tensor: Any) -> DType | None:
-    return _BY_TORCH_NAME.get(str(tensor.dtype))
+    return from_torch_dtype(tensor.dtype)
 
 
 def from_tensor(tensor: Any, name: str) -> Exported:
