@@ -11,7 +11,7 @@ from pathlib import Path
 from mypy.version import __version__
 
 KERNELS = 100
-RUNS = 7
+RUNS = 5
 
 HEADER = (
     "import warptypes as wt\nfrom warptypes import Buffer, PerLane, Warp, f32, i32\nLOW = {low}\n"

@@ -258,7 +258,7 @@ FILES["wording"] = """
         x[0] = warp.sum(best)  # expect: warp-divergent
 
     @wt.kernel
-    def habits(warp: Warp, x: Buffer[f32], t: np.ndarray) -> None:  # expect: warp-unsupported
+    def spellings(warp: Warp, x: Buffer[f32], t: np.ndarray) -> None:  # expect: warp-unsupported
         x[0] = np.sqrt(x[1])  # expect: warp-unsupported
         rows = len(x)  # expect: warp-unsupported
         staged = warp.block.shared(64, f32)  # expect: warp-type
@@ -379,10 +379,10 @@ def test_a_number_as_a_start_is_told_what_to_write(reported):
     error, fix = said_on(reported, "total += best")
     assert 'expression has type "PerLane[f32]", variable has type "float"' in error
     assert fix.startswith("fix: start the variable as `PerLane(0.0)`")
-    assert "`PerLane(" in said_on(reported, "count += n[k]")[-1]
+    assert "`PerLane(u32(0))`" in said_on(reported, "count += n[k]")[-1]
 
 
-def test_habits_from_numpy_and_numba_get_our_spelling(reported):
+def test_spellings_from_numpy_and_numba_get_our_spelling(reported):
     assert said_on(reported, "np.sqrt")[1:] == ["fix: use `wt.sqrt`"]
     assert "`x.size`" in said_on(reported, "len(x)")[-1]
     assert said_on(reported, "shared(64, f32)")[0] == "`shared` takes the dtype first"

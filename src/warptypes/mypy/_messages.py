@@ -180,15 +180,14 @@ def readable(message: str) -> str:
 def _excused(given: str, wanted: str) -> bool:
     """In a kernel the analysis judges what is uniform, and a number takes the dtype asked for."""
     typed = _VALUE.fullmatch(wanted)
-    for member in given.split(" | ") if typed else [given]:
-        plain = typed and (
-            member == typed[1] or typed[1].startswith(_NUMBERS.get(member, ((), ""))[0])
-        )
-        if not plain and member.replace("Uniform[", "PerLane[") != wanted.replace(
-            "Uniform[", "PerLane["
-        ):
-            return False
-    return True
+
+    def fits(member: str) -> bool:
+        prefixes = _NUMBERS[member][0] if member in _NUMBERS else ()
+        if typed and (member == typed[1] or typed[1].startswith(prefixes)):
+            return True
+        return member.replace("Uniform[", "PerLane[") == wanted.replace("Uniform[", "PerLane[")
+
+    return all(map(fits, given.split(" | ") if typed else [given]))
 
 
 def tidy(checker: TypeChecker, function: FuncDef, tree: ast.FunctionDef, verdict: Verdict) -> None:

@@ -44,7 +44,7 @@ class ModuleCheck:
         checker, unchecked = self.checker, f"warptypes could not check `{function.name}`"
         found = self._file and self._file.scope.function_at(function.name, function.line)
         if not found:
-            cause = f"{unchecked}, as it has no plain `def` in this file"
+            cause = f"{unchecked}, as this file does not define it by `def`"
             return messages.fail(checker, Code.UNCHECKED, place, cause)
         tree, scope = found
         if tree in self._passed and not messages.are_about(checker, function):
