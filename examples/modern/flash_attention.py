@@ -44,7 +44,7 @@ def attention(
     """Each array is (heads, tokens, d), where d is a multiple of 16."""
     wt.require(warp.block.threads == THREADS and d % 16 == 0)
     wt.require(q.shape[0] == k.shape[0] == v.shape[0] == out.shape[0] == warp.grid.blocks_xyz[1])
-    wt.require(q.shape[1] == out.shape[1] and k.shape[1] == v.shape[1] and k.shape[1] > 0)
+    wt.require(q.shape[1] == out.shape[1] and k.shape[1] == v.shape[1] and 0 < k.shape[1] <= 2**30)
     wt.require(q.shape[2] == k.shape[2] == v.shape[2] == out.shape[2] == d)
     block, lane, quad = warp.block, warp.lane, warp.tile(4)  # a quad shares two queries
     keys, values = block.shared(bf16, (TILE, d + 8)), block.shared(bf16, (TILE, d + 8))

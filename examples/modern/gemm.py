@@ -37,6 +37,7 @@ def fetch(
 def gemm(warp: Warp, a: Buffer[Half], b: Buffer[Half], c: Buffer[Half]) -> None:
     wt.require(warp.block.threads == THREADS and a.shape[1] == b.shape[1] and a.shape[1] % 8 == 0)
     wt.require(c.shape[0] == a.shape[0] and c.shape[1] == b.shape[0])
+    wt.require(a.shape[1] <= 2**30)  # so that the index of a copy ahead cannot wrap
     block, lane = warp.block, warp.lane
     a_stages = block.shared(a.dtype, (2, TILE, PITCH))
     b_stages = block.shared(b.dtype, (2, TILE, PITCH))
