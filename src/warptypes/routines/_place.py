@@ -23,7 +23,7 @@ from ._tiles import THREADS
 
 Array: TypeAlias = Any  # NumPy's or CuPy's
 
-# A launch takes fewer than 2**31 elements. This is whole tiles, so no result depends on it.
+# The kernels index with i32, so a launch takes this many. It is whole tiles, and changes no result.
 PIECE = 2**30
 # The selftest adds blocks to every grid, to show that they do no harm.
 SURPLUS_BLOCKS = ContextVar("SURPLUS_BLOCKS", default=0)
