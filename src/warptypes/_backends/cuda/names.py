@@ -13,8 +13,8 @@ _RESERVED = frozenset(
     return short signed sizeof static static_assert static_cast struct switch template this
     thread_local throw true try typedef typeid typename typeof union unsigned using virtual void
     volatile wchar_t while xor xor_eq
-    wt i8 i16 i32 i64 u8 u16 u32 u64 f16 f32 f64 bf16 f8e4m3 f8e5m2
-    threadIdx blockIdx blockDim gridDim warpSize printf errno stdin stdout stderr linux unix i386""".split()
+    wt i8 i16 i32 i64 u8 u16 u32 u64 f16 f32 f64 bf16 f8e4m3 f8e5m2 threadIdx blockIdx
+    blockDim gridDim warpSize printf errno stdin stdout stderr linux unix i386""".split()
 )
 _MAYBE_A_MACRO = re.compile(r"[A-Z0-9_]+|(cuda|hip|CU|HIP)[A-Z_].*")
 

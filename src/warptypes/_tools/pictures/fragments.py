@@ -111,6 +111,6 @@ def _draw_matrix(sheet: Sheet, matrix: Matrix, left: float, top: float) -> None:
         )
         shade = 0.28 if (lane + lane // 4) % 2 else 0.12
         sheet.rect(x, y, _CELL_WIDTH, _CELL_HEIGHT, f"part{item // 2}", shade, corner=0)
-        sheet.text(middle, y + 7, rounded(values[row, column]), "mid")
+        sheet.text(middle, y + 7, rounded(values.item(row, column)), "mid")
         sheet.text(middle, y + 17, f"{lane}[{item}]", "mid soft tiny")
         sheet.close_tip()

@@ -41,7 +41,8 @@ class Request(NamedTuple):
 
     @property
     def banks(self) -> Values:
-        return self.addresses // BANK_BYTES % BANKS
+        banks: Values = self.addresses // BANK_BYTES % BANKS
+        return banks
 
     @property
     def sectors(self) -> Values:
