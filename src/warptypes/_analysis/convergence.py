@@ -162,6 +162,8 @@ class _Translation:
             return [skeleton.Assign(r, [], op.span, cap=LANE, temporary=True) for r in op.results]
         if self._is_block_number(op):
             return [skeleton.Assign(op.results[0], [], op.span, temporary=True)]
+        if "is_total" in op.attrs:
+            return [rules.result("sum", op.results[0], operands, scope, op.span)]
         if name == "right_shift" and isinstance(count := op.args[1], Const):
             name, operands[1] = "floor_divide", self._constant(1 << (count.value.item() & 63))
         if name == "astype" and rules.keeps_ids(op.args[0].dtype, op.results[0].dtype):

@@ -88,6 +88,7 @@ class Attrs(TypedDict, total=False):
     whole: bool  # the whole warp calls it together
     in_group: bool  # it serves a Group, whose warp stays in step
     block: bool  # a sync of the whole block
+    is_total: bool  # a `copy` of a sum over `scope` that a user's operator made
 
     # Arithmetic and loops
     fast: bool  # the hardware's approximation will do

@@ -9,10 +9,10 @@ from .._core.aggregates import flatten, unflatten
 from .._core.errors import Code
 from .._core.scalars import I32
 from .._core.scopes import ScopeId
-from .._ir.nodes import ops_in
+from .._ir.nodes import Var, ops_in
 from .._ir.operations import OPS, Kind
 from . import lanewise
-from .apply import Payload, constant_of, guarded
+from .apply import Payload, apply, constant_of, guarded
 from .context import CURRENT_KERNEL, compile_error
 from .functions import maximum, minimum
 from .operands import payloads
@@ -33,10 +33,20 @@ class Operands:
                 "pass a lambda or a `@wt.device` helper",
             )
         self.values: list[PerLane[Any]] = [PerLane._of(payloads([item], what)[0]) for item in items]
+        self._added: set[int] = set()  # the places of the items that the operator just adds
 
     def packed(self, values: Sequence[Any]) -> Any:
         """In the shape that the user gave: one value, a tuple or a named tuple."""
         return unflatten(self._structure, values)
+
+    def totals(self, shared: Sequence[PerLane[Any]], scope: ScopeId) -> Any:
+        """Pack the results that a scope shares, and mark its sums for `warp-replicated`."""
+        marked = list(shared)
+        for n in self._added:
+            payload = shared[n]._payload
+            (total,) = apply("copy", [payload], (payload.dtype,), scope=scope, is_total=True)
+            marked[n] = type(shared[n])._of(total)
+        return self.packed(marked)
 
     def fold(
         self, scope: ScopeId, width: int, count: int, position: PerLane[Any], end: int | None
@@ -69,7 +79,8 @@ class Operands:
     def _call(self, lower: Sequence[Any], upper: Sequence[Any]) -> list[Payload]:
         what, context = f"the operator of {self._what}", CURRENT_KERNEL.get()
         result = self._op(self.packed(lower), self.packed(upper))
-        for op in ops_in(context.builder.body) if context else ():
+        ops = list(ops_in(context.builder.body)) if context else []
+        for op in ops:
             row = OPS[op.name]
             if row.writes or row.atomic or row.kind is Kind.COLLECTIVE:
                 raise compile_error(
@@ -83,6 +94,11 @@ class Operands:
                 Code.TYPE,
                 f"{what} must return {len(self.values)} PerLane value(s), like its operands",
             )
-        return [
+        results = [
             payloads([new], what, old.dtype)[0] for new, old in zip(items, self.values, strict=True)
         ]
+        additions = {op.results[0]: op.args for op in ops if op.name == "add"}
+        for n, (new, a, b) in enumerate(zip(results, lower, upper, strict=True)):
+            if isinstance(new, Var) and {*additions.get(new, ())} == {a._payload, b._payload}:
+                self._added.add(n)
+        return results
