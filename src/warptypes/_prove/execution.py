@@ -56,11 +56,10 @@ class Execution:
 
     def obligations(self) -> Iterator[Obligation]:
         for (code, subject, *_), checks in self.thread.checks.items():
-            parts = checks.violations
             yield Obligation(
                 code,
                 (checks.op.span,),
-                lambda parts=parts: any_of(part() for part in parts),  # type: ignore[misc]
+                checks.any_violation,
                 subject=subject,
             )
         yield from races(self.thread, self._barriers, self.memory, self._deadline)

@@ -98,6 +98,8 @@ class _Attempt:
                 outcome.refuted = confirm.of_given_call()
             if thorough and not outcome.refuted:
                 self._sift(confirm, thorough=True)
+            if self._open:
+                self._reasoner.solver.deadline.left()  # the last query may have been cut short
             outcome.finished = True
             if not self._open:
                 self._find_empty_assumptions()

@@ -99,10 +99,7 @@ class Solver:
         if self._process is None:
             return None
         self._commands.put(f'{commands}\n(echo "{_END}")\n')
-        try:
-            answer = self._answers.get(timeout=min(self.deadline.left() / 2 + 0.01, 10**6))
-        except Empty:
-            answer = None
+        answer = self._wait(time.monotonic() + self.deadline.left() / 2)
         if answer is None or "(error" in answer:
             self.close()
             # Running out of resources is an error to z3. Any other is a mistake of ours.
@@ -110,6 +107,14 @@ class Solver:
                 raise RuntimeError(f"z3 refused a query: {answer}")
             return None
         return answer
+
+    def _wait(self, until: float) -> str | None:
+        """In short steps, as Ctrl-C does not end a wait for a queue on every system."""
+        while True:
+            with suppress(Empty):
+                return self._answers.get(timeout=0.05)
+            if time.monotonic() > until:
+                return None
 
     def check(self, commands: str, effort: int) -> str:
         """`sat`, `unsat` or `unknown`. `effort` is in z3's own steps, so load does not matter."""

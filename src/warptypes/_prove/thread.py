@@ -100,6 +100,9 @@ class _Checks:
     op: Op
     violations: list[Callable[[], Term]] = field(default_factory=list)
 
+    def any_violation(self) -> Term:
+        return any_of(violation() for violation in self.violations)
+
 
 class Thread:
     def __init__(self, launches: Launches, names: Names) -> None:
