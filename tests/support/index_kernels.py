@@ -288,8 +288,8 @@ def proved_kernel(seed):
     )
     for _ in range(12):
         text = "\n".join(lines) + "\n"
-        launch = module_from(text)["k"].using(width=width)[2, threads]
         try:
+            launch = module_from(text)["k"].using(width=width)[2, threads]
             if not (call := arguments(rng, launch, zeroed, extreme=False)):
                 return None
             outcome = attempt_proof(*call, zeroed, thorough=seed % 20 == 19)
@@ -298,7 +298,7 @@ def proved_kernel(seed):
             if not outcome.finished:
                 return None
             doubted = {rng.choice(check.spans).lineno for check in outcome.open}
-        except wt.CompileError as error:
+        except (wt.CompileError, SyntaxError) as error:  # the latter, if a `break` lost its loop
             doubted = {error.lineno}
         for lineno in doubted:
             line = lines[lineno - 1]
