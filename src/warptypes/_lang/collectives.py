@@ -11,7 +11,7 @@ from .._analysis.rules import OWN_SOURCES
 from .._core.aggregates import map_leaves
 from .._core.errors import Code, KernelFault, user_facing
 from .._core.lanes import LaneId
-from .._core.scalars import I32, U64, bool_, i32, is_integer, u64
+from .._core.scalars import I32, U64, bool_, i32, is_fp8, is_integer, u8, u64
 from .._core.scopes import BLOCK, ScopeId
 from .._ir.nodes import Const
 from .._ir.operations import OPS, Result
@@ -432,9 +432,8 @@ class ReducingScope(Scope):
         self._require_flow(what)
         running = custom.Operands(x, op, what)
         self._reduce(running, what)
-        result: Values = running.packed(
-            [self._collect("broadcast", v, 0, spelled="all_reduce") for v in running.values]
-        )
+        shared = [self._collect("broadcast", v, 0, spelled="all_reduce") for v in running.values]
+        result: Values = running.totals(shared, self._scope)
         return result
 
 
@@ -464,6 +463,9 @@ class SortingScope(LaneScope, ReducingScope):
         (PerLane[i32]([1 1 3 4]), PerLane[i32]([1 3 0 2]))
         """
         what = f"`{self._noun}.sort_pairs`"
+        if isinstance(values, PerLane) and is_fp8(values._payload.dtype):  # only its bits move
+            ordered, bits = self.sort_pairs(keys, values.view(u8))
+            return ordered, bits.view(values.dtype)
         moved = self._run(
             "sort_pairs", [self._operand("sort_pairs", x, what) for x in (keys, values)], what
         )
