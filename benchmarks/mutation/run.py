@@ -20,8 +20,8 @@ from support.launches import Recorded
 import warptypes as wt
 from warptypes._runtime.copies import copied
 
-ROUTINE_SIZES = (5 * 8192 - 1, 2 * 8192 + 777, 4 * 8192)  # short of, between and at whole tiles
-MOST_LAUNCHES = 3  # of one kernel
+ROUTINE_SIZES = (5 * 8192 - 1, 4 * 8192 - 1, 2 * 8192 + 777, 4 * 8192)  # a tile has 8,192
+MOST_LAUNCHES = 4  # of one kernel
 SURVIVALS = ("warning", "another result", "the same result")
 
 
