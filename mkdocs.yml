@@ -75,6 +75,7 @@ nav:
       - pictures.md
       - costs.md
       - testing.md
+      - proofs.md
       - type-checking.md
       - guarantees.md
   - Run:
