@@ -67,6 +67,9 @@ def compare_tiles(
     other: Buffer[Any] | Uniform[Any],
     relation: Relation,
 ) -> None:
+    wt.require(
+        mask.size >= keys.size and (not isinstance(other, Buffer) or other.size >= keys.size)
+    )
     block, tiling = warp.block, _tiling(keys, other)
     if block.index >= wt.ceil_div(keys.size, tiling.size):
         return

@@ -61,6 +61,7 @@ def count_bytes(warp: Warp, x: Buffer[Word], count: Uniform[i32] | int, bins: Bu
 
 @wt.kernel
 def histogram(warp: Warp, x: Buffer[Word], bins: Buffer[u32]) -> None:
+    wt.require(bins.size >= BINS)
     count_bytes(warp, x, x.size, bins)
 
 

@@ -33,7 +33,12 @@ def scan_tiles(
 ) -> None:
     block, subwarp, wide = warp.block, warp.tile(SUBWARP), _summed_as(x.dtype)
     tiling = tiling_for(x.dtype, held_as=wide)
-    if block.index >= wt.ceil_div(x.size, tiling.size):
+    tiles = wt.ceil_div(x.size, tiling.size)
+    wt.require(
+        out.size >= x.size and tree.shape[0] >= levels and 4 * tree.shape[1] >= wide.itemsize
+    )
+    wt.require(tiles_done >= 0 and tiles_done + tiles <= tree.shape[2] <= 2**30)
+    if block.index >= tiles:
         return
     # -0.0 changes no sum, but an exclusive scan starts at +0.0.
     zero = wide.type(0) if exclusive else identity("sum", wide).value
