@@ -33,7 +33,7 @@ _NO_EFFECT = ("require_flow", "require_value", "print", "observe", "must_fit")
 # An attribute that is not here may change what its operation means.
 _UNDERSTOOD = frozenset(
     "array source count axis order dtype owner pending transpose scope what fast falls ptx "
-    "simulate code cause fix assumed texts formats op name".split()
+    "is_total simulate code cause fix assumed texts formats op name".split()
 )
 
 
