@@ -1,0 +1,84 @@
+"""Kernels that fault only through wrapping, data or timing, which a careless prover would prove."""
+
+import numpy as np
+import pytest
+from support import index_kernels
+from support.texts import kernel_from
+
+pytest.importorskip("z3")
+
+FAULTY = {
+    "a counter that wraps": """
+        if out.size > 0:
+            slot = out.atomic_add(0, 2**30)
+            if 0 <= slot < x.size: x[slot] = i""",
+    "a counter that also falls": """
+        if out.size > 0:
+            slot = out.atomic_add(0, 1 if i < 5 else -1)
+            if 0 <= slot < x.size: x[slot] = i""",
+    "a counter that is reset": """
+        if out.size > 0:
+            slot = out.atomic_add(0, 1)
+            out.atomic_store(0, 0)
+            if 0 <= slot < x.size: x[slot] = i""",
+    "an assumption in the other branch": """
+        if i < x.size:
+            j = x[i]
+            if i > 0: wt.assume(0 <= j < out.size)
+            v = out[j]""",
+    "an assumption of other lanes": """
+        j = x.load(i, where=i < x.size, other=0)
+        if warp.lane > 0: wt.assume(0 <= j < out.size)
+        v = out[warp.broadcast(j, 0)]""",
+    "a sync that may not run": """
+        s = warp.block.shared(i32, 64)
+        s[warp.block.thread] = i
+        for _ in wt.range(x.size): warp.block.sync()
+        v = s[63 - warp.block.thread]""",
+    "a slot that nobody stored to": """
+        s = warp.block.shared(i32, 64)
+        if warp.block.thread < 63: s[warp.block.thread] = 0
+        warp.block.sync()
+        assert s[63 - warp.block.thread] == 0""",
+    "a store that a loop replaces": """
+        s = warp.local(i32, 1)
+        s[0] = 0
+        for _ in wt.range(x.size):
+            assert s[0] == 0
+            s[0] = 1""",
+    "a stride that doubles past the largest i32": """
+        d = Uniform.from_const(1)
+        while d < x.size:
+            assert d > 0
+            d *= 2""",
+    "the magnitude of the least i32": """
+        if i < x.size and abs(x[i]) < out.size: v = out[abs(x[i])]""",
+    "a sum of lanes that wraps": """
+        assert warp.sum(max(x.load(i, where=i < x.size, other=0), 0)) >= 0""",
+    "an owner that left the loop": """
+        for _ in wt.range(warp.lane):
+            if out.size > 0: out.atomic_add(0, SingleLane(warp.lane, 0))""",
+    "a flag that may be set already": """
+        if out.size > 0 and x.size > 0:
+            if i == 0:
+                x[0] = 1
+                out.atomic_store(0, 1, order="release")
+            if i == 64 and out.atomic_load(0, order="acquire") == 1: v = x[0]""",
+    "a ticket that may not start at zero": """
+        if out.size > 0 and x.size >= warp.grid.blocks and warp.block.thread == 0:
+            x[warp.block.index] = 1
+            if out.atomic_add(0, 1, order="acq_rel") == warp.grid.blocks - 1: v = x[0]""",
+    "a sync of another partition": """
+        s = warp.block.shared(i32, 64)
+        with warp.partition(i & 1) as g:
+            s[warp.block.thread] = i
+            g.sync()
+            v = s[warp.block.thread ^ 1]""",
+}
+
+
+@pytest.mark.parametrize("name", FAULTY)
+def test_it_is_not_proved(name):
+    args = np.zeros(8, np.int32), np.zeros(8, np.int32)
+    outcome = index_kernels.attempt_proof(kernel_from(FAULTY[name])[2, 64], args, (), thorough=True)
+    assert outcome.open and not outcome.proved
