@@ -6,7 +6,7 @@ import zlib
 
 import numpy as np
 import pytest
-from support.answers import defined, edited, verdict_on, verdict_on_body
+from support.answers import defined, edited, verdict_on
 
 import warptypes as wt
 from warptypes import Buffer, Warp, course, f32, i32
@@ -67,8 +67,8 @@ def test_a_banned_call_is_found_in_a_helper():
 
 
 def test_a_loop_that_is_too_long_is_stopped_and_prints_nothing(capsys):
-    body = "\n    print(1)\n    for i in wt.range(2_000_000_000):\n        out[warp.lane] = i"
-    verdict = verdict_on_body("squares", body)
+    loop = "print(1)\n    for _ in wt.range(2_000_000_000):\n        out["
+    verdict = verdict_on("squares", "out[", loop, budget=2000)
     assert verdict.status == "fault" and "budget of" in verdict.details
     assert not capsys.readouterr().out
 

@@ -6,6 +6,7 @@ import pytest
 from support.answers import lesson_named
 
 from warptypes._tools.cli import main
+from warptypes._tools.grading import statuses_in
 from warptypes.course._checker import solution_text
 
 
@@ -66,11 +67,12 @@ def test_grading(tmp_path, capsys):
     assert len(statuses) == 18 and sorted(folder.iterdir()) == before
 
 
-def test_the_teachers_copy_gets_full_marks(tmp_path, capsys):
-    lesson = lesson_named("03")
-    (tmp_path / f"{lesson.name}.ipynb").write_text(lesson.as_ipynb(solved=True))
-    assert main(["grade", str(tmp_path), "--only", "03"]) == 0
-    assert "2 of 2 passed" in capsys.readouterr().out
+def test_the_teachers_copy_gets_full_marks(tmp_path, monkeypatch):
+    monkeypatch.syspath_prepend(tmp_path)  # so that what the grader adds to it is undone
+    lesson, notebook, results = lesson_named("03"), tmp_path / "03.ipynb", tmp_path / "results"
+    notebook.write_text(lesson.as_ipynb(solved=True))
+    statuses_in(notebook, lesson.exercises, results)
+    assert json.loads(results.read_text()) == {"add_bias": "passed", "box_areas": "passed"}
 
 
 def test_a_notebook_that_does_not_end(tmp_path, capsys):

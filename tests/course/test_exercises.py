@@ -145,7 +145,8 @@ def test_the_solution_passes(name):
 @pytest.mark.parametrize("name", COSTLY)
 def test_a_right_but_costly_answer_fails(name):
     needs_its_tools(name)
-    verdict = verdict_on(name, *COSTLY[name])
+    first, *_, measured = EXERCISES[name].cases(32)  # a slow kernel is slow to try on all
+    verdict = verdict_on(name, *COSTLY[name], widths=(32,), cases=lambda _: (first, measured))
     assert verdict.status == "too costly" and EXERCISES[name].advice in verdict.summary, verdict
 
 

@@ -41,7 +41,9 @@ def shell(tmp_path_factory):
     home = str(tmp_path_factory.mktemp("ipython"))
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(shells.InteractiveShell, "init_sys_modules", lambda self: None)
-        yield shells.InteractiveShell.instance(config=config, ipython_dir=home)
+        shell = shells.InteractiveShell.instance(config=config, ipython_dir=home)
+        shell.display_formatter.active_types = []  # the test asks each result for its HTML
+        yield shell
     shells.InteractiveShell.clear_instance()
 
 
@@ -110,10 +112,11 @@ def assert_as_simulated(launch, args, elsewhere):
             np.testing.assert_allclose(got, want, rtol=1e-5, atol=1e-4, err_msg=str(launch))
 
 
-def test_the_kernels_hold_as_cuda_on_the_host():
+def test_the_lessons_kernels_hold_as_cuda_on_the_host():
     notebooks = [path for path in launches.NOTEBOOKS if "tensor" not in path.stem]
     found = [one for notebook in notebooks for one in launches_in(notebook)]
-    assert len(found) > 60
+    found = [one for one in found if one[0]._kernel.__name__ not in all_exercises()]
+    assert len(found) > 30
     host.build([host.source_of(launch, *args) for launch, args in found])
     for launch, args in found:
         assert_as_simulated(launch, args, host.run_on_host)

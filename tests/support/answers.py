@@ -2,10 +2,12 @@
 
 import itertools
 import linecache
+from dataclasses import replace
 
 from warptypes import course
 from warptypes._tools.course_files import lessons
 from warptypes.course._checker import solution_text
+from warptypes.course._exercises import exercise_named
 
 _HEADER = """\
 import numpy as np
@@ -39,9 +41,13 @@ def edited(text, *changes):
     return text
 
 
-def verdict_on(name, *changes):
-    """On the solution, with each old text replaced by the new one that follows it."""
-    return course.check(defined(edited(solution_text(name), *changes), name))
+def verdict_on(name, *changes, **options):
+    """On the solution, with each old text replaced by the new one that follows it.
+
+    `options` replace those of the exercise.
+    """
+    answer = defined(edited(solution_text(name), *changes), name)
+    return course.check(answer, replace(exercise_named(name), **options))
 
 
 def verdict_on_body(name, body):
