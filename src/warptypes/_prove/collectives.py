@@ -60,6 +60,9 @@ class Collectives:
         if name in _MOVES:
             source = self._source(op, members, args[1])
             return [value_at(thread, members, x, source, Use.ON_RETRY if floats else Use.IF_NEEDED)]
+        if name == "from_warp":  # within a block's `all_reduce`, where the source always exists
+            source = args[2] * thread.program.width + args[1]
+            return [value_at(thread, members, x, source, Use.ON_RETRY if floats else Use.IF_NEEDED)]
         if name in ("sort", "sort_pairs"):
             source = self._some_rank(members, None)
             return [value_at(thread, members, value, source) for value in args]
