@@ -18,7 +18,7 @@ from support import launches, mutants
 from support.launches import Recorded
 
 import warptypes as wt
-from warptypes._runtime.copies import copied
+from warptypes._verify.copies import copied
 
 ROUTINE_SIZES = (5 * 8192 - 1, 4 * 8192 - 1, 2 * 8192 + 777, 4 * 8192)  # a tile has 8,192
 MOST_LAUNCHES = 4  # of one kernel

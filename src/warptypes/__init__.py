@@ -69,11 +69,11 @@ from ._lang.intrinsics import Intrinsic, intrinsic
 from ._lang.ranges import range
 from ._lang.values import PerLane, SingleLane, Uniform
 from ._lang.warp import Tile, Warp
-from ._runtime.check import check
 from ._runtime.driver import gpu_available
 from ._runtime.kernel import Kernel, device, kernel
 from ._runtime.launch import Launch, simulate
 from ._runtime.markers import like, output
+from ._verify.check import check
 
 __all__ = [
     "AccessStats",
@@ -190,10 +190,10 @@ if TYPE_CHECKING:
     from . import routines as routines
     from . import testing as testing
     from . import wire as wire
-    from ._runtime.proof import Proof
-    from ._runtime.proving import prove
     from ._tools.pictures.figure import Figure
     from ._tools.pictures.trace import Trace, trace
+    from ._verify.proof import Proof
+    from ._verify.proving import prove
 else:
 
     def __getattr__(name):
@@ -203,7 +203,7 @@ else:
         if name in ("trace", "Trace", "Figure"):
             return getattr(__import__(f"{__name__}._tools.pictures.trace", fromlist=["_"]), name)
         if name in ("prove", "Proof"):
-            return getattr(__import__(f"{__name__}._runtime.proving", fromlist=["_"]), name)
+            return getattr(__import__(f"{__name__}._verify.proving", fromlist=["_"]), name)
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
 
     def __dir__():

@@ -9,7 +9,7 @@ from corpus.launches import axpy
 
 import warptypes as wt
 from warptypes import f32
-from warptypes._runtime.copies import copied
+from warptypes._verify.copies import copied
 
 ALL = dict(
     width=64,

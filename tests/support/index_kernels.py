@@ -14,7 +14,7 @@ import warptypes as wt
 from warptypes._prove import prover
 from warptypes._prove.execution import COVERED
 from warptypes._prove.solver import Deadline, find_z3
-from warptypes._runtime.proving import call_of
+from warptypes._verify.proving import call_of
 
 from .texts import module_from
 

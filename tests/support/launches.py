@@ -13,8 +13,8 @@ import numpy as np
 
 import warptypes as wt
 from warptypes import course, routines
-from warptypes._runtime.copies import copied
 from warptypes._tools.course_files import lessons
+from warptypes._verify.copies import copied
 from warptypes.course._exercises import exercise_named
 
 EXAMPLES = Path(__file__).parents[2] / "examples"

@@ -9,9 +9,9 @@ from typing import Any
 import numpy as np
 
 from .._core.cupy import is_cupy_array
-from .arrays import ArrayArg
-from .overlap import bounds
-from .parameters import Binding
+from .._runtime.arrays import ArrayArg
+from .._runtime.overlap import bounds
+from .._runtime.parameters import Binding
 
 _ALIGNMENT = 256  # a copy starts at the same offset in a line of this many bytes
 

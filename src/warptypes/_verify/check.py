@@ -17,14 +17,14 @@ from .._core.aggregates import flatten, unflatten
 from .._core.errors import Code, CompileError, KernelFault, LaunchError, user_facing
 from .._core.geometry import count
 from .._passes.checks import certain_failure
-from .check_agreement import Run, require_same_bits, require_same_but_for_rounding
-from .check_coverage import CoverageReporter
+from .._runtime.launch import Launch, _require_memory, configured
+from .._runtime.markers import Output
+from .._runtime.options import Options
+from .._runtime.parameters import Binding
+from .._runtime.tensors import is_tensor, tensor_over
+from .agreement import Run, require_same_bits, require_same_but_for_rounding
 from .copies import copied
-from .launch import Launch, _require_memory, configured
-from .markers import Output
-from .options import Options
-from .parameters import Binding
-from .tensors import is_tensor, tensor_over
+from .coverage import CoverageReporter
 
 _GPU_OPTIONS = ("stream", "min_blocks", "checked")
 _OUR_CODES = (Code.MISMATCH, Code.SCHEDULE_DEPENDENT, Code.WIDTH_DEPENDENT)

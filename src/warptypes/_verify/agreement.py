@@ -18,11 +18,11 @@ from .._core.scalars import DType, float_info, is_float
 from .._ir.nodes import Array, Op, Program, Space, ops_in, reads, walk
 from .._ir.operations import OPS, Kind
 from .._ir.traps import KEEPS_FINITE, SUMS
-from .arrays import ArrayArg
+from .._runtime.arrays import ArrayArg
+from .._runtime.executable import Executable
+from .._runtime.launch import Launch
+from .._runtime.parameters import Binding
 from .copies import copied
-from .executable import Executable
-from .launch import Launch
-from .parameters import Binding
 
 _NOISE_TRIALS = 4
 _MOST_NOTES = 2

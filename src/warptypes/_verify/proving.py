@@ -11,10 +11,10 @@ from .._ir.nodes import Array, Program
 from .._prove import prover
 from .._prove.launches import Call
 from .._prove.solver import Deadline, find_z3
-from .arrays import ArrayArg
+from .._runtime.arrays import ArrayArg
+from .._runtime.launch import Launch, configured
+from .._runtime.parameters import Binding
 from .counterexamples import Confirmation
-from .launch import Launch, configured
-from .parameters import Binding
 from .proof import Proof
 
 

@@ -24,11 +24,11 @@ from .._prove.counterexamples import Candidate
 from .._prove.execution import COVERED
 from .._prove.launches import Call
 from .._prove.solver import Deadline
-from .arrays import ArrayArg, adopt
+from .._runtime.arrays import ArrayArg, adopt
+from .._runtime.executable import Arg
+from .._runtime.launch import Launch
+from .._runtime.parameters import Binding
 from .copies import copied
-from .executable import Arg
-from .launch import Launch
-from .parameters import Binding
 
 _BUDGET = 200_000  # the simulator's steps, which take a second or two
 _SEEDS = (1, 2)  # of further schedules, for kernels with atomics

@@ -19,10 +19,10 @@ from .._prove.counterexamples import Candidate
 from .._prove.execution import COVERED
 from .._prove.launches import Call
 from .._prove.prover import Open, Outcome
-from .arrays import ArrayArg
+from .._runtime.arrays import ArrayArg
+from .._runtime.parameters import Binding
 from .copies import copied
 from .counterexamples import Counterexample, from_bits
-from .parameters import Binding
 
 _WIDTH = 96
 _MOST_SHOWN = 6

@@ -1,0 +1,1 @@
+"""Runs a launch many ways, or proves it: `wt.check` and `wt.prove`."""
