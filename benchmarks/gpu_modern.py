@@ -1,13 +1,12 @@
 """The jobs of benchmarks/gpu.py that hold examples/modern against torch, cuBLAS and SDPA."""
 
-import importlib
-import sys
+import runpy
 from collections.abc import Iterator
 from pathlib import Path
 
 from gpu_report import OURS, Job, Target
 
-sys.path.append(str(Path(__file__).resolve().parents[1] / "examples" / "modern"))
+_EXAMPLES = Path(__file__).resolve().parents[1] / "examples" / "modern"
 
 
 def _job(name, share, ours, torchs, moved, tolerance) -> Job:
@@ -19,8 +18,9 @@ def _job(name, share, ours, torchs, moved, tolerance) -> Job:
 
 def jobs(torch, device: str, side: int) -> Iterator[Job]:
     """`side` is the length of a row and the number of rows, a multiple of 64."""
-    flash_attention, fp8_quantize, gemm, moe_top_k, rmsnorm = map(
-        importlib.import_module, ("flash_attention", "fp8_quantize", "gemm", "moe_top_k", "rmsnorm")
+    flash_attention, fp8_quantize, gemm, moe_top_k, rmsnorm = (
+        runpy.run_path(str(_EXAMPLES / f"{name}.py"))["run"]
+        for name in ("flash_attention", "fp8_quantize", "gemm", "moe_top_k", "rmsnorm")
     )
     functional, generator = torch.nn.functional, torch.Generator().manual_seed(0)
 
@@ -38,7 +38,7 @@ def jobs(torch, device: str, side: int) -> Iterator[Job]:
     yield _job(
         f"add and RMSNorm, rows of {side}",
         1,
-        giving(out, rmsnorm.run, zeros, x, weight, out),
+        giving(out, rmsnorm, zeros, x, weight, out),
         lambda: functional.rms_norm(x.add_(zeros), (side,), weight, 1e-6),
         4 * x.nbytes,
         2**-6,
@@ -49,7 +49,7 @@ def jobs(torch, device: str, side: int) -> Iterator[Job]:
         return (wide * (448 / wide.abs().amax(1, keepdim=True))).to(torch.float8_e4m3fn)
 
     narrow, scales = empty(side, side, dtype=torch.float8_e4m3fn), empty(side, dtype=torch.float32)
-    ours = giving(narrow, fp8_quantize.run, x, narrow.view(torch.uint8), scales)
+    ours = giving(narrow, fp8_quantize, x, narrow.view(torch.uint8), scales)
     yield _job(f"fp8 by rows of {side}", 1, ours, quantized, x.nbytes + narrow.nbytes, 2**-3)
 
     scores = x.view(-1, 64)
@@ -57,14 +57,14 @@ def jobs(torch, device: str, side: int) -> Iterator[Job]:
     yield _job(
         "top 8 of 64 experts",
         1,
-        giving(weights, moe_top_k.run, scores, weights, chosen),
+        giving(weights, moe_top_k, scores, weights, chosen),
         lambda: scores.topk(8).values.softmax(1, dtype=torch.float32),
         scores.nbytes + 2 * weights.nbytes,
         1e-4,
     )
 
     y /= side**0.5
-    ours = giving(out, gemm.run, x, y, out)
+    ours = giving(out, gemm, x, y, out)
     yield _job(f"bf16 GEMM, {side} cubed", 0.8, ours, lambda: x @ y.T, 3 * x.nbytes, 2**-6)
 
     q, k, v = normal(3, side // 64, side, 64)
@@ -72,7 +72,7 @@ def jobs(torch, device: str, side: int) -> Iterator[Job]:
     yield _job(
         f"causal attention, {side} tokens",
         0.8,
-        giving(heads, flash_attention.run, q, k, v, heads, True),
+        giving(heads, flash_attention, q, k, v, heads, True),
         lambda: functional.scaled_dot_product_attention(q[None], k[None], v[None], is_causal=True)[
             0
         ],

@@ -28,8 +28,8 @@ def test_ids_are_distinct_immutable_numbers():
         lambda: Role.from_mask(2**64, "wide"),
         lambda: Role.from_mask(-1, "negative"),
         lambda: Role.even(48),
-        lambda: Role.even(32).complement(16),
-        lambda: Warp(16),
+        lambda: Role.even(32).complement(24),
+        lambda: Warp(12),
     ],
 )
 def test_numbers_out_of_range(make):

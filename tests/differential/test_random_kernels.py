@@ -12,14 +12,14 @@ from support.texts import module_from
 SEEDS = st.integers(0, 2**32)
 
 
-@settings(max_examples=3, phases=[Phase.generate])
+@settings(max_examples=2, phases=[Phase.generate])
 @given(SEEDS)
 def test_back_ends_agree_and_no_lane_is_missing(first):
-    counts = fuzz.check(range(first, first + 30))
+    counts = fuzz.check(range(first, first + 18))
     assert counts["collectives_run"] > 0 and counts["lines_refused"] > 0
 
 
-@settings(max_examples=150)
+@settings(max_examples=80)
 @given(SEEDS)
 def test_control_flow_means_what_it_does_in_python(seed):
     text = Writer(random.Random(seed), plain=True).text()

@@ -1,10 +1,12 @@
 """`wt.prove`: its verdicts, its text, and its limits."""
 
 import _thread
+import signal
 import subprocess
 import sys
 import threading
 import time
+from functools import partial
 
 import numpy as np
 import pytest
@@ -188,7 +190,7 @@ def test_the_timeout_is_hard_and_no_child_outlives_it(stuck_solvers):
     assert stuck_solvers and all(child.poll() is not None for child in stuck_solvers)
 
 
-def test_ctrl_c_ends_the_solver(stuck_solvers, monkeypatch):
+def test_ctrl_c_ends_the_solver(stuck_solvers, monkeypatch, request):
     begin = Solver.begin
 
     def interrupted(solver, core):
@@ -196,6 +198,9 @@ def test_ctrl_c_ends_the_solver(stuck_solvers, monkeypatch):
         threading.Timer(0.05, _thread.interrupt_main).start()
 
     monkeypatch.setattr(Solver, "begin", interrupted)
+    # A shell starts a background job with SIGINT ignored.
+    request.addfinalizer(partial(signal.signal, signal.SIGINT, signal.getsignal(signal.SIGINT)))
+    signal.signal(signal.SIGINT, signal.default_int_handler)
     with pytest.raises(KeyboardInterrupt):
         wt.prove(gather[1, 64], zeros(1), zeros(1), zeros(1), 0, 1.0)
     assert stuck_solvers and all(child.poll() is not None for child in stuck_solvers)

@@ -49,4 +49,4 @@ def test_a_kernel_is_checked_again_when_a_later_cell_defines_its_helper(run):
 
 def test_an_error_that_the_cell_raised_is_not_repeated(run):
     launch = "import numpy as np\nk[1, 32](np.zeros((2, 2), np.float32), 1)"
-    assert "error in `k`" not in run(KERNEL.format(test="warp.lane < 3") + launch)
+    assert "`warp.sync` needs" not in run(KERNEL.format(test="warp.lane < 3") + launch)

@@ -18,7 +18,7 @@ _Element = TypeVar("_Element", bound=np.generic)
 _MAX_BYTES = 2**62
 
 
-class _TorchDType(Protocol):
+class TorchDType(Protocol):
     @property
     def is_floating_point(self) -> bool: ...
 
@@ -72,7 +72,7 @@ def like(
     dtype: type[_Element] | np.dtype[_Element], shape: int | Sequence[int]
 ) -> Like[_Element]: ...
 @overload
-def like(dtype: _TorchDType, shape: int | Sequence[int]) -> Like[Any]: ...
+def like(dtype: TorchDType, shape: int | Sequence[int]) -> Like[Any]: ...
 @user_facing
 def like(dtype: Any, shape: int | Sequence[int]) -> Like[Any]:
     """Stand for an array where nothing runs: in `source`, `compile`, `resources` and `wt.prove`.

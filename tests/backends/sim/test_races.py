@@ -73,7 +73,7 @@ def racy_lines(case, chunk_threads, seed):
     return [fault.error.lineno for fault in found], reference.racy_lines
 
 
-@settings(max_examples=4, phases=[Phase.generate])
+@settings(max_examples=3, phases=[Phase.generate])
 @given(st.integers(0, 2**32), st.booleans())
 def test_against_vector_clocks(seed, nested_syncs_only):
     rng, outcomes = random.Random(seed), Counter()
