@@ -16,12 +16,13 @@ from pathlib import Path
 import dask.array as da
 import numpy as np
 from dask.distributed import Client
+from numpy.typing import NDArray
 
 import warptypes as wt
 from warptypes import routines
 
 
-def count_block(path: Path, block_bytes: int, block_id: tuple[int, int]) -> np.ndarray:
+def count_block(path: Path, block_bytes: int, block_id: tuple[int, int]) -> NDArray[np.uint32]:
     data = np.fromfile(path, np.uint8, count=block_bytes, offset=block_id[0] * block_bytes)
     if wt.gpu_available():
         import cupy
@@ -30,7 +31,7 @@ def count_block(path: Path, block_bytes: int, block_id: tuple[int, int]) -> np.n
     return routines.byte_histogram(data)[None]
 
 
-def count_file(path: Path, block_bytes: int = 2**26) -> np.ndarray:
+def count_file(path: Path, block_bytes: int = 2**26) -> NDArray[np.uint64]:
     blocks = max(1, -(-path.stat().st_size // block_bytes))
     counts = da.map_blocks(
         count_block,
@@ -42,7 +43,7 @@ def count_file(path: Path, block_bytes: int = 2**26) -> np.ndarray:
     return counts.sum(axis=0, dtype=np.uint64).compute()  # a whole file may overflow a u32
 
 
-def show(counts: np.ndarray) -> None:
+def show(counts: NDArray[np.uint64]) -> None:
     print(f"{counts.sum()} bytes, of which the commonest is {counts.argmax():#04x}")
 
 

@@ -2,7 +2,7 @@
 
 import itertools
 import subprocess
-from importlib.util import find_spec
+import sys
 from pathlib import Path
 
 import pytest
@@ -44,8 +44,8 @@ FACTORS = {"threads": 1, "registers": 2, "shared": 4, "blocks": 8}
 
 
 def test_occupancy_is_the_toolkits(tmp_path):
-    roots = find_spec("nvidia").submodule_search_locations
-    header = next(path for root in roots for path in Path(root).glob("*/include/cuda_occupancy.h"))
+    pattern = "nvidia/*/include/cuda_occupancy.h"
+    header = next(path for root in sys.path for path in Path(root).glob(pattern))
     command = ["g++", "-x", "c++", "-", f"-I{header.parent}", "-o", tmp_path / "calculator"]
     subprocess.run(command, input=CALCULATOR, text=True, check=True)
     cases = list(
