@@ -307,6 +307,57 @@ CASES = {
         seen *= 2
         out[i] = sum(seen)
         """,
+    "equal objects join": """
+        @wt.device
+        def signed(v):
+            if v > 9:
+                return v, {"scale": 2}, np.arange(3)
+            return -v, {"scale": 2}, np.arange(3)
+        ---
+        v, options, steps = signed(x[i])
+        for k in wt.range(v % 3):
+            out[i] += v * options["scale"] + int(steps[2])
+            options = {"scale": 2}
+        """,
+    "identities that no lane can doubt": """
+        ABSENT = object()
+        ---
+        a, b, other = [i], [x[i]], [i]
+        c = a if i > 3 else b
+        tests = c is other, a is b, (i, 1) is (i, 2), x[i] is ABSENT, c is c
+        out[i] = c[0] + sum(test << n for n, test in enumerate(tests))
+        """,
+    "dicts hold values": """
+        point = dict(zip("xy", [i, x[i]]))
+        point["z"] = point["x"] - point["y"]
+        sums = {"all": [PerLane(0)], "from": x}
+        for k in wt.range(x[i] % 3):
+            sums["all"][0] += max(point.values()) + sums["from"][k]
+        out[i] = sums["all"][0] + (lambda x, y, z: z)(**{**point, "y": 0})
+        """,
+    "classes, groups and large constants": """
+        import datetime, itertools
+        class Base:
+            @wt.device
+            def apply(self, v):
+                return 2 * v
+        class Derived(Base):
+            @wt.device
+            def apply(self, v):
+                return super().apply(v) + super(Derived, self).apply(1)
+        GRID = np.eye(2, dtype=int)
+        def squares():
+            return [0] * 150_000, "done"
+        ---
+        items = [(1, i), (0, x[i]), (1, 3)]
+        items.sort(key=lambda item: item[0])
+        large, day = np.arange(200_000), datetime.timedelta(1)
+        for k in wt.range(x[i] % 3):
+            for key, group in itertools.groupby(items, lambda item: item[0]):
+                out[i] += Derived().apply(key + sum(v for _, v in group))
+            out[i] += int(large[7] + sum(GRID.flat)) + day.days + len(squares()[0])
+        assert i < 256, "thread %d of %s" % (i, "all")
+        """,
     "objects change where every lane passes": """
         import collections
         ---

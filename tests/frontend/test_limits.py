@@ -52,6 +52,37 @@ def test_the_limit_blames_the_loop_that_does_not_end(monkeypatch):
     assert [caught.value.lineno] == marked_lines(case)
 
 
+@pytest.mark.parametrize(
+    ("case", "values"),
+    [
+        (
+            "d, v = 16, x[i]\nwhile d >= 0:  # !\n    v += warp.shuffle_down(v, d)\n    d //= 2",
+            "d = 0",
+        ),
+        ("d, a = 0, [i]\nwhile d < 4:  # !\n    d = (d + 1) % 3\n    a[0] += 1", "d = 2"),
+    ],
+)
+def test_a_loop_that_repeats_itself_is_stopped_at_once(case, values):
+    with pytest.raises(wt.CompileError, match=f"never ends.* {values}") as caught:
+        kernel_from(case)[1, 32](*arguments())
+    assert [caught.value.lineno] == marked_lines(case)
+
+
+@pytest.mark.parametrize(
+    "case",
+    [
+        "a = [i] * 400\nwhile a:\n    a.pop()",
+        "box = {'n': [0]}\nwhile box['n'][0] < 400:\n    box['n'][0] += 1",
+        "it = iter(range(400, -1, -1))\nwhile next(it):\n    pass",
+        "t = (i, 0)\nwhile t[1] < 400:\n    t = (t[0], t[1] + 1)",
+    ],
+)
+def test_any_change_counts_as_progress(case):
+    x, out = arguments()
+    kernel_from(case + "\nout[i] = 1")[2, 128](x, out)
+    assert out.all()
+
+
 def test_a_loop_carries_only_the_items_that_it_uses():
     def statements(n):
         kernel = kernel_from(f"""

@@ -129,8 +129,10 @@ FEATURES = {
         ["d = {'j': 1}", "e = d", "s = slice(0, 1)", "z1 = {1}", "z2 = z1"],
         "d['j'] = {k}; d |= {{'j': {k}}}; d = {{'j': {k}}}; d.update(j={k}); e = d; z1 |= {{{k}}}; "
         "d = dict(zip(['j'], [{e}])); s = slice({e}, {k}); e['j'] += 1; z1.add({k}); "
-        "d = (lambda **kw: kw)(j={e}); d = d | {{'j': {k}}}",
-        "d['j']; e['j']; s.start; d.get('j'); sum(d.values()); len(z2); (lambda j: j)(**d)",
+        "d = (lambda **kw: kw)(j={e}); d = d | {{'j': {k}}}; d = {{'j': 1}}; d['j'] = {e}; "
+        "d = {{'j': {e}}}; d.update(j={e}); e = dict(d); d = d if {c} else e; z1 = {{1}}",
+        "(1 if d is e else 0); d['j']; e['j']; s.start; d.get('j'); sum(d.values()); len(z2); "
+        "(lambda j: j)(**d)",
     ),
     "closures": (
         ["f = lambda: a", "h = functools.partial(add, b)"],
@@ -146,7 +148,7 @@ FEATURES = {
         "it = iter({l}); it = (z + {v} for z in {l}); it = itertools.count(); it = numbers(); "
         "it = map(abs, {l}); it = itertools.cycle({l}); it = reversed({l}); "
         "it = itertools.chain({l}, it); it = itertools.tee(it)[1]; "
-        "it = (z for _, z in zip('abc', it)); "
+        "it = (z for _, z in zip('abc', it)); it = next(itertools.groupby([1, 1, 1, 2]))[1]; "
         "for z in itertools.islice(it, 3):\n    {v} += z\n    if {c}:\n        break",
         "next(it, 0); sum(itertools.islice(it, 2)); "
         "(1 if any(z > {e} for z in itertools.islice(it, 2)) else 0)",

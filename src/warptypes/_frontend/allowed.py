@@ -25,31 +25,31 @@ from .state import State
 
 # The other builtin functions look at the running frame, or at identities that compiling changes.
 _BUILTINS = frozenset(
-    "abs all any ascii bin callable chr divmod format getattr hasattr hash hex isinstance "
+    "abs all any ascii bin callable chr dir divmod format getattr hasattr hash hex isinstance "
     "issubclass iter len max min next oct open ord pow print repr round sorted sum".split()
 )
 # These hand values on, or use only their operators. None turns one into text, or compares two by
 # identity, as `list.count` does.
 _TAKE_VALUES = {
     "builtins": "abs all any bool callable divmod enumerate filter getattr hasattr isinstance iter "
-    "len list map max min next pow reversed slice sorted sum tuple type zip",
+    "dict len list map max min next pow reversed slice sorted sum tuple type zip",
     "operator": "abs add and_ attrgetter concat eq floordiv ge getitem gt index inv invert "
     "itemgetter le lshift lt matmul methodcaller mod mul ne neg not_ or_ pos pow rshift setitem "
     "sub truediv truth xor iadd iand ifloordiv ilshift imod imul ior ipow irshift isub itruediv "
-    "ixor call",
+    "ixor call length_hint",
     "functools": "partial reduce wraps update_wrapper",
     "itertools": "accumulate batched chain from_iterable combinations compress cycle dropwhile "
     "combinations_with_replacement filterfalse islice pairwise permutations product repeat "
-    "starmap takewhile tee zip_longest count",
+    "starmap takewhile tee zip_longest count groupby",
     "math": "prod",
     "copy": "copy",
     "typing": "assert_type cast reveal_type",
     "typing_extensions": "assert_type cast reveal_type",
 }
 _METHODS_THAT_TAKE_VALUES = {
-    list: "append extend insert pop clear copy reverse __getitem__ __setitem__ __len__",
+    list: "append extend insert pop clear copy reverse sort __getitem__ __setitem__ __len__",
     tuple: "__getitem__ __len__",
-    dict: "get items keys values copy pop __getitem__",
+    dict: "get items keys values copy pop setdefault update __getitem__",
 }
 _READING_METHODS = frozenset(
     "copy count index get items keys values difference intersection isdisjoint issubset issuperset "
@@ -70,10 +70,10 @@ def _home_of(function: Any) -> str:
     return module_of(owner if isinstance(owner, type) else type(owner))
 
 
-def check_callable(function: Any) -> None:
+def check_callable(function: Any, args: Sequence[Any]) -> None:
     name = _name_of(function)
-    is_builtin = getattr(function, "__self__", None) is builtins or function is super
-    if is_builtin and name not in _BUILTINS:
+    is_builtin = getattr(function, "__self__", None) is builtins
+    if is_builtin and (name not in _BUILTINS or (name == "dir" and not args)):
         raise compile_error(
             Code.UNSUPPORTED,
             f"`{name}` cannot be used in a kernel",
@@ -116,12 +116,12 @@ def check_leaves_outside_alone(state: State, function: Any) -> None:
         check_own(state, owner)
 
 
-def check_holds_constants(container: Any, values: Iterable[Any]) -> None:
+def check_constants(what: str, values: Iterable[Any]) -> None:
     if any(map(at_run_time, values)):
         raise compile_error(
             Code.UNSUPPORTED,
-            f"this {type(container).__name__} can hold only compile-time values",
-            "use a tuple or a NamedTuple, or a list that the kernel makes, as by `list(...)`",
+            f"{what} must be known when compiling",
+            "use a tuple, a list or a dict that the kernel makes, with constants for its keys",
         )
 
 

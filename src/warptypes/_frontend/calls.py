@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import itertools
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, ValuesView
 from functools import partial, reduce
-from typing import Any
+from typing import Any, get_origin
 
 from .._core.errors import Code
 from .._ir.operations import OPS
@@ -21,7 +21,7 @@ from .annotations import SCOPES
 from .effects import KernelIterator
 from .helpers import Closure, Helper
 from .libraries import module_of
-from .limits import MAX_ITEMS, check_cost, check_length, least_length
+from .limits import MAX_ITEMS, MAX_ITEMS_IN_ALL, check_cost, check_length, least_length
 from .lists import KernelList
 from .objects import ATOMS, CACHED_FUNCTION, Holder, Reach, at_run_time
 from .output import Text, emit_print
@@ -47,7 +47,7 @@ def has_effect(function: Any) -> bool:
     while isinstance(function, partial):
         function = function.func
     name = getattr(function, "__name__", "")
-    changes = function is next or isinstance(getattr(function, "__self__", None), list)
+    changes = function is next or isinstance(getattr(function, "__self__", None), list | dict)
     return is_inlined(function) or changes or (name in OPS and OPS[name].atomic)
 
 
@@ -66,6 +66,8 @@ def call(
         )
     if is_inlined(function):
         return function(*args, **kwargs)
+    if isinstance(origin := get_origin(function), type) and issubclass(origin, tuple):
+        function = origin  # as in `Pair[f32](a, b)`
     owner, name = getattr(function, "__self__", None), getattr(function, "__name__", "")
     given = [*args, *kwargs.values()]
     if isinstance(owner, KERNEL_OBJECTS):
@@ -76,7 +78,7 @@ def call(
         except TypeError:
             refusals.check_arguments(function, args, kwargs)
             raise
-    allowed.check_callable(function)
+    allowed.check_callable(function, args)
     if function is print:
         return emit_print(state, *args, **kwargs)
     if function is type and len(given) == 1 and isinstance(args[0], KernelList):
@@ -96,7 +98,9 @@ def call(
         result = _restructure(state, function, args, kwargs)
     else:
         result = _run(state, function, args, kwargs, direct)
-    state.budget.made(result)
+    is_large = isinstance(result, list | tuple | str | bytes) and len(result) > MAX_ITEMS
+    is_table = is_large and not at_run_time(result)  # which no operation is made from yet
+    state.budget.made(result, MAX_ITEMS_IN_ALL if is_table else MAX_ITEMS)
     return result
 
 
@@ -181,6 +185,7 @@ def iterate(state: State, value: Any) -> Iterator[Any]:
 def _run(state: State, function: Any, args: list[Any], kwargs: dict[str, Any], direct: bool) -> Any:
     if any(function is fold for fold in _FOLDS) and args:
         first, is_extreme = args[0], function is min or function is max
+        first = iterate(state, first) if isinstance(first, ValuesView) else first
         if isinstance(first, KernelIterator) and (is_extreme or not first.lowers):
             args = [state.new_list(first), *args[1:]]  # too many are refused before any is used
         items = args[0] if len(args) == 1 else args

@@ -21,7 +21,6 @@ from .compatibility import (
     changed_length,
     constant_changed,
     parts_of,
-    same,
     unify,
     with_parts,
 )
@@ -163,7 +162,7 @@ class LoopHead:
             return self._match_all(pairs, what, span, moves)
         if is_aggregate(head) and is_aggregate(value):
             return changed_length(what, span)
-        if same(head, value):
+        if self._state.identities.merge([head, value]):
             for made in _lists_in([head]) if self._rebinds else ():
                 self._keep(made, moves)
             return None

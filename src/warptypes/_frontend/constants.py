@@ -36,7 +36,7 @@ def fingerprint(value: Any, enclosing: tuple[int, ...] = ()) -> Any:
     if isinstance(value, np.ndarray | np.generic):
         if value.nbytes > MAX_WATCHED_BYTES or value.dtype.hasobject:
             return _Identity(value)
-        return kind, value.dtype, value.shape, value.tobytes()
+        return kind, value.dtype, value.shape, value.strides, value.tobytes()
     if kind.__eq__ is object.__eq__ or isinstance(value, type) or id(value) in enclosing:
         return _Identity(value)
     inside = (*enclosing, id(value))
@@ -55,6 +55,8 @@ def _parts_of(value: Any) -> list[Any] | None:
         return [value.__func__, _Identity(value.__self__)]
     if kind is slice:
         return [value.start, value.stop, value.step]
+    if kind is deque:
+        return [value.maxlen, *value]
     if kind is types.MappingProxyType:
         return list(value.items())
     if isinstance(value, float | int | str | bytes | bytearray):

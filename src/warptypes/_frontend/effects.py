@@ -10,16 +10,17 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
-from itertools import count
+from itertools import count, groupby
 from typing import Any
 
+from .._core.aggregates import is_aggregate, rebuild
 from .._core.errors import Code, Span
 from .._lang.context import KernelContext, compile_error
 from .._lang.values import AnyValue
 from .constants import Watch, differs
 from .limits import Budget, check_length, least_length
 from .lists import KernelList
-from .objects import ATOMS, Holder, Reach, state_reader
+from .objects import ATOMS, Holder, Reach, slow_reader, state_reader
 from .outside import Outside, is_data, repeatable
 
 _ITERATOR_ITEM_COST = 10  # in items of a list
@@ -32,6 +33,7 @@ class History:
     noun: str
     made: int  # when
     undecided_at: Span | None = None  # a change that only some lanes have passed
+    merged_at: Span | None = None  # from here on, some lanes hold an equal object in its place
 
 
 class KernelIterator(Holder):
@@ -47,7 +49,7 @@ class KernelIterator(Holder):
     ) -> None:
         self._effects, self._advance, self._held = effects, advance, held
         self.lowers = lowers  # a step may run the kernel's own text
-        self._history, self._count = History("iterator", effects.now()), 0
+        self.history, self._count = History("iterator", effects.now()), 0
         self._length = length
 
     @property
@@ -62,7 +64,7 @@ class KernelIterator(Holder):
 
     def __next__(self) -> Any:
         effects = self._effects
-        effects.change(self._history)
+        effects.change(self.history)
         self._count += 1
         check_length(self._count - 1)
         effects.budget.count_items(_ITERATOR_ITEM_COST)
@@ -89,6 +91,7 @@ class Effects:
         self._context = context
         self.now = count(1).__next__
         self.loop_began = 0  # when the innermost run-time loop did
+        self.last_change = 0  # to any object of the kernel's but a list
         self._made: dict[int, tuple[object, History]] = {}
         self._changes: dict[History, tuple[int, Span]] = {}  # in the order of their last change
         self.outside = Outside(context.builder)
@@ -100,11 +103,21 @@ class Effects:
         return id(thing) in self._made
 
     def made(self, thing: Any) -> Any:
-        self._made[id(thing)] = thing, History(type(thing).__name__, self.now())
+        history = History(type(thing).__name__, self.now())
+        self._made[id(thing)] = thing, history
+        if type(thing).__dictoffset__:  # `vars(thing)` is another way to the same state
+            self._made[id(thing.__dict__)] = thing.__dict__, history
         return thing
 
     def change(self, history: History) -> None:
         self._use(history)
+        if history.merged_at:
+            raise compile_error(
+                Code.UNSUPPORTED,
+                f"after line {history.merged_at.lineno} the lanes may hold different "
+                f"{history.noun} objects, so this one cannot be changed",
+                f"make the {history.noun} once, ahead of the branch or loop; or change a copy",
+            )
         if history.made < self.loop_began:
             raise compile_error(
                 Code.UNSUPPORTED,
@@ -113,7 +126,8 @@ class Effects:
                 _fix_for(history),
             )
         self._changes.pop(history, None)
-        self._changes[history] = self.now(), self._b.span
+        self.last_change = self.now()
+        self._changes[history] = self.last_change, self._b.span
 
     def _use(self, history: History) -> None:
         if history.undecided_at:
@@ -129,6 +143,17 @@ class Effects:
         while self._changes and next(reversed(self._changes.values()))[0] > moment:
             history, (_, span) = self._changes.popitem()
             history.undecided_at = span
+
+    def freeze(self, reach: Reach) -> bool:
+        """The kernel relies on the present state of these objects, if all lanes agree on it."""
+        histories = [self._made[key][1] for key in reach.mutable if key in self._made]
+        if any(history.undecided_at for history in histories):
+            return False
+        for history in histories:
+            history.merged_at = self._b.span
+        for key in reach.mutable.keys() - self._made.keys():
+            self.outside.watch(*reach.mutable[key]).strict = True
+        return True
 
     def look_at(self, container: Any) -> None:
         """The compiler reads a list, dict or set of Python's, but not what its items hold."""
@@ -177,7 +202,12 @@ class Effects:
                 else:
                     watches.append(self.outside.watch(subject, read))
             for subject in reach.opaque:
-                if made := self._made.get(id(subject)):
+                if not (made := self._made.get(id(subject))):
+                    continue
+                if read_slowly := slow_reader(subject):
+                    self._use(made[1])
+                    own.append((made[1], read_slowly, read_slowly()))
+                else:
                     self.change(made[1])  # for all that can be seen
                     self.outside.repeatable = False
         return own, watches
@@ -264,18 +294,25 @@ class Effects:
         if is_new and isinstance(result, Iterator) and not hasattr(result, "__dict__"):
             if not any(result is subject for reach in older for subject in reach.opaque):
                 return self._iterator(result, roots, older, on_value)
-        result = self._own_lists(result, {})
+        if type(result) is list or is_aggregate(result):
+            # A list that another object holds as well must stay the same list.
+            others = [s for s, _ in Reach([result]).mutable.values() if type(s) is not list]
+            shared = {key: s for key, (s, _) in Reach(others).mutable.items()}
+            result = self._own_lists(result, shared)
         self._register(Reach([result]), older)
         return result
 
     def _own_lists(self, value: Any, done: dict[int, Any]) -> Any:
         """A new list, and the new lists inside it, become the kernel's."""
         key = id(value)
+        if is_aggregate(value) and list in map(type, value):
+            items = [self._own_lists(item, done) for item in value]
+            return rebuild(value, items) if differs(items, value) else value
         if type(value) is not list or key in self._made or key in self.outside.watches:
             return value
         if key not in done:
             done[key] = value  # for one that holds itself
-            is_nested = list in map(type, value)
+            is_nested = not ATOMS.issuperset(map(type, value))
             items = [self._own_lists(item, done) for item in value] if is_nested else value
             done[key] = self._new_list(items)
         return done[key]
@@ -293,6 +330,17 @@ class Effects:
             with self.running(on_value):
                 return next(inner)
 
+        def next_group() -> Any:
+            """A step of a group is a step of the `groupby` too."""
+            key, group = advance()
+            self._made.pop(id(group), None)
+            part = KernelIterator(self, group.__next__, lambda: [whole], lowers)
+            part.history = whole.history
+            return key, part
+
+        if type(inner) is groupby:
+            whole = KernelIterator(self, next_group, lambda: roots, lowers)
+            return whole
         length = least_length(inner)
         if type(inner) is map:
             length = min(map(least_length, roots[2:]), default=0)

@@ -34,6 +34,7 @@ from .state import State
 from .syntax import signature_of
 
 _CONVERSIONS: dict[str, Callable[[Any], str]] = {"s": str, "r": repr, "a": ascii}
+_COMPUTING = (AnyValue, int, float, Role)  # which have operators of their own
 _EXHAUSTED, _ABSENT = object(), object()
 
 
@@ -187,16 +188,16 @@ class Expressions:
     def _Set(self, node: ast.Set) -> Any:
         items = self._spread(node.elts)
         self._state.at(node)
-        allowed.check_holds_constants(set(), items)
+        allowed.check_constants("the items of a set", items)
         return self._state.effects.made(set(items))
 
     def _Dict(self, node: ast.Dict) -> Any:
-        table: dict[Any, Any] = {}
+        pairs: list[tuple[Any, Any]] = []
         for key, item in zip(node.keys, node.values, strict=True):
-            table |= {self.value(key): self.value(item)} if key else self._mapping(item)
+            pairs += [(self.value(key), self.value(item))] if key else self._mapping(item).items()
         self._state.at(node)
-        allowed.check_holds_constants(table, table.items())
-        return self._state.effects.made(table)
+        allowed.check_constants("the keys of a dict", (key for key, _ in pairs))
+        return self._state.effects.made(dict(pairs))
 
     def _mapping(self, node: ast.expr) -> dict[Any, Any]:
         """What follows `**`."""
@@ -219,7 +220,7 @@ class Expressions:
     def operate(self, node: ast.AST, op: ast.AST, *operands: Any) -> Any:
         self._state.at(node)
         for side in operands:
-            if not isinstance(side, Role):  # which has operators of its own
+            if not isinstance(side, _COMPUTING):
                 refusals.check_holds_a_number(side, "used in arithmetic")
         return operators.operate(self._state, OPERATORS[type(op)], list(operands))
 
@@ -304,8 +305,7 @@ class Expressions:
                 found = operators.operate(self._state, operator.contains, [right, left])
             return found if isinstance(op, ast.In) else _negation(found)
         if isinstance(op, ast.Is | ast.IsNot):
-            refusals.check_has_identity(left, right)
-            return (left is right) == isinstance(op, ast.Is)
+            return self._state.identities.are_one(left, right) == isinstance(op, ast.Is)
         if any(isinstance(side, (AnyValue, *NUMBERS)) for side in (left, right)):
             for side in (left, right):
                 refusals.check_holds_a_number(side, "compared with a number")
@@ -340,10 +340,14 @@ class Expressions:
             del state.operands[held:]  # the parameters hold them from here on
         if function is getattr and len(args) in (2, 3) and isinstance(args[1], str):
             return self._getattr(*args)
+        if function is vars and len(args) == 1:
+            return self._getattr(args[0], "__dict__")
+        if function is super and not args:
+            args = self._method_context()
         if function is hasattr and len(args) == 2 and isinstance(args[1], str):
             return self._getattr(*args, _ABSENT) is not _ABSENT
         if (function is operator.is_ or function is operator.is_not) and len(args) == 2:
-            refusals.check_has_identity(*args)
+            return state.identities.are_one(*args) == (function is operator.is_)
         if len(args) == 1 and function is bool:
             return self.truth(args[0])
         if len(args) == 1 and (function is any or function is all):
@@ -351,6 +355,12 @@ class Expressions:
                 node, function is all, map(self.truth, self.items(node, args[0], False))
             )
         return calls.call(state, function, args, kwargs)
+
+    def _method_context(self) -> list[Any]:
+        """The arguments that Python finds for `super()`."""
+        state = self._state
+        first = list(state.frame.source.signature.parameters)[:1]
+        return [state.look_up(name) for name in ("__class__", *first)]
 
     def _getattr(self, owner: Any, name: str, *default: Any) -> Any:
         try:

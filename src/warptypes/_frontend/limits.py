@@ -70,10 +70,10 @@ class Budget:
         if self._context.operations > MAX_STEPS:
             raise self._past(f"{MAX_STEPS:,} steps")
 
-    def made(self, value: Any) -> None:
+    def made(self, value: Any, limit: int = MAX_ITEMS) -> None:
         """Count what Python has just made."""
         if isinstance(value, _SEQUENCES):
-            check_length(len(value))
+            check_length(len(value), limit)
             self.count_items(len(value))
         elif isinstance(value, np.ndarray) and value.base is None:
             self.count_items(value.size)

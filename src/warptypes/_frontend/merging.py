@@ -26,7 +26,6 @@ from .compatibility import (
     constant_changed,
     numbers_in,
     parts_of,
-    same,
     unify,
     wide_enough,
     with_parts,
@@ -204,9 +203,7 @@ class Merger:
         nones = sum(value is None for value in values)
         if any(value is UNSET for value in values) or 0 < nones < len(values):
             return unassigned(what, "give a value on every path" if result else "")
-        if all(same(value, first) for value in values) and self._can_keep(
-            first, before, on_some_paths
-        ):
+        if self._state.identities.merge(values) and self._can_keep(first, before, on_some_paths):
             return first
         if poison := next((value for value in values if isinstance(value, Poison)), None):
             return poison.unconditional()

@@ -44,6 +44,7 @@ _DEFINITIONS = (
 )
 CACHED_FUNCTION = type(lru_cache(abs))
 _TYPING_NAMES = "__annotations__ __orig_bases__ __parameters__ __type_params__".split()
+_IMMUTABLE_MODULES = ("datetime", "pathlib", "pathlib._local", "uuid")
 _HEAP_TYPE = 1 << 9
 MISSING = object()
 
@@ -128,6 +129,8 @@ class Reach:
         if isinstance(item, types.ModuleType):
             self.closed = False  # code could read any of its names
             return ()
+        if kind is super:
+            return (item.__self__,)
         if kind in (types.MethodType, types.MethodWrapperType):
             return item.__self__, getattr(item, "__func__", None)
         if isinstance(item, _DEFINITIONS):
@@ -238,9 +241,21 @@ class Reach:
             return self._watch(item, partial(bytes, item))
         if item.nbytes > MAX_WATCHED_BYTES or item.dtype.hasobject:
             self._unknown(item)
-            return list(item.flat) if item.dtype.hasobject else ()
-        self._watch(item, lambda: item.tobytes() + repr((item.shape, item.dtype.str)).encode())
-        return (item.base,) if isinstance(item.base, np.ndarray) else ()
+        else:
+            self._watch(item, partial(_array_state, item))
+        bases = [item.base] if isinstance(item.base, np.ndarray | bytearray | memoryview) else []
+        return [*bases, *item.flat] if item.dtype.hasobject else bases
+
+
+def _array_state(item: np.ndarray[Any, Any]) -> bytes:
+    return item.tobytes() + repr((item.shape, item.dtype.str)).encode()
+
+
+def slow_reader(item: object) -> Reader | None:
+    """For an opaque object whose state can be compared while compiling, if not at each launch."""
+    if type(item) is np.ndarray and not item.dtype.hasobject:
+        return partial(_array_state, item)
+    return list if type(item).__module__ in _IMMUTABLE_MODULES else None
 
 
 def _generated_names(kind: type) -> set[str]:

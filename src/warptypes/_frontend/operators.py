@@ -9,6 +9,8 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any
 
+import numpy as np
+
 from .._lang.buffer import Buffer
 from .._lang.values import AnyValue
 from . import allowed
@@ -17,7 +19,7 @@ from .helpers import Helper
 from .limits import check_cost, check_length
 from .lists import KernelList
 from .objects import ATOMS, at_run_time
-from .output import Text, formatted
+from .output import Text, formatted, interpolated
 from .state import State
 
 OPERATORS: dict[type[ast.AST], Callable[..., Any]] = {
@@ -55,6 +57,8 @@ def operate(state: State, function: Callable[..., Any], operands: list[Any]) -> 
     elif function is operator.add and all(isinstance(side, str | Text) for side in operands):
         parts = [part for side in operands for part in formatted(state, side)]
         result = Text(parts) if Text in map(type, operands) else function(*operands)
+    elif function is operator.mod and type(operands[0]) is str and at_run_time(operands[1]):
+        result = interpolated(state, *operands)
     else:
         allowed.check_operands(function, operands)
         check_cost(function, operands)
@@ -100,13 +104,16 @@ def store_item(state: State, container: Any, index: Any, value: Any) -> None:
         check_length(len(container))
         return
     allowed.check_own(state, container)
-    allowed.check_holds_constants(container, [value])
+    if type(container) is not dict:
+        allowed.check_constants(f"the items of this {type(container).__name__}", [value])
     state.effects.run(operator.setitem, [container, index, value])
 
 
 def attribute(state: State, owner: Any, name: str) -> Any:
     """Raises AttributeError."""
     kind, effects = type(owner), state.effects
+    if kind is KernelList and name == "__class__":
+        return list
     if isinstance(owner, (*KERNEL_OBJECTS, KernelList, Text)) or kind in (tuple, str, int, float):
         return getattr(owner, name)
     if isinstance(owner, tuple) and name in getattr(kind, "_fields", ()):
@@ -115,7 +122,8 @@ def attribute(state: State, owner: Any, name: str) -> Any:
     if isinstance(owner, tuple) and isinstance(member, types.FunctionType | Helper):
         state.environment.attribute(kind, name)
         return getattr(owner, name)
-    if effects.is_made(owner) or (isinstance(owner, tuple) and at_run_time(owner)):
+    is_new = isinstance(owner, np.ndarray) and name == "flat"  # an iterator, which is the kernel's
+    if is_new or effects.is_made(owner) or (isinstance(owner, tuple) and at_run_time(owner)):
         return effects.run(getattr, [owner, name])
     read = partial(state.environment.attribute, owner, name)
     runs_code = isinstance(member, property) or isinstance(

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import operator
 import re
 from collections.abc import Iterable, Sequence
 from contextlib import nullcontext
@@ -87,6 +88,24 @@ def formatted(
         check_length(int(width))
     run = state.effects.run
     return [run(repr, [value]) if quoted else run(format, [value, spec])]
+
+
+def interpolated(state: State, template: str, values: Any) -> Text:
+    """`template % values`, where some are run-time values."""
+    items = list(values) if isinstance(values, tuple) else [values]
+    parts: list[str | tuple[AnyValue[Any], str]] = []
+    for n, piece in enumerate(re.split(r"(%[^a-zA-Z%]*.?)", template)):
+        if n % 2 == 0 or piece == "%%":
+            parts.append(piece[n % 2 :])
+        elif not items:
+            raise TypeError("not enough arguments for format string")
+        elif at_run_time(item := items.pop(0)):
+            parts += formatted(state, item, "" if piece == "%s" else piece[1:])
+        else:
+            parts.append(state.effects.run(operator.mod, [piece, (item,)]))
+    if items:
+        raise TypeError("not all arguments converted during string formatting")
+    return Text(parts)
 
 
 def emit_print(

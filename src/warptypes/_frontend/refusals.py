@@ -20,9 +20,7 @@ from .._lang.operands import describe
 from .._lang.values import AnyValue
 from . import suggestions
 from .annotations import SCOPES
-from .constants import fingerprint
-from .lists import KernelList
-from .objects import ATOMS, Reach, at_run_time
+from .objects import at_run_time
 
 _SYNTAX: dict[type[ast.AST], tuple[str, str]] = {
     ast.Try: ("`try`", "test for the case with `if`: a GPU has no exceptions"),
@@ -131,35 +129,6 @@ def check_indexable(node: ast.Subscript, container: Any, index: Any) -> None:
             "only at run time",
             LIST_INDEX_FIX if isinstance(container, list | tuple) else fix,
         )
-
-
-def check_has_identity(left: Any, right: Any) -> None:
-    """Joins and loops make new values, tuples, rows and lists, so `is` would see the wrong ones."""
-    if left is None or right is None:
-        return
-    if isinstance(left, AnyValue) or isinstance(right, AnyValue):
-        raise compile_error(
-            Code.UNSUPPORTED, "`is` does not look at what the lanes hold", "compare with `==`"
-        )
-    if left is right or type(left) in ATOMS or type(right) in ATOMS:
-        return
-    rebuilt = [
-        (isinstance(side, tuple) and _may_be_a_copy(side, left, right))
-        or (isinstance(side, KernelList) and side.origins)
-        or (isinstance(side, Buffer) and (side._fixed or side.dtype != side._array.dtype))
-        for side in (left, right)
-    ]
-    if any(rebuilt) and (isinstance(left, type(right)) or isinstance(right, type(left))):
-        raise compile_error(
-            Code.UNSUPPORTED,
-            "run-time control flow may decide whether these are one object",
-            "keep the condition that chose it in a variable, and test that",
-        )
-
-
-def _may_be_a_copy(side: tuple[Any, ...], left: Any, right: Any) -> bool:
-    inside = Reach([side])
-    return bool(inside.run_time or inside.lists) or fingerprint(left) == fingerprint(right)
 
 
 def check_arguments(method: Any, args: list[Any], kwargs: dict[str, Any]) -> None:

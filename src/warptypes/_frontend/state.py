@@ -20,6 +20,7 @@ from .checkpoints import Checkpoints
 from .conditions import Conditions
 from .effects import Effects
 from .environment import Environment
+from .identity import Identities
 from .libraries import module_of, package_of
 from .limits import Budget
 from .lists import KernelList
@@ -45,6 +46,7 @@ class State:
         self.conditions = Conditions()
         home = package_of(module_of(getattr(frame.source, "function", State)))
         self.effects = Effects(context, self.budget, self.new_list, home)
+        self.identities = Identities(self.effects)
         self._traced = traced
 
     def at(self, node: ast.AST) -> Span:

@@ -6,7 +6,6 @@ import ast
 from collections.abc import Callable
 from contextlib import nullcontext
 from functools import partial
-from itertools import repeat
 from typing import Any
 
 from .._core.errors import Code, Span
@@ -29,6 +28,7 @@ from .merging import rewind, starting
 from .objects import at_run_time
 from .output import emit_assertion
 from .paths import ExitTarget, Paths
+from .progress import iterations
 from .recovery import recovering
 from .state import State
 from .syntax import can_leave, effects_of_an_iteration, with_test_split
@@ -274,7 +274,7 @@ class Statements:
             return None if passed is True else FALSE if passed is False else condition_of(passed)
 
         with self._paths.region(span) as whole:
-            for _ in state.budget.unrolled(repeat(None), span):
+            for _ in state.budget.unrolled(iterations(state, node, span), span):
                 length = len(state.b.body)
                 with starting(state) as before:
                     passed = self._expressions.test(node.test)

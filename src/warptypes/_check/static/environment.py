@@ -148,6 +148,8 @@ class StaticEnvironment(SamplingEnvironment):
                 return self._value(scope, name, Binding(parameter, 0))
         around: Scope | None = scope
         while around:
+            if name == "__class__" and isinstance(around.node, ast.ClassDef) and around.parent:
+                return self._in_scope(around.parent, around.node.name, line, True)
             if around.shows(name, later):
                 with suppress(KeyError):
                     return self._in_scope(around, name, line, later)

@@ -51,7 +51,7 @@ _FUNCTIONS = {
         "abs all any bin bool callable chr complex dict divmod enumerate filter float format "
         "frozenset hex int isinstance issubclass iter len list map max min next object oct ord pow "
         "print range repr reversed round set slice sorted str sum tuple type zip "
-        "classmethod property staticmethod",
+        "classmethod property staticmethod super",
     ),
     *_members(
         np,
