@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 from support import index_kernels
-from support.texts import kernel_from
+from support.texts import kernel_from, kernel_of
 
 pytest.importorskip("z3")
 
@@ -74,6 +74,40 @@ FAULTY = {
             s[warp.block.thread] = i
             g.sync()
             v = s[warp.block.thread ^ 1]""",
+    "a racing store that is read back": """
+        s = warp.block.shared(i32, 1)
+        s[0] = i
+        if s[0] > 5: s[0] = i; v = s[0]""",
+    "a racing store that another lane reads back": """
+        s, v = warp.block.shared(i32, 1), PerLane(0)
+        if warp.lane < 2: s[0] = i; v = s[0]
+        if warp.broadcast(v, 0) < warp.broadcast(v, 1): s[0] = 0; v = s[0]""",
+    "a racing start of a counter": """
+        s = warp.block.shared(i32, 1)
+        s[0] = i
+        if s.atomic_add(0, 0) >= 0: s[0] = i; s.atomic_add(0, 0)""",
+    "a false promise that is made twice": """
+        for _ in range(2): i = i.assume_uniform()""",
+    "an addition that may also hit another cell": """
+        wt.require(out.size >= 2 and warp.grid.blocks <= 2)
+        out.atomic_exchange(1, 0)
+        slot = out.atomic_add(0, 1)
+        out.atomic_add(i & 1, -2)
+        if 0 <= slot < x.size: x[slot] = i""",
+    "a load that a handoff puts before an addition": """
+        s, t = warp.block.shared(i32, 2), warp.block.thread
+        slots = warp.block.shared(i32, 2)
+        if t == 0: s[0] = 0
+        warp.block.sync()
+        count = warp.block.shared(i32, 1)
+        if t == 0:
+            while s.atomic_load(0, order="acquire") == 0: pass
+            slot = count.atomic_add(0, 1)
+            if 0 <= slot < 2: slots[slot] = 1
+        if t == 32:
+            seen = count[0]
+            s.atomic_store(0, 1, order="release")
+            if 0 <= seen < 2: slots[seen] = 2""",
 }
 
 
@@ -82,3 +116,10 @@ def test_it_is_not_proved(name):
     args = np.zeros(8, np.int32), np.zeros(8, np.int32)
     outcome = index_kernels.attempt_proof(kernel_from(FAULTY[name])[2, 64], args, (), thorough=True)
     assert outcome.open and not outcome.proved
+
+
+def test_a_scalar_named_blocks_does_not_limit_the_grid():
+    body = "wt.require(blocks == 1 and x.size > 0 and warp.grid.blocks_xyz[0] == 1)\n"
+    kernel = kernel_of(body + "x[0] = warp.block.index", "x, blocks: Uniform[i32]")
+    args = np.zeros(1, np.int32), 1
+    assert not index_kernels.attempt_proof(kernel[(1, 1), 32], args, (), thorough=True).proved

@@ -46,12 +46,13 @@ class Collectives:
 
     def run(self, op: Op, args: Sequence[Term]) -> Sequence[Term]:
         thread, name, scope = self._thread, op.name, op.scope
-        if name in ("present", "partition"):
-            return [self._open_group(op, args)]
         if name == "sync":
             self._barriers.sync(scope)
             self._memory.synced(scope)
             return []
+        thread.advance()
+        if name in ("present", "partition"):
+            return [self._open_group(op, args)]
         if isinstance(scope, GroupId):
             members, args = self._groups[scope], args[:-1]
         else:
@@ -154,6 +155,7 @@ class Collectives:
             return reached & other(reached) & together & ~equal(x, other(x))
 
         thread.forbid(Code.NOT_UNIFORM, op, differs)
+        thread.advance()
         shared = thread.unknown("uniform", sort_of(x), members.instance)
         learn(shared, thread.here(equal(shared, x)))
         return shared

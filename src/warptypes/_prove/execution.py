@@ -205,3 +205,5 @@ class Execution:
         if any(way.known for way in ways):
             path = path.knowing(any_of(way.reached for way in ways))
         thread.path, thread.variables = path, variables
+        if any(end.path.progress is not start.progress for end in ends):
+            thread.advance()

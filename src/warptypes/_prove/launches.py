@@ -66,7 +66,7 @@ class Launches:
 
         most = MAX_COUNT // program.threads
         self.grid = [
-            variable(f"blocks.{axis}", Sort(1, min(most, limit)), max(1, call.grid[axis]))
+            variable(f"blocks along {axis}", Sort(1, min(most, limit)), max(1, call.grid[axis]))
             if axis < call.grid_rank
             else ONE
             for axis, limit in enumerate((most, MAX_GRID_YZ, MAX_GRID_YZ))

@@ -72,7 +72,8 @@ class OpenLoop:
         self._loop = Loop(region, self._k)
         thread.loops += (self._loop,)
         self._runs = thread.unknown("runs", TRUTH)
-        thread.path = self._top = thread.path.knowing(self._runs)
+        entry = self._entry.knowing(self._entry.progress).knowing(self._runs)
+        thread.path = self._top = Path(entry.control, entry.known)
         self._first: dict[Hashable, Term] = {
             name: thread.variables[name]
             for name in (*assigned, *barriers.carried_by(region))
@@ -132,9 +133,10 @@ class OpenLoop:
             return in_last_iteration(resolve(value))
 
         def leaving(state: State) -> State:
-            way = state.path.since(self._entry)
+            entry, way = self._entry, state.path.since(self._entry)
             control, known = tuple(map(finally_, way.control)), tuple(map(finally_, way.known))
-            path = Path(self._entry.control + control, self._entry.known + known)
+            path = Path(entry.control + control, entry.known + known, entry.progress)
+            path = path.knowing(finally_(state.path.progress))
             return State(path, {name: finally_(v) for name, v in state.variables.items()})
 
         if end is None:

@@ -113,6 +113,10 @@ class Memory:
         values = dict(zip(op.args, args, strict=True))
         thread.path = outside.when(mine)
         *_, event = [self._event(op, access, values) for access in accesses_of(op)]
+        thread.path = outside
+        if op.results and event.array in self._written:  # its facts need that it is in no race
+            thread.advance()
+        outside, thread.path = thread.path, thread.path.when(mine)
         results = self._results(event)
         thread.path = outside
         for value in results:

@@ -209,4 +209,5 @@ class _Races:
             first, paths = alike[0], [(*e.path.control, *e.path.known) for e in alike]
             shared = tuple(test for test in paths[0] if all(test in path for path in paths))
             start = wrap(parts[0][0] + self._offset, lo, hi)
-            yield replace(first, index=(*first.index[:-1], start), path=Path((*shared, among)))
+            path = Path((*shared, among), progress=first.path.progress)
+            yield replace(first, index=(*first.index[:-1], start), path=path)

@@ -26,7 +26,7 @@ from .terms import (
     implies,
     substitution,
 )
-from .unknowns import Fact, Names, Sort, learn
+from .unknowns import COUNT, Fact, Names, Sort, learn
 
 
 class NotModelledError(Exception):
@@ -39,24 +39,26 @@ class NotModelledError(Exception):
 
 @dataclass(frozen=True)
 class Path:
-    """A thread gets to a point exactly when all of both lists hold.
+    """A thread gets to a point exactly when all of these hold.
 
     `control` has the tests that bring it there. `known` has what it must have got past on the way:
-    assumptions, and loops, which need not end.
+    assumptions, and loops, which need not end. `progress` says that no fault has ended the run
+    before the thread got this far in the current iteration.
     """
 
     control: tuple[Term, ...] = ()
     known: tuple[Term, ...] = ()
+    progress: Term = TRUE
 
     @cached_property
     def reached(self) -> Term:
-        return all_of((*self.control, *self.known))
+        return all_of((*self.control, *self.known, self.progress))
 
     def when(self, test: Term) -> Path:
-        return self if test is TRUE else Path((*self.control, test), self.known)
+        return self if test is TRUE else Path((*self.control, test), self.known, self.progress)
 
     def knowing(self, fact: Term) -> Path:
-        return self if fact is TRUE else Path(self.control, (*self.known, fact))
+        return self if fact is TRUE else Path(self.control, (*self.known, fact), self.progress)
 
     def since(self, start: Path) -> Path:
         return Path(self.control[len(start.control) :], self.known[len(start.known) :])
@@ -124,6 +126,7 @@ class Thread:
         self.variables: dict[Hashable, Term] = {}
         self.loops: tuple[Loop, ...] = ()
         self.position = 0  # counts the operations in the order of the text
+        self._furthest: dict[tuple[Loop, ...], Term] = {}  # the position that the thread gets to
         self.waits: list[int] = []  # the positions of the loops that need not end
         self.assumptions: list[Assumption] = []
         self.checks: dict[tuple[Code, str, str, int], _Checks] = {}
@@ -188,6 +191,14 @@ class Thread:
         """A value made here. In each iteration it depends on `key` alone, or else on the thread."""
         parts = (*(self.ids if key is None else key), *self.iterations)
         return self.names.unknown(name, sort, [p for p in parts if not p.is_constant], self.context)
+
+    def advance(self) -> None:
+        """Step past a point at which the run may end, so that facts can be stated from here on."""
+        self.position += 1
+        if self.loops not in self._furthest:
+            self._furthest[self.loops] = self.unknown("furthest", COUNT)
+        progress = self._furthest[self.loops] >= self.position
+        self.path = Path(self.path.control, self.path.known, progress)
 
     def here(self, holds: Term) -> Fact:
         """A fact about every thread that gets here."""

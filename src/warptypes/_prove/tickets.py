@@ -58,14 +58,11 @@ class _Draw:
     place: Term  # how much had been added before it
     epoch: _Epoch
     fenced: Term
+    reached: Term  # the thread gets past it
 
     @property
     def adds(self) -> bool:
         return self.event.writes
-
-    @property
-    def reached(self) -> Term:
-        return self.event.path.reached
 
     @property
     def iterations(self) -> tuple[Term, ...]:
@@ -118,7 +115,7 @@ class Tickets:
         """Whether every addition that is ever made to the counter has come before this read, or is
         this read; and those additions."""
         draw = next((d for d in self._draws[read.array] if d.event is read), None)
-        if draw is None:
+        if draw is None or not self._is_counter(read.op):
             return FALSE, []
         thread, rivals = self._thread, [d for d in self._rivals(draw) if d.adds]
         first_wait = min(thread.waits, default=math.inf)
@@ -158,12 +155,12 @@ class Tickets:
         """An addition, or a load, which adds nothing."""
         amount = event.operands[0] if event.writes else ZERO
         thread, array, epoch = self._thread, event.array, self._epochs[event.array]
-        if old.op != "unknown" or not self._is_counter(event.op):
-            return
         modulus = old.hi - old.lo + 1
         place = thread.unknown("place", Sort(0, modulus))
-        draw = _Draw(event, amount, old, place, epoch, epoch.fenced)
-        self._draws[array].append(draw)
+        draw = _Draw(event, amount, old, place, epoch, epoch.fenced, thread.path.reached)
+        self._draws[array].append(draw)  # whatever else it may hit, it is a rival of the others
+        if not self._is_counter(event.op):
+            return
         if array.space is Space.GLOBAL and epoch.is_first:
             start = contents(array, event.index)
         else:
@@ -216,8 +213,9 @@ class Tickets:
             yield Fact(implies(both & fits, (p + m <= q) | (q + n <= p)), given=grows)
             apart = (first + m <= second) | (second + n <= first)
             yield Fact(implies(both & (m > 0) & (n > 0), apart), given=never_wraps)
-        elif not b.event.atomic and a.event.moment.position < b.event.moment.position:
-            if set(a.iterations) & set(b.iterations) <= set(home):
+        elif not (b.event.atomic or self._has_acquires):  # so only barriers can order the load
+            in_order = a.event.moment.position < b.event.moment.position
+            if in_order and set(a.iterations) & set(b.iterations) <= set(home):
                 yield Fact(implies(both & fits, p + m <= q), given=grows)
 
     def _guesses_for(self, draw: _Draw) -> tuple[Conjecture, Conjecture]:
@@ -235,7 +233,7 @@ class Tickets:
     def _assumed_after(self, draw: _Draw) -> Term:
         moment = draw.event.moment
         return all_of(
-            implies(all_of(made.path.control), made.holds)
+            implies(all_of(made.path.control), made.path.reached & made.holds)
             for made in self._thread.assumptions
             if made.position > moment.position
             and made.loops == moment.loops
