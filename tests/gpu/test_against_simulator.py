@@ -9,6 +9,8 @@ from support.host import assert_same_bits
 from support.samples import sample
 from support.texts import arguments, kernel_from
 
+import warptypes as wt
+
 pytestmark = pytest.mark.gpu
 
 
@@ -32,6 +34,22 @@ def test_ids_and_shared_memory(width):
     agree(using(memory.mirror_twice)[2, 64], np.zeros(128, np.int32), 7000)
     x = sample(np.dtype("f4"), 384)
     agree(using(memory.block_collectives)[2, 192], x, np.zeros((384, 9), "f4"))
+
+
+@wt.kernel
+def extremes(warp, x, low, high, order: str):
+    i = warp.grid.thread
+    low.atomic_min(i % low.size, x[i], order=order)
+    high.atomic_max(i % low.size, x[i], order=order)
+
+
+@pytest.mark.parametrize("dtype", ("f4", "f8"))
+@pytest.mark.parametrize("order", ("relaxed", "release"))
+def test_float_atomics_that_mostly_change_nothing(dtype, order):
+    x = sample(np.dtype(dtype), 512, awkward=0.03)
+    args = x, x[:16].copy(), x[16:32].copy(), order
+    agree(extremes[4, 128], *args)
+    assert ("/* releases */" in extremes[4, 128].source(*args)) == (order == "release")
 
 
 @pytest.mark.parametrize(("skip", "step"), [(0, 1), (1, 1), (0, 2)])

@@ -40,6 +40,8 @@ def _atomic(op: Op, address: str, values: list[str]) -> Spelling:
         name = f"shared_{name}"
     if name == "atomic_add" and op.array.dtype.itemsize == 2:
         name = "half_atomic_add"
+    if name in ("atomic_min", "atomic_max") and order in RELEASING:
+        values = [*values, "/* releases */ true"]
     call, fence = (
         _call(name, address, *values),
         _call("block_fence" if is_shared else "fence") + ";",

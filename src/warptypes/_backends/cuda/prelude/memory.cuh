@@ -161,16 +161,19 @@ template <class T> WT_FN T atomic_cas(T* p, T expected, T x) {
 }
 
 //: atomic_min atomic_max
-template <bool Greatest, class T> WT_FN T atomic_extreme(T* p, T x) {
+// A float that would change nothing is not stored, so that few threads contend. A release must store.
+template <bool Greatest, class T> WT_FN T atomic_extreme(T* p, T x, bool releases) {
   if constexpr (!is_float<T>) return Greatest ? atomicMax(p, x) : atomicMin(p, x);
   else for (T old = *(volatile T*)p;;) {
-    const T seen = atomic_cas(p, old, Greatest ? maximum(old, x) : minimum(old, x));
+    const T best = Greatest ? maximum(old, x) : minimum(old, x);
+    if (!releases && view<Bits<T>>(best) == view<Bits<T>>(old)) return old;
+    const T seen = atomic_cas(p, old, best);
     if (view<Bits<T>>(seen) == view<Bits<T>>(old)) return old;
     old = seen;
   }
 }
-template <class T> WT_FN T atomic_min(T* p, T x) { return atomic_extreme<false>(p, x); }
-template <class T> WT_FN T atomic_max(T* p, T x) { return atomic_extreme<true>(p, x); }
+template <class T> WT_FN T atomic_min(T* p, T x, bool releases = false) { return atomic_extreme<false>(p, x, releases); }
+template <class T> WT_FN T atomic_max(T* p, T x, bool releases = false) { return atomic_extreme<true>(p, x, releases); }
 
 //: shared_pool
 // Shared memory past 48 KiB has to be asked for at the launch.
