@@ -70,6 +70,27 @@ def test_blocks_and_threads_the_wrong_way_round():
         number[64, 1](np.zeros(64, f32))
 
 
+def test_the_wrong_way_round_with_no_fault_to_show_it(recwarn):
+    @wt.kernel
+    def fill(warp, x, by_block: bool):
+        x[warp.grid.thread if by_block else warp.block.thread] = 1
+
+    fill[64, 1](np.zeros(64, f32), True)
+    fill[1, 64](np.zeros(64, f32), False)
+    assert not recwarn
+    with pytest.warns(UserWarning, match=r"same work.*did you mean `\[1, 64\]`") as caught:
+        fill[64, 1](np.zeros(64, f32), False)
+    assert caught[0].filename == __file__
+
+
+@pytest.mark.parametrize("decorator", (wt.kernel, wt.device))
+@pytest.mark.parametrize("options", ({}, {"fast_math": True}))
+def test_a_decorator_with_brackets(decorator, options):
+    with pytest.raises(wt.CompileError, match=r"no brackets(.|\n)*`k\.using\(") as caught:
+        decorator(**options)
+    assert caught.value.filename == __file__
+
+
 def test_launching_a_helper():
     with pytest.raises(wt.LaunchError, match=r"`@wt\.kernel` instead"):
         wt.device(grid_barrier)[1, 32]
@@ -79,3 +100,12 @@ def test_a_list_for_a_value():
     with pytest.raises(wt.CompileError, match=r"wrap it in `PerLane\(\.\.\.\)`"):
         Warp(4).sum([1, 2, 3, 4])
     assert int(Warp(4).sum(PerLane([1, 2, 3, 4]))) == 10
+
+
+def test_reports_compared_without_names():
+    @wt.kernel
+    def fill(warp, x):
+        x[warp.lane] = 1
+
+    reports = [wt.simulate(fill[1, n], np.zeros(32, f32)) for n in (8, 32)]
+    assert str(wt.compare(*reports)).split()[:4] == ["report", "1", "report", "2"]

@@ -5,6 +5,7 @@ from __future__ import annotations
 import linecache
 import os
 import sys
+import warnings
 from collections.abc import Callable, Sequence
 from enum import StrEnum
 from functools import wraps
@@ -83,6 +84,12 @@ def caller_span() -> Span:
         frame = frame.f_back
     filename = frame.f_code.co_filename
     return Span(filename, frame.f_lineno, linecache.getline(filename, frame.f_lineno).rstrip())
+
+
+def warn(text: str) -> None:
+    """Give a UserWarning at the user's line."""
+    span = caller_span()
+    warnings.warn_explicit(text, UserWarning, span.filename, span.lineno)
 
 
 class Note(NamedTuple):

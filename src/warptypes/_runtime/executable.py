@@ -55,6 +55,12 @@ class Executable:
     def _checker(self) -> Checker:
         return Checker(self.program)
 
+    @cached_property
+    def repeats_its_block(self) -> bool:
+        """Whether all blocks do the same: none asks which it is, and no atomic tells them apart."""
+        ids = "grid_thread", "block", "block_along"
+        return not any(op.name in ids or OPS[op.name].atomic for op in ops_in(self.program.body))
+
     def _written(self, args: Sequence[Arg]) -> list[ArrayArg]:
         return [arg for n in self.written if isinstance(arg := args[n], ArrayArg)]
 

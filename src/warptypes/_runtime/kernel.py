@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from functools import wraps
 from typing import (
     TYPE_CHECKING,
     Any,
@@ -17,7 +18,7 @@ from typing import (
 import numpy as np
 
 from .._core.aggregates import flatten
-from .._core.errors import LaunchError, user_facing
+from .._core.errors import Code, CompileError, LaunchError, user_facing
 from .._core.geometry import count, dims
 from .._frontend.helpers import Decorated, Helper
 from .._frontend.source import Source
@@ -186,6 +187,26 @@ def _with_options(origin: Kernel[P], options: dict[str, Any]) -> Kernel[P]:
     return origin._with(**options)
 
 
+def _without_brackets(decorator: _Function) -> _Function:
+    """Numba's and Triton's decorators take options, so people try that here too."""
+
+    @user_facing
+    @wraps(decorator)
+    def entry(function: Any = None, **options: Any) -> Any:
+        if function is None or options:
+            name = f"`@wt.{decorator.__name__}`"
+            raise CompileError(
+                Code.UNSUPPORTED,
+                f"{name} takes no brackets and no options",
+                f"write {name} alone. Options go on the launch, as in "
+                "`k.using(fast_math=True)[blocks, threads](...)`",
+            )
+        return decorator(function)
+
+    return cast(_Function, entry)
+
+
+@_without_brackets
 def kernel(function: Callable[Concatenate[Warp, P], None]) -> Kernel[P]:
     """Make a function a kernel. Nothing is checked until its first launch.
 
@@ -194,6 +215,7 @@ def kernel(function: Callable[Concatenate[Warp, P], None]) -> Kernel[P]:
     return Kernel(Source(function))
 
 
+@_without_brackets
 def device(function: _Function) -> _Function:
     """Make a function a helper, which is inlined where a kernel or another helper calls it."""
     return cast(_Function, Helper(Source(function)))

@@ -13,7 +13,7 @@ from .._backends.cuda.toolchain import target_of
 from .._backends.sim.costs import Reporter
 from .._backends.sim.report import Report
 from .._backends.sim.settings import Settings
-from .._core.errors import Code, CompileError, KernelFault, LaunchError, user_facing
+from .._core.errors import Code, CompileError, KernelFault, LaunchError, user_facing, warn
 from .._core.geometry import MAX_BLOCK_THREADS, Dims, check_geometry
 from .._ir.nodes import Program
 from .._lang.context import CURRENT_KERNEL, compile_error
@@ -93,6 +93,7 @@ class Launch(Generic[P]):
         device = driver.gpu(binding.device)
         variant = self._variant(binding, device.target.lanes, arch=device.arch)
         self._require(variant, binding)
+        self._warn_if_swapped(variant)
         stream = self._kernel._options.stream
         variant.executable.launch(device, self._grid, binding.args, stream)
         if 0 not in self._grid and not self._kernel._options.checked:
@@ -128,13 +129,24 @@ class Launch(Generic[P]):
             self._require(variant, binding)
             variant.executable.simulate(self._grid, binding.args, settings, **hooks)
         except (CompileError, KernelFault) as error:
-            blocks = math.prod(self._grid)
-            if self._block == (1, 1, 1) and 1 < blocks <= MAX_BLOCK_THREADS:
-                error._details += (
-                    f"this launch has {blocks} blocks of one thread each. The order is "
-                    f"`kernel[blocks, threads]`: did you mean `[1, {blocks}]`?",
-                )
+            if hint := self._hint_if_swapped():
+                error._details += (hint,)
             raise
+        self._warn_if_swapped(variant)
+
+    def _hint_if_swapped(self) -> str:
+        blocks = math.prod(self._grid)
+        if self._block != (1, 1, 1) or not 1 < blocks <= MAX_BLOCK_THREADS:
+            return ""
+        return (
+            f"this launch has {blocks} blocks of one thread each. The order is "
+            f"`kernel[blocks, threads]`: did you mean `[1, {blocks}]`?"
+        )
+
+    def _warn_if_swapped(self, variant: Variant) -> None:
+        """Blocks that all store the same bits do not race, so no fault would show the mistake."""
+        if (hint := self._hint_if_swapped()) and variant.executable.repeats_its_block:
+            warn(f"Every block of {self._kernel.__name__} does the same work, and {hint}")
 
     def _target(self, language: str) -> Target:
         """Where no device says otherwise, AMD's warp is as wide as the kernel's."""

@@ -163,7 +163,8 @@ class Parameters:
                     if is_tensor(leaf.value)
                     else f"astype(wt.{name_of(known)})"
                 )
-                fix += f", or convert it by `.{how}`"
+                # Converting an output in the call would send the results to a copy.
+                fix += f", or convert it before the launch, as in `x = x.{how}`"
             raise LaunchError(
                 f"`{leaf.name}` of {self._name} must hold {wanted}, but holds {name_of(dtype)}", fix
             )

@@ -2,12 +2,11 @@
 
 from __future__ import annotations
 
-import warnings
 from collections.abc import Callable, Hashable, Sequence
 from functools import cached_property
 from typing import Any, NamedTuple, TypeAlias
 
-from .._core.errors import caller_span
+from .._core.errors import warn
 from .._core.geometry import Dims
 from .._frontend.constants import Dependencies, fingerprint
 from .._frontend.lowering import lower
@@ -107,17 +106,14 @@ class Variants:
         family = key, binding.types
         self._counts[family] = self._counts.get(family, 0) + 1
         if self._counts[family] >= WARN_AT_VARIANTS and not self._warned:
-            self._warned, span = True, caller_span()
+            self._warned = True
             changing = ", ".join(f"`{name}`" for name in binding.constants)
             changing = changing or "a global that it reads"
             kinds = {"f32" if isinstance(v, float) else "i32" for v in binding.constants.values()}
             uniform = " or ".join(f"`Uniform[{kind}]`" for kind in sorted(kinds or ("f32", "i32")))
-            warnings.warn_explicit(
+            warn(
                 f"{self._source.tree.name} has been compiled {WARN_AT_VARIANTS} times, once for "
                 f"each value of {changing}. "
                 "A number that changes between launches should be a parameter annotated "
-                f"{uniform}.",
-                UserWarning,
-                span.filename,
-                span.lineno,
+                f"{uniform}."
             )

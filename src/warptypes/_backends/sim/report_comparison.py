@@ -52,12 +52,14 @@ def _change(count: int, first: int) -> str:
 
 
 @user_facing
-def compare(**reports: Report) -> Comparison:
+def compare(*unnamed: Report, **reports: Report) -> Comparison:
     """Set reports' totals side by side, as in `wt.compare(naive=first, tiled=second)`.
 
-    The keywords head the columns, and each later column says how it differs from the first.
+    The keywords head the columns, and reports without one are numbered. Each later column says how
+    it differs from the first.
     """
     fix = "name the reports of `wt.simulate` or `wt.check`: `wt.compare(before=r1, after=r2)`"
+    reports = {f"report {n}": report for n, report in enumerate(unnamed, 1)} | reports
     if not reports:
         raise LaunchError("wt.compare is given no reports", fix)
     for name, report in reports.items():

@@ -99,14 +99,16 @@ class Trace(Figure):
         """Each of this warp's accesses to an array: lanes to banks, or lanes to sectors.
 
         `name` is the array's parameter, or the variable that shared memory was first given to. An
-        access that runs many times shows its first request, and its worst if that is worse.
+        access that runs many times shows its first request, and its worst if that is worse. Local
+        arrays and tables have no picture.
         """
         arrays = self._recorded().memory.arrays
         if not arrays.get(name):
-            used = (
-                ", ".join(known for known in arrays if arrays[known]) or "no global or shared array"
+            used = ", ".join(known for known in arrays if arrays[known]) or "none"
+            raise KeyError(
+                f"{name} is not an argument or a shared array that this warp accesses; it uses "
+                f"{used}. A row or a view goes by the name of its array"
             )
-            raise KeyError(f"this warp makes no access to {name}; it uses {used}")
         return MemoryFigure(self._picture.kernel, self._picture.place, [*arrays[name].values()])
 
     def warps(self) -> Figure:
