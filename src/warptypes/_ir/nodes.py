@@ -80,6 +80,7 @@ class Attrs(TypedDict, total=False):
     asynchronous: bool  # half of a `copy_async`, which is under way until a `wait_copies`
     pending: int  # of `wait_copies`
     transpose: bool  # of `load_matrix`
+    matrix: int  # of an emulated `load_matrix`: the one that this load reads
 
     # Collectives
     scope: ScopeId

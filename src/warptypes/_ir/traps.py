@@ -24,6 +24,7 @@ class TrapStep(StrEnum):
     NARROW_MASK = "narrow mask"  # (taint, result, mask) -> the same, for a mask's conversion
     SUMMARIZE = "summarize"  # (*operands) -> what a collective's members add up for COLLECTIVE
     COLLECTIVE = "collective"  # (taint, result, sum of summaries) -> as ARITHMETIC
+    WARN = "warn"  # (taint) of a thread's own running sum, which `1 / sum` would hide
     REPORT = "report"  # (taint), with the attribute `what`: the use that the value has reached
 
 

@@ -62,9 +62,8 @@ class _Emulation(Rewriter):
             namer = b("add", row, MATRIX_ROW * matrix)
             *outer, start = (self._shuffle(index, namer) for index in op.args)
             index = *outer, b("add", start, b.cast(column, start.dtype))
-            pair = b.emit(
-                "load_vector", index, (dtype, dtype), {"array": op.array, "what": op.attrs["what"]}
-            )
+            attrs: Attrs = {"array": op.array, "what": op.attrs["what"], "matrix": matrix}
+            pair = b.emit("load_vector", index, (dtype, dtype), attrs)
             values += self._transposed(pair, row, column) if op.attrs["transpose"] else pair
         return values
 

@@ -16,6 +16,7 @@ from .._ir.builder import constant
 from .._ir.nodes import (
     Assign,
     Attrs,
+    Const,
     If,
     Op,
     Operand,
@@ -55,6 +56,12 @@ def _keeps_a_mask(op: Op) -> bool:
     return (op.name in _MASK_KEEPERS or _moves_values(op)) and is_integer(op.results[0].dtype)
 
 
+def _adds_floats(op: Op) -> bool:
+    terms = op.args[-1:] if op.name == "fma" else op.args
+    varies = not any(isinstance(term, Const) for term in terms)
+    return op.name in ("add", "fma") and is_float(op.results[0].dtype) and varies
+
+
 def _reached(
     statements: Sequence[Statement], start: Iterable[Var], through: Callable[[Op], bool]
 ) -> set[Operand]:
@@ -90,6 +97,11 @@ class _Trapping(Rewriter):
             op.results[0]: self._copied.get(op.args[0], op.args[0])
             for op in ops
             if _moves_values(op)
+        }
+        # What holds a running sum: a float addition's result, and a variable that is set to one.
+        self._sums: set[Operand] = {op.results[0] for op in ops if _adds_floats(op)}
+        self._sums |= {
+            s.target for s in statements if isinstance(s, Assign) and s.source in self._sums
         }
         self._masks = _reached(
             statements,
@@ -216,6 +228,8 @@ class _Trapping(Rewriter):
         if not may_trap(op):
             return [self._passed_on(op, taint, result) for result in op.results]
         taints = [self._step(TrapStep.ARITHMETIC, op, taint, r, *op.args) for r in op.results]
+        if _adds_floats(op) and any(self._copied.get(a, a) in self._sums for a in op.args):
+            self.b.note("trap", *taints, name=TrapStep.WARN, what="")
         return [self._step(TrapStep.KEEP, op, *taints)] if self._sums_by_hand(op) else [*taints]
 
     def _sums_by_hand(self, op: Op) -> bool:

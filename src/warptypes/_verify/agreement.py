@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .._backends.sim.chunk import Mask, Values, bits_of
+from .._backends.sim.faults import ignore
 from .._backends.sim.observer import Observer
 from .._backends.sim.storage import Storage
 from .._core.errors import Code, KernelFault, Note
@@ -68,8 +69,10 @@ def require_same_bits(default: Run, other: Run) -> None:
             )
         else:
             fix = (
-                "if a thread should wait for another's value, make it wait. If several results are "
-                "right, as with places that an atomic hands out, pass an `expect` that accepts them"
+                "if a thread should wait for another's value, make it wait: by `warp.block.sync()` "
+                "within a block, and by a loop on an acquiring atomic between blocks. If several "
+                "results are right, as with places that an atomic hands out, pass an `expect` that "
+                "accepts them"
             )
         notes = [*found.notes, *_atomics_that_see_the_order(other)]
         raise KernelFault(Code.SCHEDULE_DEPENDENT, cause, fix, op.span, notes)
@@ -194,7 +197,7 @@ def _last_stores(run: Run, elements: dict[int, int]) -> dict[int, _Store]:
     """By the arrays' places. A run can be repeated, so only one that differs is watched."""
     arrays = {n: p for n, p in enumerate(run.executable.program.params) if isinstance(p, Array)}
     observer = _LastStores({arrays[place]: element for place, element in elements.items()})
-    Run.of(run.launch, run.start, observer=observer)
+    Run.of(run.launch, run.start, observer=observer, on_hang=ignore)
     return {
         place: observer.found[array] for place, array in arrays.items() if array in observer.found
     }

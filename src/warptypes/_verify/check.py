@@ -12,6 +12,7 @@ from typing import Any
 
 import numpy as np
 
+from .._backends.sim.faults import Found, warning
 from .._backends.sim.report import Report
 from .._core.aggregates import flatten, unflatten
 from .._core.errors import Code, CompileError, KernelFault, LaunchError, user_facing
@@ -71,7 +72,7 @@ def check(
                 with checker.naming(other):
                     require_same_but_for_rounding(first, run)
             checker.other_orders(run, seeds)
-    return replace(report, runs=checker.runs)
+    return replace(report, runs=checker.runs, warnings=[*report.warnings, *checker.warnings])
 
 
 class _Checker:
@@ -91,6 +92,7 @@ class _Checker:
         self._given = self._positional | kwargs
         self._expected = [name for name in binding.structures if name in self._given]
         self.runs: list[str] = []
+        self.warnings: dict[str, None] = {}
         if expect is not None:
             _require_signature(expect, self._expected)
 
@@ -120,12 +122,20 @@ class _Checker:
                     require_same_bits(default, run)
 
     def run(self, launch: Launch[...], **hooks: Any) -> Run:
+        if launch._kernel._options.width != self._launch._kernel._options.width:
+            hooks["on_hang"] = self._warn
         with self.naming(launch):
             run = Run.of(launch, self._start, prints=not self.runs, **hooks)
             if self._expect is not None:
                 self._judge(self._expect, launch, copied(run.result))
         self.runs.append(self._call(launch))
         return run
+
+    def _warn(self, hang: Found) -> None:
+        """The kernel may be meant for 32 lanes on NVIDIA alone, where it is right."""
+        cause = "this loop waits for a lane of its own warp, so it hangs at width 64, and on AMD"
+        fix = f"{hang.error._fix}. If the kernel is meant for NVIDIA alone, pass `widths=(32,)`"
+        self.warnings[warning(hang.error._span, cause, hang.error.code, fix)] = None
 
     def _judge(self, expect: Callable[..., object], launch: Launch[...], result: Binding) -> None:
         found = result.arguments()

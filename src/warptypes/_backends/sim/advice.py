@@ -5,10 +5,11 @@ from __future__ import annotations
 from functools import cached_property
 from typing import Any, NamedTuple
 
-from ..._core.errors import Note
-from ..._ir.nodes import Const, Op, Region
-from ..._ir.operations import OPS
+from ..._core.errors import Note, Span
+from ..._ir.nodes import Const, If, Op, Region
+from ..._ir.operations import ACQUIRING, OPS
 from .clocks import Clocks
+from .dependences import is_read
 from .links import BLOCK, NONE, WARP, Handoff, Links
 from .placement import Place, Text
 from .races import Race, UnderWay, Use
@@ -27,10 +28,28 @@ class Party(NamedTuple):
     value: Any = None
 
 
+class Sync(NamedTuple):
+    """One that a fix adds."""
+
+    scope: int
+    before: Span
+    position: int  # in the text, of the statement that starts there
+    access: Op  # the later one of the race
+
+    def replaces(self, other: Sync) -> bool:
+        """Whether it does more than the other, and cures that one's race too."""
+        if self.before[:2] == other.before[:2] and self.before.caller == other.before.caller:
+            return self.scope > other.scope
+        # Both are just before a statement that holds the access, so the later is the inner one.
+        inner = self.access is other.access and self.position > other.position
+        return inner and self.scope >= other.scope
+
+
 class Advice(NamedTuple):
     fix: str
     earlier_iteration: bool = False  # of a loop, in which the other access was made
     notes: tuple[Note, ...] = ()
+    sync: Sync | None = None
 
 
 class Adviser:
@@ -44,15 +63,40 @@ class Adviser:
         return Text(self._traits.program, self._traits.dependences)
 
     def advise(self, first: Party, second: Party, race: Race) -> Advice:
-        chunk = self._clocks.chunk
-        scope = WARP + sum(
-            first.thread // size != second.thread // size
-            for size in (chunk.width, chunk.block_threads)
-        )
+        scope = self._scope(first, second)
         key = first.op, second.op, scope, race.copy is None
         if key not in self._known:  # a run that goes on past faults asks again and again
             self._known[key] = self._advise(first, second, race, scope)
         return self._known[key]
+
+    def for_atomics(self, write: Party, read: Party, race: Race) -> Advice | None:
+        """If a handoff through another atomic is meant to order the two, and does not."""
+        text, scope = self._text, self._scope(write, read)
+        if text.position[write.op] >= text.position[read.op] and text.loop_around(
+            write.op, read.op
+        ):
+            return None  # they share a running result, such as the best so far
+        handoff = self._handoff(write, read, race, scope)
+        if not handoff or handoff.early or handoff.write.op is write.op:
+            return None
+        return self._complete(handoff, write.op, read.op, scope)
+
+    def _scope(self, first: Party, second: Party) -> int:
+        sizes = self._clocks.chunk.width, self._clocks.chunk.block_threads
+        return WARP + sum(first.thread // size != second.thread // size for size in sizes)
+
+    def _acquire_before(self, *accesses: Op) -> Op | None:
+        """An acquiring atomic that decides whether or when one of the accesses is made."""
+        traits, position = self._traits, self._text.position
+        for access in accesses:
+            reads = [
+                op
+                for op in traits.awaited_by(access)
+                if op.attrs["order"] in ACQUIRING and position[op] < position[access]
+            ]
+            if reads:
+                return max(reads, key=position.__getitem__)
+        return None
 
     def _advise(self, first: Party, second: Party, race: Race, scope: int) -> Advice:
         loop = self._earlier_iteration(first.op, second.op, race.record) if scope <= BLOCK else None
@@ -60,14 +104,23 @@ class Adviser:
             return self._wait_for_copy(first, second, race.copy, scope, loop)
         if fix := self._atomic_instead(first.op, second.op):
             return Advice(fix)
-        if handoff := self._handoff(first, second, race, scope):
+        handoff = self._handoff(first, second, race, scope)
+        lost_update = self._lost_update(first.op, second.op, scope)
+        # A relaxed atomic that finds an update its element, as in a hash table, hands nothing over.
+        if handoff and not (lost_update and handoff.is_one_relaxed_atomic):
             return self._complete(handoff, first.op, second.op, scope)
-        if fix := self._lost_update(first.op, second.op, scope):
-            return Advice(fix)
+        if lost_update:
+            return Advice(lost_update)
         if first.op is second.op and not loop:
             return Advice(
                 "several threads store different values in one element. Give each its own element, "
                 "or let one thread store, or combine the values with a sum or an atomic"
+            )
+        if scope > BLOCK and (read := self._acquire_before(second.op, first.op)):
+            return Advice(
+                f"{_BETWEEN_BLOCKS}, and {_the(read)} lets its thread go on before the other has "
+                "released. Check the value that it is tested for, and that a release follows the "
+                "access that must come first"
             )
         if scope > BLOCK:
             return Advice(
@@ -162,14 +215,16 @@ class Adviser:
             record = race.outermost[0]
             first = first._replace(thread=self._clocks.grid_thread(record))
             second = second._replace(thread=race.outermost[1])
-        behind = traits.dependences.controlling(second.op)
-        reads = {op for op in behind if isinstance(op, Op) and OPS[op.name].atomic} | traits.polls
+        reads = traits.awaited_by(second.op) - {second.op}
 
         def is_meant(handoff: Handoff) -> bool:
             write, read = handoff.write.op, handoff.read.op
             if handoff.early:  # and not just the handoff of an earlier iteration
                 later = (op for op in traits.dependences.stores[write.array] if op is not first.op)
                 if any(position[op] > position[first.op] for op in later):
+                    return False
+            if scope <= BLOCK and handoff.write.gap == BLOCK:  # a sync that would never be passed
+                if any(map(self._sides_wait, self._place(first.op, write).branches)):
                     return False
             # A counter that hands out places is no handoff.
             intended = read in traits.polls or handoff.releases or handoff.acquires
@@ -214,7 +269,11 @@ class Adviser:
         return text.place(first, second, text.loop_around(first, second) if backwards else None)
 
     def _lost_update(self, first: Op, second: Op, scope: int) -> str:
-        updates = self._traits.updates
+        updates, dependences = self._traits.updates, self._traits.dependences
+        if scope <= BLOCK and self._clocks.in_order and not OPS[second.name].writes:
+            # Threads that take the element in turns, as in a tree or a sort, need a sync.
+            if not any(map(is_read, dependences.controlling(second))):
+                return ""
         for ours in updates.containing(first):
             for theirs in updates.containing(second):
                 lines = sorted({update.store.span.lineno for update in (ours, theirs)})
@@ -232,6 +291,7 @@ class Adviser:
         if not loop and text.position[first] > text.position[second]:
             first, second, wait = second, first, None
         place = text.place(first, second, loop)
+        sync = Sync(scope, place.before, text.position[place.statement], second)
         between = [] if loop else text.between(first, second)
         # A Python loop is unrolled, so its iterations show only as lines that come again.
         twins = {(op.name, op.span) for op in (first, second)}
@@ -244,8 +304,8 @@ class Adviser:
                 why = (
                     "as the loop needs a second barrier: the earlier iteration may still be reading"
                 )
-            return Advice(self._call(scope, place, why), earlier_iteration=True)
-        if place.sides_of and self._traits.polls.intersection(text.inside(place.sides_of)):
+            return Advice(self._call(scope, place, why), earlier_iteration=True, sync=sync)
+        if place.sides_of and self._sides_wait(place.sides_of):
             # The sides wait for each other, so neither can be made to end before the other starts.
             return Advice(
                 f"the two sides of the `if` at line {place.sides_of.span.lineno} run at the same "
@@ -275,7 +335,10 @@ class Adviser:
             why = "so that every thread has read the element before it is overwritten"
         elif any(OPS[op.name].convergent or op.name == "from_warp" for op in between):
             why = "as shuffles, votes and sums order no memory"
-        return Advice(self._call(scope, place, why))
+        return Advice(self._call(scope, place, why), sync=sync)
+
+    def _sides_wait(self, branch: If) -> bool:
+        return not self._traits.polls.isdisjoint(self._text.inside(branch))
 
     def _call(self, scope: int, place: Place, why: str) -> str:
         call = f"call {_SYNCS[scope]} before line {place.before.lineno}"

@@ -2,6 +2,10 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
 import numpy as np
 
 from .chunk import Values
@@ -33,6 +37,19 @@ class Backup:
         for elements, values in self._parts:
             data[np.unravel_index(elements, data.shape)] = values
         return data
+
+    @contextmanager
+    def set_aside(self) -> Iterator[None]:
+        """Inside, the array is as it was before the launch. Afterwards it has its results back."""
+        data = self._data
+        at: Any = Ellipsis
+        if self._whole is None:
+            written = [np.zeros(0, np.int64), *(elements for elements, _ in self._parts)]
+            at = np.unravel_index(np.concatenate(written), data.shape)
+        results = data[at].copy()
+        self.restore()
+        yield
+        data[at] = results
 
     def restore(self) -> None:
         if self._whole is None:

@@ -4,8 +4,22 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Iterable
+from itertools import pairwise
 
-from ..._ir.nodes import Array, Exit, If, Op, Operand, Statement, bodies, reads, walk, writes
+from ..._ir.nodes import (
+    Array,
+    Assign,
+    Const,
+    Exit,
+    If,
+    Op,
+    Operand,
+    Statement,
+    bodies,
+    reads,
+    walk,
+    writes,
+)
 from ..._ir.operations import OPS
 
 
@@ -47,6 +61,38 @@ class Dependences:
                 waiting += reads(setter)
         return False
 
+    def definition(self, operand: Operand) -> Op | None:
+        setters = self.setters.get(operand, [])
+        if len(setters) == 1 and isinstance(setters[0], Assign):
+            return self.definition(setters[0].source)
+        return setters[0] if len(setters) == 1 and isinstance(setters[0], Op) else None
+
+    def alike(self, a: Operand, b: Operand, depth: int = 12) -> bool:
+        """Whether two operands are the same expression."""
+        if isinstance(a, Const) and isinstance(b, Const):
+            return bool(a.value == b.value)
+        first, second = self.definition(a), self.definition(b)
+        if a is b or not (first and second and depth) or OPS[first.name].atomic:
+            return a is b
+        return (
+            first.name == second.name
+            and first.attrs == second.attrs
+            and len(first.args) == len(second.args)
+            and len(first.results) == 1
+            and all(
+                self.alike(x, y, depth - 1) for x, y in zip(first.args, second.args, strict=True)
+            )
+        )
+
+    def conditions(self, statement: Statement) -> list[Operand]:
+        """Those that hold wherever the statement runs."""
+        path = self.ancestors(statement)
+        return [
+            outer.condition
+            for outer, inner in pairwise(path)
+            if isinstance(outer, If) and inner in outer.then
+        ]
+
     def controlling(self, access: Op) -> set[Statement]:
         """All that decides whether an access is made, and where."""
         index = [s for i in access.args[: access.array.rank] for s in self.setters.get(i, ())]
@@ -76,4 +122,6 @@ class Dependences:
 
 def is_read(statement: Statement) -> bool:
     """Whether it reads memory, and something uses the value."""
-    return isinstance(statement, Op) and OPS[statement.name].reads and bool(statement.results)
+    if not isinstance(statement, Op) or "unread" in statement.attrs:  # only a trap looks at it
+        return False
+    return OPS[statement.name].reads and bool(statement.results)

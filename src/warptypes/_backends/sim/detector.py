@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections import Counter
+
 import numpy as np
 
 from ..._ir.nodes import Op
@@ -18,6 +20,8 @@ from .races import Access, Race, Use
 from .storage import Storage
 from .traits import Traits
 
+_MOST_STALE_LOOKS = 16  # for one atomic, as each searches the recent ones
+
 
 class Detector:
     def __init__(
@@ -28,6 +32,7 @@ class Detector:
         self.handoffs = Handoffs(self.clocks) if traits.releasing else None
         self.adviser = Adviser(traits, self.clocks)
         self._warned: set[Op] = set()
+        self._stale_looks: Counter[Op] = Counter()
 
     def begin(self, chunk: Chunk) -> None:
         self._chunk = chunk
@@ -109,6 +114,24 @@ class Detector:
                 threads = " and ".join(map(self._chunk.name, sorted((mine, other.thread))))
                 element = storage.name_of(access.elements[twin.position])
                 return observer.warning(faults.lost_update(op, element, threads, update.advice))
+
+    def look_for_stale_read(self, op: Op, storage: Storage, access: Access) -> None:
+        """Every order here is an interleaving, so no run shows what a GPU may do to this read."""
+        if not (self._observer and storage.shadow and op in self._traits.receivers):
+            return
+        if self._stale_looks[op] < _MOST_STALE_LOOKS:
+            for race in storage.shadow.check(access):
+                self._stale_looks[op] += 1
+                write = self._party_of(race.record, race.use)
+                thread = self._chunk.first_thread + int(access.threads[race.position])
+                read = Party(op, thread, Use.ATOMIC_READ)
+                if race.use is Use.ATOMIC_WRITE and (
+                    advice := self.adviser.for_atomics(write, read, race)
+                ):
+                    self._stale_looks[op] = _MOST_STALE_LOOKS
+                    element = storage.name_of(access.elements[race.position])
+                    text = faults.stale_read(write, read, element, self._chunk, advice)
+                    return self._observer.warning(text)
 
     def start_copy(self, op: Op, storage: Storage, first: Access, length: int) -> None:
         self._copies = self._copies or Copies(self._chunk)

@@ -4,16 +4,19 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any
+
+import numpy as np
 
 from ..._core.errors import Code, KernelFault, Note, Span
 from ..._core.formatting import show_number
 from ..._core.geometry import Dims
 from ..._core.scalars import DType
-from ..._ir.nodes import Array, Op, Program, Region, Space
+from ..._ir.accesses import MATRIX_ROW
+from ..._ir.nodes import Array, Op, Program, Space
 from ..._ir.operations import OPS
-from .advice import Advice, Party
-from .chunk import Chunk, Mask, thread_name
+from .advice import Advice, Party, Sync
+from .chunk import Chunk, Mask, Values, thread_name
 from .storage import Storage
 
 
@@ -26,6 +29,7 @@ class Found:
     count: int
     access: str = ""  # for an index out of bounds: "load", "store" or "atomic"
     other: int = -1  # for a race: the thread of the earlier access
+    sync: Sync | None = None  # for a race: the one that its fix adds
 
 
 # Raises the error, or else notes it so that the run goes on.
@@ -34,6 +38,10 @@ Handler = Callable[[Found], None]
 
 def raise_it(found: Found) -> None:
     raise found.error
+
+
+def ignore(found: Found) -> None:
+    pass
 
 
 def who(program: Program, grid: Dims, grid_thread: int, count: int) -> str:
@@ -86,7 +94,7 @@ def bounds_error(
 ) -> KernelFault:
     """`index` is that of the first of `length` elements."""
     name = array.name
-    if 0 <= index[-1] < shape[-1]:
+    if 0 <= index[-1] < shape[-1] < index[-1] + length:
         index = [*index[:-1], index[-1] + length - 1]
     verb = {"atomic": "does an atomic on", "store": "writes", "load": "reads"}[_kind_of(op)]
     extent = f"{shape[0]} elements" if len(index) == 1 else f"shape {tuple(shape)}"
@@ -96,9 +104,20 @@ def bounds_error(
     if wrapped := _wrapped(index[axis], op.args[axis].dtype, shape[axis]):
         return KernelFault(Code.OUT_OF_BOUNDS, cause, wrapped, op.span)
     test = "is at least 0" if index[axis] < 0 else f"is below `{bound}`"
-    which = "its last element's index" if op.name.endswith("_vector") else "the index"
+    which = (
+        "its last element's index"
+        if length > 1 and axis == len(index) - 1 and index[axis] >= 0
+        else "the index"
+    )
     fix = f"put the access under an `if` that tests that {which} {test}"
-    if op.name == "load":
+    if op.name == "load_matrix" or "matrix" in op.attrs:  # a collective, which no `if` may split
+        fix = (
+            f"each lane names a row of {length} elements: clamp its index, or pad `{name}`, so "
+            f"that {which} {test}"
+        )
+    elif array.space is Space.GLOBAL and (op.name == "copy_async" or "asynchronous" in op.attrs):
+        fix += ", or give that test to the copy as `where=`, which then fills in zeros"
+    elif op.name == "load":
         fix += f", or give that test to `{name}.load(index, where=test, other=0)`"
     if index[axis] < 0:
         fix += ". A negative index does not count from the end"
@@ -108,8 +127,15 @@ def bounds_error(
 
 
 def out_of_bounds(
-    op: Op, storage: Storage, chunk: Chunk, thread: int, count: int, index: list[int], length: int
+    op: Op, storage: Storage, outside: Mask, indices: list[Values], length: int
 ) -> Found:
+    chunk, threads = outside.chunk, outside.threads
+    index = [int(chunk.at(i, int(threads[0]))) for i in indices]
+    if "matrix" in op.attrs:  # four lanes read the row that another lane has named
+        lanes, length = threads % chunk.width, MATRIX_ROW
+        index[-1] -= 2 * int(lanes[0] % 4)
+        threads = np.unique(threads - lanes + MATRIX_ROW * op.attrs["matrix"] + lanes // 4)
+    thread, count = int(threads[0]), len(threads)
     error = bounds_error(op, op.array, storage.shape, _who(chunk, thread, count), index, length)
     return Found(error, chunk.first_thread + thread, count, _kind_of(op))
 
@@ -189,80 +215,25 @@ def race(
     if caller and caller != later.op.span.caller:
         notes.append(Note("which is called from here", caller))
     error = KernelFault(Code.RACE, cause, advice.fix, later.op.span, [*notes, *advice.notes])
-    return Found(error, later.thread, count, other=earlier.thread)
+    return Found(error, later.thread, count, other=earlier.thread, sync=advice.sync)
+
+
+def warning(span: Span, cause: str, code: str, fix: str) -> str:
+    return f"{span.filename}:{span.lineno}: warning: {cause} [{code}]\n{span.show()}\n  fix: {fix}"
 
 
 def lost_update(store: Op, element: str, threads: str, advice: str) -> str:
-    span = store.span
-    return (
-        f"{span.filename}:{span.lineno}: warning: {threads} both store a value that "
-        f"they computed from {element}. Their bits are equal, so this is no race, but only one of "
-        f"the updates counts [lost-update]\n{span.show()}\n  fix: {advice}"
-    )
-
-
-class Blocker(NamedTuple):
-    """A store that could end a wait, and the place before it where its threads are held."""
-
-    store: Span
-    held_at: Span
-    in_step: bool  # by a Group, rather than by a collective
-
-
-def stuck(loop: Region, mask: Mask, blocker: Blocker | None, unstarted: int | None) -> Found:
-    """`unstarted` is the first block that has not started, if such a block could end the wait."""
-    chunk, thread = mask.chunk, int(mask.threads[0])
     cause = (
-        f"{_who(chunk, thread, mask.count)} can never leave this loop: nothing that it tests "
-        "changes"
+        f"{threads} both store a value that they computed from {element}. Their bits are equal, "
+        "so this is no race, but only one of the updates counts"
     )
-    fixes, notes = [], []
-    if blocker:
-        held, store = blocker.held_at.lineno, blocker.store.lineno
-        if blocker.in_step:
-            fixes.append(
-                f"a warp stays in step around a Group, so its other lanes wait for this one at "
-                f"line {held}, and never reach the store at line {store}. Wait only for other "
-                "warps, or take and release a lock within one iteration of the loop"
-            )
-        else:
-            fixes.append(
-                f"other threads wait for this one at line {held}, and never reach the store at "
-                f"line {store}. If that is the awaited store, put it before line {held}"
-            )
-        notes = [Note("they wait here", blocker.held_at), Note("the store", blocker.store)]
-    if unstarted is not None:
-        fixes.append(
-            f"if a later block is to make the store: block {unstarted} may not start until this "
-            "one ends, so wait only for a block that started before it. For a barrier over the "
-            "grid, use two launches"
-        )
-    fixes.append("update what the loop tests, or check that the store it waits for is made")
-    error = KernelFault(Code.NO_PROGRESS, cause, ". Otherwise, ".join(fixes), loop.span, notes)
-    return Found(error, chunk.first_thread + thread, mask.count)
+    return warning(store.span, cause, "lost-update", advice)
 
 
-def over_budget(span: Span, mask: Mask, budget: int) -> Found:
-    thread = int(mask.threads[0])
+def stale_read(write: Party, read: Party, element: str, chunk: Chunk, advice: Advice) -> str:
     cause = (
-        f"the launch has used its budget of {budget:,} steps, and "
-        f"{_who(mask.chunk, thread, mask.count)} is still running"
+        f"{_deed(read, chunk, element)}, but may miss that {_deed(write, chunk, 'it')} at line "
+        f"{write.op.span.lineno}. Atomics do not race, but a GPU may show those on different "
+        "elements in either order"
     )
-    fix = "check the bounds of the loops, or share the work among more threads"
-    error = KernelFault(Code.NO_PROGRESS, cause, fix, span)
-    return Found(error, mask.chunk.first_thread + thread, mask.count)
-
-
-def too_long(loop: Region, mask: Mask, limit: int) -> Found:
-    chunk, thread, count = mask.chunk, int(mask.threads[0]), mask.count
-    cause = (
-        f"{_who(chunk, thread, count)} is still in this loop after {limit:,} steps, with no end "
-        "in sight"
-    )
-    fix = (
-        "if the loop does end, write it with `wt.range`, which has no limit, or raise the limit: "
-        f"`kernel.using(max_steps={10 * limit:_})`"
-    )
-    return Found(
-        KernelFault(Code.NO_PROGRESS, cause, fix, loop.span), chunk.first_thread + thread, count
-    )
+    return warning(read.op.span, cause, "stale-read", advice.fix)

@@ -69,6 +69,10 @@ class Handoff(NamedTuple):
         return self.read.op.attrs["order"] in ACQUIRING
 
     @property
+    def is_one_relaxed_atomic(self) -> bool:
+        return self.write.op is self.read.op and not (self.releases or self.acquires)
+
+    @property
     def missing(self) -> int:
         orders = (not self.releases) + (not self.acquires)
         return orders + self.write.gap + self.read.gap + 4 * self.early

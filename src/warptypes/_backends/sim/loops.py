@@ -55,7 +55,7 @@ class Watch:
         slot: Callable[[Operand], int],
         register: Callable[[], int],
     ) -> None:
-        self.loop, self.arrays, self._may_wait = loop, deciders.arrays, deciders.may_wait
+        self.loop, self.arrays, self.may_wait = loop, deciders.arrays, deciders.may_wait
         self._first_look = 0 if deciders.may_wait else _FIRST_LOOK
         self._snapshots = {s: register() for s in sorted(live & set(map(slot, deciders.variables)))}
         self._state, self._memory, self.samples = register(), register(), register()
@@ -92,9 +92,9 @@ class Watch:
     def end_iteration(self, machine: Machine, mask: Mask) -> Verdict:
         registers = machine.registers
         n, patience, fewest, finished, threads, overdue = registers[self._state]
-        machine.polls += self._may_wait
+        machine.polls += self.may_wait
         verdict = Verdict.BUSY if n < self._first_look else self._look(machine, mask, n)
-        if self._may_wait and (mask.count < fewest or machine.finished > finished):
+        if self.may_wait and (mask.count < fewest or machine.finished > finished):
             # As with a lock: other threads are getting through, so a long wait is no fault.
             patience, fewest, finished = (
                 _patience(machine),
@@ -104,14 +104,14 @@ class Watch:
         elif registers[self.samples] is not None:
             patience = patience.after(dict(registers[self.samples]), machine.steps)
             if patience is None:
-                verdict = Verdict.OVERDUE if self._may_wait and not overdue else Verdict.ENDLESS
+                verdict = Verdict.OVERDUE if self.may_wait and not overdue else Verdict.ENDLESS
                 patience, overdue = _patience(machine), True
         n = n + 1 if verdict is Verdict.BUSY else self._first_look
         registers[self._state] = _State(n, patience, fewest, finished, threads, overdue)
         return verdict
 
     def _look(self, machine: Machine, mask: Mask, n: int) -> Verdict:
-        if not self._may_wait and (since := n - (1 << n.bit_length() - 1)) >= _LOOK_LENGTH:
+        if not self.may_wait and (since := n - (1 << n.bit_length() - 1)) >= _LOOK_LENGTH:
             for array in self.arrays if since == _LOOK_LENGTH else ():
                 machine.memory.storages[array].stop_watching()
             return Verdict.BUSY
@@ -125,7 +125,7 @@ class Watch:
         if all(_same(mask, registers[a], registers[b]) for a, b in self._snapshots.items()):
             return Verdict.WAITING
         is_long = n + 1 >= (_LONG_POLL_IN_ORDER if in_order else _LONG_POLL)
-        polls = self._may_wait and is_long and not n & n + 1
+        polls = self.may_wait and is_long and not n & n + 1
         return Verdict.POLLING if polls else Verdict.BUSY
 
 

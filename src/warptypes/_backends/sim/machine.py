@@ -11,7 +11,7 @@ import numpy as np
 
 from ..._core.errors import Span
 from ..._ir.nodes import Op
-from . import faults
+from . import faults, no_progress
 from .chunk import Chunk, Mask, Values, bits_of
 from .memory import Memory
 from .observer import Observer
@@ -31,6 +31,7 @@ class Machine:
     grid: tuple[int, int, int]
     settings: Settings
     on_fault: faults.Handler
+    on_hang: faults.Handler  # for a wait that ends only if the 64 lanes of a warp run apart
     observer: Observer | None
     progress: Progress
     is_real: bool  # unlike a rehearsal
@@ -54,7 +55,7 @@ class Machine:
         # A run whose results are thrown away has other chunks, which the launch is not to pay for.
         spent = self.work if self.is_real else self.work - self.work_before
         if budget is not None and spent > budget:
-            self.stop(faults.over_budget(span, mask, budget))
+            self.stop(no_progress.over_budget(span, mask, budget))
 
     def identify(self, op: Op, args: list[Values], mask: Mask) -> list[Values]:
         chunk, name = self.chunk, op.name

@@ -34,8 +34,8 @@ class Memory:
         self._on_fault, self._observer = on_fault, observer
         self.detector = detector = Detector(traits, chunk_size, on_fault, observer)
         self._clocks, self._handoffs = detector.clocks, detector.handoffs
-        self._signals = traits.signals
-        self.residency = Residency(traits.polls)
+        self._signals, self._narrowing = traits.signals, traits.narrowing
+        self.residency = Residency(traits.looks, traits.competing, schedule is not None)
         for array, storage in storages.items():
             if uses := traits.recorded.get(array):
                 order = self._clocks, self._handoffs, traits.syncs_nest
@@ -71,15 +71,12 @@ class Memory:
             elements = np.zeros((1, 1, 1), np.int64)
         valid: Mask | None = mask
         if inside is not None and (outside := mask.where(~inside)):
-            thread = int(outside.threads[0])
-            shown = [int(self._chunk.at(i, thread)) for i in index]
-            count = len(outside.threads)
-            self._on_fault(
-                faults.out_of_bounds(op, storage, self._chunk, thread, count, shown, run)
-            )
+            self._on_fault(faults.out_of_bounds(op, storage, outside, index, run))
             valid = mask.where(inside)
         if self._observer and valid and storage.array.space in (Space.GLOBAL, Space.SHARED):
             self._observer.access(op, storage, valid, elements, run)
+        if valid and op in self._narrowing:
+            storage.note_tested(np.add.outer(storage.pick(elements, valid), np.arange(run)).ravel())
         return elements, valid
 
     def load(self, op: Op, args: list[Values], mask: Mask) -> list[Values]:
@@ -155,6 +152,9 @@ class Memory:
                 self.detector.track(
                     op, storage, Access(use, elements[part], threads[part], records[part])
                 )
+            self.detector.look_for_stale_read(
+                op, storage, Access(Use.READ, elements, threads, records)
+            )
         if op.array in self.residency.arrays:
             self.residency.note(op, storage, self._chunk, threads, elements, wrote)
         if op.array in self._signals:

@@ -29,11 +29,12 @@ from ..._ir.nodes import (
     ops_in,
 )
 from ..._ir.operations import OPS, Kind
-from ..._passes.lockstep import Survey, serves_a_group
+from ..._passes.lockstep import Survey, involves_others, serves_a_group
 from . import steps
 from .loops import Watch
 from .machine import Step
 from .schedule import delay_chances
+from .traits import Traits
 from .watchdog import Deciders, steps_of
 
 
@@ -48,6 +49,7 @@ class Node:
     cost: int = 0
     convergence: int = 0  # aligned runs of this many threads must be here together
     in_step: bool = False  # no lane passes while a lane of its warp is at an earlier node
+    in_step_at_64: bool = False  # the same, but only because the warp has 64 lanes
     delay_chance: float = 0.0  # that a seeded schedule holds threads back here
     first: Op | None = None  # the access or collective that it starts with
     # Where threads go next, if not to the next node: all of them, or those that fail `condition`.
@@ -59,9 +61,11 @@ class Node:
 
 
 class Plan:
-    def __init__(self, program: Program, deciders: dict[Region, Deciders], observed: bool) -> None:
+    def __init__(self, traits: Traits, observed: bool) -> None:
+        self.traits, program, deciders = traits, traits.program, traits.deciders
         self._program, self._deciders, self._observed = program, deciders, observed
         self._in_step = Survey(program.body, serves_a_group).needs_convergence
+        self._in_step_at_64 = _around_polls(program, deciders) - self._in_step
         self._chances = delay_chances(list(ops_in(program.body)))
         self._slots: dict[Operand, int] = {}
         self.registers: list[Any] = []
@@ -93,8 +97,12 @@ class Plan:
 
     def _node(self, statement: Statement) -> int:
         node = Node(statement.span, tuple(self._live), in_step=statement in self._in_step)
+        node.in_step_at_64 = statement in self._in_step_at_64
         self.nodes.append(node)
         return len(self.nodes) - 1
+
+    def _keeps_step(self, statement: Statement) -> bool:
+        return statement in self._in_step or statement in self._in_step_at_64
 
     def _add(self, step: Step, ending: tuple[int, ...] = ()) -> None:
         self.nodes[-1].steps.append((step, ending))
@@ -104,7 +112,7 @@ class Plan:
         for statement in body:
             if isinstance(statement, Op):
                 self._break_before(statement)
-            elif statement in self._in_step:
+            elif self._keeps_step(statement):
                 self._node(statement)
             self._live.update(map(self.slot, self._starting.get(statement, ())))
             if self._observed:
@@ -164,7 +172,8 @@ class Plan:
         """Gives the nodes that jump to its end."""
         test = self.nodes[-1]
         test.condition = self.slot(branch.condition)
-        self.nodes[self._node(branch)].in_step = False
+        then = self.nodes[self._node(branch)]
+        then.in_step = then.in_step_at_64 = False
         self._body(branch.then)
         if not branch.otherwise:
             return [test]
@@ -187,8 +196,18 @@ class Plan:
             self.watches[head] = watch
             self._add(watch.start_iteration)
         self._body(loop.body)
-        if loop in self._in_step:
+        if self._keeps_step(loop):
             self._node(loop)
         last = self.nodes[-1]
         last.target, last.loop, last.watch = head, loop, watch
         return watch.registers if watch else ()
+
+
+def _around_polls(program: Program, deciders: dict[Region, Deciders]) -> set[Statement]:
+    """The control flow in which every target keeps 64 lanes in step, if a thread can wait."""
+    if program.width < 64 or not any(loop.may_wait for loop in deciders.values()):
+        return set()
+    survey = Survey(
+        program.body, lambda op, in_loop: OPS[op.name].atomic and involves_others(op, in_loop)
+    )
+    return {statement for statement in survey.needs_convergence if not isinstance(statement, Op)}

@@ -133,7 +133,8 @@ class Shadow:
             apart = [mine // size != others // size for size in (chunk.width, chunk.block_threads)]
             distances = np.sum(apart, axis=0)
             farthest = at[distances.argmax()]
-            last = (mine % chunk.block_threads + others % chunk.block_threads).argmax()
+            ranks = mine % chunk.block_threads + others % chunk.block_threads
+            last = np.where(distances == distances.max(), ranks, -1).argmax()
             outermost = int(earlier[at[last]]), int(mine[last])
             race = Race(int(farthest), int(earlier[farthest]), use, len(at))
             yield race._replace(distance=int(distances.max()), outermost=outermost)

@@ -68,6 +68,7 @@ class Schedule:
         self._seed, self._order_matters = seed, order_matters
         self._random = random.Random(seed)
         self._generator = np.random.default_rng(seed)
+        self._led: set[Op] = set()
 
     def waves(self, most: int, may_wait: bool) -> Iterator[int]:
         """How many blocks are resident together, wave after wave.
@@ -94,6 +95,24 @@ class Schedule:
             return False
         free = _FREE_STEPS if small and not chunk.first_block else 0
         return delayed < _MOST_DELAYED[small] and work <= _SLOWDOWN[small] * furthest + free
+
+    def behind_leaders(self, op: Op, mask: Mask) -> Values | None:
+        """Two orders that chance seldom gives, though they show most missing syncs and waits.
+
+        In one seed of eight, each block's first warp runs ahead of the others as far as it can. In
+        another, the last block does. Gives the threads that stay behind.
+        """
+        blocks, warps, _ = mask.chunk.shape
+        if self._seed % 8 not in (4, 6) or op in self._led or not OPS[op.name].atomic:
+            return None
+        if self._seed % 8 == 4:
+            behind = np.arange(warps).reshape(1, -1, 1) > 0
+        else:
+            behind = np.arange(blocks).reshape(-1, 1, 1) < blocks - 1
+        if mask.where(behind) in (None, mask):
+            return None
+        self._led.add(op)
+        return behind
 
     def happens(self, chance: float) -> bool:
         return self._random.random() < chance

@@ -12,7 +12,7 @@ from typing import Any
 
 import numpy as np
 
-from . import faults
+from . import faults, no_progress
 from .chunk import Mask, Values
 from .deadlock import Deadlock
 from .loops import Verdict
@@ -20,6 +20,8 @@ from .machine import Machine
 from .plan import Node, Plan
 from .schedule import Schedule
 from .tasks import Task
+
+_FOREVER = 2**63  # a delay that lasts until no other thread can run
 
 
 class Scheduler:
@@ -38,6 +40,8 @@ class Scheduler:
         self._splits: dict[int, tuple[Mask, Mask, Mask]] = {}  # by join: two sides, and the whole
         self._deadlock = Deadlock(plan, self._waiting, self._held)
         self._forced: Task | None = None
+        # A wait at which 64 lanes in step are stuck. From there on, the lanes run apart.
+        self._hang: faults.Found | None = None
 
     def run(self, registers: list[Any]) -> None:
         machine, ready = self._machine, self._ready
@@ -47,6 +51,8 @@ class Scheduler:
             if self._clocks.in_order:  # a step count then includes the other side of each branch
                 task.steps = machine.steps
             self._run(task)
+        if self._hang:
+            machine.on_hang(self._hang)
 
     def _put(self, tasks: dict[int, Task], task: Task) -> None:
         there = tasks.setdefault(task.pc, task)
@@ -61,7 +67,7 @@ class Scheduler:
         machine, nodes, ready = self._machine, self._nodes, self._ready
         while True:
             node = nodes[task.pc]
-            if not self._clocks.in_order and (node.first or node.in_step):
+            if not self._clocks.in_order and (node.first or node.in_step or node.in_step_at_64):
                 admitted = self._admit(task, node)
                 if admitted is None:
                     return
@@ -112,9 +118,9 @@ class Scheduler:
             return True
         alone = next(self._others(), None) is None
         if verdict is Verdict.ENDLESS or (verdict is Verdict.OVERDUE and alone):
-            machine.stop(faults.too_long(node.loop, task.mask, machine.settings.max_steps))
+            self._give_up(task, machine.settings.max_steps)
         if verdict is Verdict.WAITING and not watch.arrays and self._clocks.in_order:
-            machine.stop(faults.stuck(node.loop, task.mask, None, None))
+            machine.stop(no_progress.stuck(node.loop, task.mask, no_progress.Obstacles()))
         if verdict is Verdict.POLLING and alone:
             return True
         seen = watch.fingerprint(machine)
@@ -123,6 +129,18 @@ class Scheduler:
         self._clocks.in_order = False
         self._put(self._waiting, task)
         return False
+
+    def _give_up(self, task: Task, limit: int | None = None) -> None:
+        """The task's loop does not end. If lanes are held in step, see if that is the cause."""
+        held = [pc for pc in self._held if self._nodes[pc].in_step_at_64]
+        if not held:
+            self._machine.stop(self._deadlock.fault(task, limit))
+        self._hang = self._deadlock.hang(task, held)
+        for pc in held:
+            self._put(self._ready, self._held.pop(pc))
+
+    def _in_step(self, node: Node) -> bool:
+        return node.in_step or (node.in_step_at_64 and not self._hang)
 
     def _others(self) -> Iterator[Task]:
         for tasks in (self._ready, self._held, self._waiting):
@@ -134,7 +152,7 @@ class Scheduler:
         if task is self._forced:
             self._forced = None
             return task
-        if node.convergence or node.in_step:
+        if node.convergence or self._in_step(node):
             self._put(self._held, task)
             return self._release(task.pc)
         if self._schedule and node.delay_chance:
@@ -146,7 +164,8 @@ class Scheduler:
         task, node = self._held.pop(pc), self._nodes[pc]
         if task.mask.lanes is None:
             return task
-        free = self._caught_up(pc) if node.in_step else _complete(task.mask, node.convergence)
+        in_step = self._in_step(node)
+        free = self._caught_up(pc) if in_step else _complete(task.mask, node.convergence)
         going, staying = task.split(free)
         if staying:
             self._held[pc] = staying
@@ -173,11 +192,17 @@ class Scheduler:
         allowed = schedule.may_delay(
             node.first, task.mask, len(self._delayed), work, self._furthest
         )
-        if not (allowed and schedule.happens(node.delay_chance)):
+        if not allowed or _FOREVER in self._delayed.values():
             return task
-        late, going = task.split(schedule.laggards(task.mask, alone=not self._ready))
+        end = _FOREVER
+        if (behind := schedule.behind_leaders(node.first, task.mask)) is None:
+            if not schedule.happens(node.delay_chance):
+                return task
+            behind = schedule.laggards(task.mask, alone=not self._ready)
+            end = self._accesses + schedule.duration()
+        late, going = task.split(behind)
         if late:
-            self._delayed[late] = self._accesses + schedule.duration()
+            self._delayed[late] = end
         return going
 
     def _resume(self, tasks: list[Task]) -> None:
@@ -197,7 +222,7 @@ class Scheduler:
     def _unblock(self) -> bool:
         """With nothing ready, find threads that can go on. False if all have finished."""
         for pc in sorted(self._held):
-            if self._nodes[pc].in_step and (task := self._release(pc)):
+            if self._in_step(self._nodes[pc]) and (task := self._release(pc)):
                 self._put(self._ready, task)
                 return True
         if self._schedule and self._delayed:
@@ -206,7 +231,8 @@ class Scheduler:
         elif changed := self._changed():
             self._wake(changed)
         elif self._waiting:
-            self._deadlock.check(self._machine)
+            if self._deadlock.is_certain(self._machine):
+                self._give_up(min(self._waiting.values(), key=lambda task: task.mask.threads[0]))
             self._wake(list(self._waiting))
         elif self._held:  # only after a fault that was not raised, such as a false `assume_uniform`
             self._forced = self._held.pop(min(self._held))

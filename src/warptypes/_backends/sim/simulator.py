@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
-from itertools import repeat
+from contextlib import ExitStack, suppress
+from dataclasses import replace
+from itertools import count, repeat
 from typing import Any
 
 import numpy as np
@@ -22,6 +23,7 @@ from .memory import Memory
 from .observer import Observer
 from .plan import Plan
 from .progress import Progress
+from .residency import REHEARSED_BLOCKS
 from .schedule import Schedule
 from .scheduler import Scheduler
 from .settings import Settings
@@ -35,9 +37,18 @@ _SMALL_CHUNK_THREADS = 2**15
 _SERIAL_CHUNK_THREADS = 256  # where threads get through a loop one at a time
 CHUNK_SHARED_ELEMENTS = 2**20
 _CHUNK_LOCAL_ELEMENTS = 2**22
-_REHEARSED_BLOCKS = 8
 _CONTENDED_ITERATIONS = 3  # of a block by itself
 _SLOW_ITERATION_THREADS = 4096
+_LOOK_PAST_RACES, _LOOK_PAST_STEPS = 32, 10_000
+
+
+class _FirstFault(Exception):
+    def __init__(self, found: faults.Found) -> None:
+        self.found = found
+
+
+def _stop(found: faults.Found) -> None:
+    raise _FirstFault(found)
 
 
 class Simulator:
@@ -59,12 +70,23 @@ class Simulator:
         settings: Settings | None = None,
         on_fault: faults.Handler = faults.raise_it,
         observer: Observer | None = None,
+        on_hang: faults.Handler | None = None,
     ) -> None:
-        """`args` go with the program's parameters. If this raises, the arrays are as they were."""
-        launch = _Launch(self._traits, self._plans, grid, args, settings or Settings(), on_fault)
+        """`args` go with the program's parameters. If this raises, the arrays are as they were.
+
+        `on_hang` takes the place of `on_fault` for a wait that would end if the 64 lanes of a warp
+        could run apart. The run goes on as if they could.
+        """
+        settings, on_hang = settings or Settings(), on_hang or on_fault
+        launch = _Launch(self._traits, self._plans, grid, args, settings, on_fault, on_hang)
         try:
             with np.errstate(all="ignore"):
-                launch.run(observer)
+                try:
+                    return launch.run(observer)
+                except _FirstFault as first:
+                    found = first.found
+                launch.look_past(found)
+            raise found.error
         except BaseException:
             launch.restore()
             raise
@@ -81,12 +103,14 @@ class _Launch:
         args: Sequence[Any],
         settings: Settings,
         on_fault: faults.Handler,
+        on_hang: faults.Handler,
     ) -> None:
         program = traits.program
         self._program, self._traits, self._plans = program, traits, plans
         self._grid, self._blocks, self._settings = grid, math.prod(grid), settings
-        self._on_fault = faults.naming_seed(on_fault, settings.schedule)
         self._raises = on_fault is faults.raise_it
+        self._on_fault = faults.naming_seed(_stop if self._raises else on_fault, settings.schedule)
+        self._on_hang = faults.naming_seed(on_hang, settings.schedule)
         given = list(zip(program.params, args, strict=True))
         self._scalars = [(p, np.full((1, 1, 1), a)) for p, a in given if not isinstance(p, Array)]
         self._arrays = arrays = {p: a for p, a in given if isinstance(p, Array)}
@@ -106,30 +130,43 @@ class _Launch:
         together = self._blocks_in_a_chunk()
         with suppress(Stopped):
             together = self._rehearse(together)
-        machine = self._run_all(together, self._on_fault, observer, is_real=True)
-        suspect = machine.memory.residency.suspect if machine else None
-        if suspect is not None and suspect >= _REHEARSED_BLOCKS:
-            # Try it as the last block to have started. A run repeats, so the results come back.
-            self.restore()
-            with suppress(Stopped):
-                self._trial(suspect + 1, together)
-            self._run_all(together, lambda found: None, None, is_real=False)
-
-    def _run_all(
-        self, together: int, on_fault: faults.Handler, observer: Observer | None, is_real: bool
-    ) -> Machine | None:
-        """Gives None if a fault stopped the run."""
         seed, traits = self._settings.schedule, self._traits
         schedule = None if seed is None else Schedule(seed, not traits.order_free)
         waves = schedule.waves(together, bool(traits.polls)) if schedule else repeat(together)
-        machine = self._machine(together, on_fault, observer, schedule, is_real)
+        machine = self._machine(together, self._on_fault, observer, schedule, is_real=True)
         try:
             self._run_chunks(machine, self._blocks, waves, schedule)
         except Stopped:
-            return None
+            return
         for array in self._outputs:
-            self._check_written(machine.memory.storages[array], on_fault)
-        return machine
+            self._check_written(machine.memory.storages[array])
+        if traits.polls and (runs := machine.memory.residency.waves()):
+            # Try each block that may wait as the last one to have started.
+            with ExitStack() as stack:
+                for backup in self._backups.values():
+                    stack.enter_context(backup.set_aside())
+                with suppress(Stopped):
+                    self._trial([n for blocks in runs for n in _cut(blocks, together)])
+
+    def look_past(self, first: faults.Found) -> None:
+        """The sync that cures a first race may be too little for the next. If so, advise more."""
+        blocks, sync, races = first.thread // self._program.threads + 1, first.sync, count()
+        if not sync or blocks > REHEARSED_BLOCKS:
+            return
+
+        def on_fault(found: faults.Found) -> None:
+            nonlocal sync
+            if found.error.code != Code.RACE or next(races) > _LOOK_PAST_RACES:
+                raise Stopped
+            if found.sync and sync and found.sync.replaces(sync):
+                sync = found.sync
+                first.error._fix = f"{found.error._fix}. Other threads go on to race here too"
+
+        self.restore()
+        self._settings = replace(self._settings, budget=_LOOK_PAST_STEPS)
+        with suppress(Stopped):
+            machine = self._machine(blocks, on_fault, None, None, is_real=False)
+            self._run_chunks(machine, blocks, repeat(blocks), None)
 
     def _blocks_in_a_chunk(self) -> int:
         traits, threads = self._traits, CHUNK_THREADS
@@ -149,28 +186,28 @@ class _Launch:
         """
         traits, threads = self._traits, self._program.threads
         is_wide = together * threads > _SLOW_ITERATION_THREADS
-        blocks = min(self._blocks - 1, _REHEARSED_BLOCKS if traits.polls else 1)
+        blocks = min(self._blocks - 1, REHEARSED_BLOCKS if traits.polls else 1)
         if blocks < 1 or not (traits.polls or (traits.may_not_end and is_wide)):
             return together
-        apart, iterations = self._trial(blocks, 1)
+        apart, iterations = self._trial([1] * blocks)
         if not is_wide or iterations < blocks * _CONTENDED_ITERATIONS:
             return together
         # A retry loop on one address lets one thread through in each iteration, however many run.
         # Each iteration costs the whole chunk, so a large chunk makes it quadratic.
-        pair, _ = self._trial(2, 2)
+        pair, _ = self._trial([2])
         serial = pair > 1.5 * apart / blocks
         return max(1, _SERIAL_CHUNK_THREADS // threads) if serial else together
 
-    def _trial(self, blocks: int, together: int) -> tuple[int, int]:
+    def _trial(self, waves: list[int]) -> tuple[int, int]:
         """Run the first blocks and undo it. Gives the steps, and the iterations of waits."""
 
         def on_fault(found: faults.Found) -> None:
             if self._raises or found.error.code == Code.NO_PROGRESS:
                 self._on_fault(found)
 
-        machine = self._machine(together, on_fault, None, None, is_real=False)
+        machine = self._machine(max(waves), on_fault, None, None, is_real=False)
         try:
-            self._run_chunks(machine, blocks, repeat(together), None)
+            self._run_chunks(machine, sum(waves), iter(waves), None)
         finally:
             self.restore()
         return machine.work, machine.polls
@@ -194,8 +231,9 @@ class _Launch:
             storages |= {a: Storage(a, np.zeros((rows, *a.shape), a.dtype)) for a in arrays}
         storages |= {a: Storage(a, np.asarray(a.values)) for a in traits.tables}
         memory = Memory(storages, traits, threads, on_fault, observer, schedule)
+        on_hang = self._on_hang if is_real else faults.ignore
         return Machine(
-            memory, self._grid, self._settings, on_fault, observer, self.progress, is_real
+            memory, self._grid, self._settings, on_fault, on_hang, observer, self.progress, is_real
         )
 
     def _run_chunks(
@@ -203,7 +241,7 @@ class _Launch:
     ) -> None:
         observed = machine.observer is not None
         if observed not in self._plans:
-            self._plans[observed] = Plan(self._program, self._traits.deciders, observed)
+            self._plans[observed] = Plan(self._traits, observed)
         plan, first = self._plans[observed], 0
         scalars = [(plan.slot(param), value) for param, value in self._scalars]
         while first < blocks:
@@ -217,9 +255,13 @@ class _Launch:
             first += chunk.blocks
             self.progress.tick(first)
 
-    def _check_written(self, output: Storage, on_fault: faults.Handler) -> None:
+    def _check_written(self, output: Storage) -> None:
         assert output.unset is not None
-        count, first = untouched(output.unset, True)
-        if count:
+        unset, first = untouched(output.unset, True)
+        if unset:
             span = self._traits.first_write.get(output.array, self._program).span
-            on_fault(faults.unwritten(output, count, first, span))
+            self._on_fault(faults.unwritten(output, unset, first, span))
+
+
+def _cut(blocks: int, most: int) -> list[int]:
+    return [min(most, blocks - first) for first in range(0, blocks, most)]

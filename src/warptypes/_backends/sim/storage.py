@@ -44,6 +44,7 @@ class Storage:
         self.unset: Table | None = None  # where nothing was written yet; None if all is set
         self.first_stores: FirstStores | None = None  # once an atomic store sets such an element
         self._fingerprint, self._watched = 0, False
+        self._tested: Table | None = None  # the elements that the fingerprint covers, if not all
 
     def pick(self, elements: Values, mask: Mask) -> Values:
         """The element that each thread of the mask means, in its own row if there are rows."""
@@ -72,10 +73,11 @@ class Storage:
             self.data[self._index(elements)] = values
         if before is None:
             self._fingerprint += 1
-        else:
-            self._note_changes(
-                elements, bits_of(before), bits_of(self.read(elements)), bool(combine)
-            )
+            return
+        if self._tested is not None:
+            tested = self._tested.take(elements)
+            elements, before = elements[tested], before[tested]
+        self._note_changes(elements, bits_of(before), bits_of(self.read(elements)), bool(combine))
 
     def mark_set(self, elements: Values) -> None:
         if self.unset is not None:
@@ -88,6 +90,14 @@ class Storage:
         """A hash of the contents, for comparing with the next call's. It slows later writes."""
         self._watched = True
         return self._fingerprint
+
+    def note_tested(self, elements: Values) -> None:
+        """A loop tests these. If all such reads are noted, the fingerprint can ignore the rest."""
+        if self._tested is None:
+            self._tested = self.table(bool)
+        if not self._tested.take(elements).all():
+            self._tested[elements] = True
+            self._fingerprint += 1  # they may have changed unseen
 
     def stop_watching(self) -> None:
         """From here on, any write changes the fingerprint."""

@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 from collections import defaultdict
+from collections.abc import Iterable
 from functools import cached_property
 
-from ..._ir.nodes import Array, Program, Region, Space, arrays_in, ops_in, walk
+from ..._ir.nodes import Array, Op, Program, Region, Space, Statement, arrays_in, ops_in, walk
 from ..._ir.operations import OPS, RELEASING, Kind
-from .dependences import Dependences
+from .dependences import Dependences, is_read
 from .races import Use, uses_of, worth_recording
 from .schedule import ignores_order
 from .updates import Updates
@@ -47,15 +48,45 @@ class Traits:
         tested = {op for loop, d in deciders.items() if not loop.counted for op in d.reads}
         self.spins = {op for op in tested if not OPS[op.name].atomic}
         self.polls = tested - self.spins
-        # The arrays through which a handoff may be meant to go.
-        self.signals = {
-            op.array
-            for op in accesses
-            if OPS[op.name].atomic
-            and op.results
-            and "unread" not in op.attrs
-            and any(self.recorded.values())
+        self.narrowing = self._narrowing() if self.polls else set()
+        # Those of loops in which threads compete, as for a lock or by compare-and-swap.
+        self.competing: set[Op] = set()
+        self.looks: set[Op] = set()  # the polls, with the first looks that come before their loops
+        for loop, d in deciders.items():
+            if d.may_wait and not loop.counted:
+                looks = {
+                    op
+                    for op in _atomic_reads(self.dependences.slice([loop]))
+                    if op.array in d.arrays
+                }
+                self.looks |= looks | _atomic_reads(d.reads)
+                if any(OPS[op.name].writes for op in d.reads):
+                    self.competing |= looks | set(d.reads)
+        # The atomics that may be meant to read what another atomic has handed over.
+        self.receivers = {
+            op
+            for op in _atomic_reads(accesses) - self.looks
+            if Use.ATOMIC_WRITE in uses[op.array] and self.awaited_by(op) - {op}
         }
+        for op in self.receivers:
+            self.recorded[op.array] |= {Use.ATOMIC_WRITE}
+        # The arrays through which a handoff may be meant to go.
+        self.signals = {op.array for op in _atomic_reads(accesses) if any(self.recorded.values())}
+
+    def _narrowing(self) -> set[Op]:
+        """The reads of arrays in which a wait both polls and writes, as when it counts its turns.
+
+        Only the elements that they read can end a wait.
+        """
+        waits = [d for d in self.deciders.values() if d.may_wait]
+        polled = {op.array for op in self.polls}
+        busy = polled & {array for d in waits for array in d.other_writes}
+        reads = [op for d in self.deciders.values() for op in (*d.reads, *d.add_signals(polled))]
+        return {op for op in reads if op.array in busy}
+
+    def awaited_by(self, access: Op) -> set[Op]:
+        """The atomics whose values may decide whether or when the access is made."""
+        return _atomic_reads(self.dependences.controlling(access)) | self.polls
 
     @cached_property
     def dependences(self) -> Dependences:
@@ -64,3 +95,7 @@ class Traits:
     @cached_property
     def updates(self) -> Updates:
         return Updates(self.dependences)
+
+
+def _atomic_reads(statements: Iterable[Statement]) -> set[Op]:
+    return {s for s in statements if isinstance(s, Op) and OPS[s.name].atomic and is_read(s)}

@@ -15,7 +15,7 @@ from ..._core.scalars import is_float, name_of
 from ..._ir.nodes import Op
 from ..._ir.operations import OPS, Kind
 from .chunk import Chunk, Mask, Values
-from .faults import Found
+from .faults import Found, warning
 
 # A taint's bits, from the top: WRONG, its age, the thread that made it, and the site's number.
 WRONG = 1 << 62  # it lasts even in a finite float. Without it, the value is NaN or infinite
@@ -83,6 +83,17 @@ class TrapLog:
         code = Code.NAN if cause is Cause.NAN else Code.OVERFLOW
         error = KernelFault(code, text, _fix(op, cause, what), op.span, notes)
         return Found(error, chunk.first_thread + thread, len(lanes.threads))
+
+    def warning(self, taint: Values, lanes: Mask) -> str:
+        """For a running sum that holds the taint, if that is an overflow's."""
+        op, cause, _ = self._sites[int(lanes.pick(taint)[0]) & _FIELD]
+        if cause is not Cause.TOO_LARGE:
+            return ""
+        text = (
+            f"{_what_happened(op, cause, [])}, and makes a thread's sum infinite. A finite result "
+            "that comes from that sum, such as `1 / sum`, is probably wrong"
+        )
+        return warning(op.span, text, Code.OVERFLOW, _fix(op, cause, ""))
 
 
 def _who(chunk: Chunk, thread: int) -> str:
@@ -152,7 +163,10 @@ def _fix(op: Op, cause: Cause, use: str) -> str:
             "as in `mask & 0xFFFFFFFF`"
         )
     if op.name in ("exp", "exp2"):
-        return f"subtract the largest operand first, as a softmax does: `wt.{op.name}(x - top)`"
+        return (
+            f"in a softmax, subtract the largest operand first: `wt.{op.name}(x - top)`. "
+            "Elsewhere, choose the formula's limit for large operands by `wt.where`"
+        )
     if op.name == "astype":
         return f"keep it in a wider type, or scale it into the range of {name_of(dtype)} first"
     if dtype.itemsize == 8:

@@ -39,8 +39,14 @@ def step_of(trap: Op, slot: Callable[[Operand], int]) -> Step:
         if _any(taint) and (lanes := mask.where(taint != 0)):
             machine.on_fault(_logs[mask.chunk].fault(taint, trap, lanes))
 
+    def warn(machine: Machine, mask: Mask) -> None:
+        taint = machine.registers[args[0]]
+        if machine.observer and _any(taint) and (lanes := mask.where(taint != 0)):
+            if text := _logs[mask.chunk].warning(taint, lanes):
+                machine.observer.warning(text)
+
     if not trap.results:
-        return report
+        return warn if trap.attrs["name"] == TrapStep.WARN else report
     op, function, out = trap.attrs["op"], _STEPS[trap.attrs["name"]], slot(trap.results[0])
 
     def general(machine: Machine, mask: Mask) -> None:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
-from ..._ir.nodes import Assign, Const, If, Op, Operand, Statement, reads
+from ..._ir.nodes import If, Op, Operand, Statement, reads
 from ..._ir.operations import OPS
 from .dependences import Dependences
 
@@ -75,49 +75,26 @@ class Updates:
             if isinstance(op, Op)
             and op.name in ("load", "load_vector")
             and op.array is store.array
-            and all(map(self._alike, op.args, index))
+            and all(map(self._dependences.alike, op.args, index))
         ]
-
-    def _definition(self, operand: Operand) -> Op | None:
-        setters = self._dependences.setters.get(operand, [])
-        if len(setters) == 1 and isinstance(setters[0], Assign):
-            return self._definition(setters[0].source)
-        return setters[0] if len(setters) == 1 and isinstance(setters[0], Op) else None
-
-    def _alike(self, a: Operand, b: Operand, depth: int = 12) -> bool:
-        """Whether two operands are the same expression."""
-        if isinstance(a, Const) and isinstance(b, Const):
-            return bool(a.value == b.value)
-        first, second = self._definition(a), self._definition(b)
-        if a is b or not (first and second and depth) or OPS[first.name].atomic:
-            return a is b
-        return (
-            first.name == second.name
-            and first.attrs == second.attrs
-            and len(first.args) == len(second.args)
-            and len(first.results) == 1
-            and all(
-                self._alike(x, y, depth - 1) for x, y in zip(first.args, second.args, strict=True)
-            )
-        )
 
     def _combiner(self, value: Operand, store: Op) -> str:
         """The operation that joins the old value to one that does not depend on it, if any."""
-        op = self._definition(value)
+        op = self._dependences.definition(value)
         if op and len(op.args) == 2:
             for old, other in (op.args, op.args[::-1])[: 1 if op.name == "subtract" else 2]:
                 if self._loads_behind(store, (old,)) and not self._loads_behind(store, (other,)):
-                    inner = self._definition(old)
+                    inner = self._dependences.definition(old)
                     if (inner and OPS[inner.name].reads) or self._combiner(old, store) == op.name:
                         return op.name
         return ""
 
     def _tested(self, condition: Operand, store: Op) -> str:
         """What `if v > x[i]: x[i] = v` and its like amount to."""
-        test = self._definition(condition)
+        test = self._dependences.definition(condition)
         if test and test.name in _ORDERINGS:
             for place, operand in enumerate(test.args):
-                if self._alike(operand, store.args[-1]):
+                if self._dependences.alike(operand, store.args[-1]):
                     return "maximum" if (test.name[0] == "g") == (place == 0) else "minimum"
         return "claim" if test and test.name in ("eq", "ne") else ""
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
-from ..._ir.nodes import Assign, Exit, Op, Region, Statement, walk
+from ..._ir.nodes import Array, Assign, Exit, Op, Region, Statement, walk
 from ..._ir.operations import OPS, Kind
 from ..._ir.scaffolding import is_scaffolding
 from .chunk import Mask, Values
@@ -63,11 +63,24 @@ class Deciders:
         inside = list(walk(loop.body))
         regions = {s for s in inside if isinstance(s, Region)}
         exits = [s for s in inside if isinstance(s, Exit) and s.region not in regions]
-        kept = Dependences(loop.body).slice(exits)
+        self._dependences = Dependences(loop.body)
+        kept = self._dependences.slice(exits)
         ops = [s for s in inside if s in kept and isinstance(s, Op)]
         self.variables = {s.target for s in kept if isinstance(s, Assign)}
         self.others = {s.target for s in inside if isinstance(s, Assign)} - self.variables
         self.comparisons = [op for op in ops if is_comparison(op)]
         self.reads = [op for op in ops if is_read(op)]
         self.arrays = list(dict.fromkeys(op.array for op in self.reads))
+        self.other_writes = {
+            s.array
+            for s in inside
+            if isinstance(s, Op) and OPS[s.name].writes and s not in self.reads
+        }
         self.may_wait = any(OPS[op.name].atomic for op in self.reads)
+
+    def add_signals(self, polled: set[Array]) -> list[Op]:
+        """What the loop stores for other waits matters too. Gives the reads that decide it."""
+        stores = self._dependences.stores
+        kept = self._dependences.slice(op for array in polled for op in stores.get(array, ()))
+        self.others -= {s.target for s in kept if isinstance(s, Assign)}
+        return [s for s in kept if isinstance(s, Op) and is_read(s)]
