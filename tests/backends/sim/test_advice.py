@@ -142,6 +142,36 @@ CASES = {
         "in an earlier iteration.*block.sync..` before line 8",
         lambda out: (out[:2] == X.sum(axis=1)).all(),
     ),
+    "a first race within a warp, and the next between warps": (
+        "s[t] = x[i]\nout[i] = s[t ^ 1] + s[t ^ 64]",
+        "block.sync..` before line 6",
+        whole(X[:, T ^ 1] + X[:, T ^ 64]),
+    ),
+    "a first race before a loop, and the next inside it": (
+        "s[t] = x[i]\nfor d in wt.range(7):\n"
+        "    v = s.load(t - (1 << d), where=t >= 1 << d, other=0)\n    warp.block.sync()\n    s[t] += v\nout[i] = s[t]",
+        "block.sync..` before line 7",
+        whole(X.cumsum(axis=1)),
+    ),
+    "a tree whose threads take an element in turns": (
+        "s[t] = x[i]\nwarp.block.sync()\nfor d in wt.range(7):\n    if t < 64 >> d:\n"
+        "        c = (2 * t + 2 << d) - 1\n        s[c] += s[c - (1 << d)]\nif t == 0:\n"
+        "    out[b] = s[127]",
+        "block.sync..` before line 8",
+        lambda out: (out[:2] == X.sum(axis=1)).all(),
+    ),
+    "a count beside a hash table": (
+        "h = x[i] % 7\nwhile out.atomic_cas(8 + h, 0, 1) > 1:\n    h += 1\nout[h] += 1",
+        "atomic_add",
+        lambda out: (out[:7] == np.bincount(X.reshape(-1) % 7)).all(),
+    ),
+    "a ticket that a vote passes on": (
+        "v = warp.block.sum(x[i])\nlast = PerLane(False)\nif t == 0:\n    out[b] = v\n"
+        '    last = out.atomic_add(256, 1, order="acq_rel") == 1\nif warp.block.any(last):\n'
+        "    out.atomic_add(257, out.load(t - 5, where=t >= 5 and t < 7, other=0))",
+        "an acquire covers other threads only after a sync",
+        summed,
+    ),
     "a scan in place": (
         "s[t] = x[i]\nfor d in wt.range(7):\n    warp.block.sync()\n"
         "    s[t] = s[t] + s.load(t - (1 << d), where=t >= 1 << d, other=0)\nout[i] = s[t]",
@@ -282,6 +312,9 @@ WORDS = {
     "if i == 0:\n    out.atomic_store(1, 1, order='release')\n    out[0] = 1\n"
     + WAIT.format("out.atomic_load(1, order='acquire')")
     + "    v = out[0]": "move the `atomic_store` at line 6 after line 7",
+    "out[i] = 1\nwarp.block.sync()\nif t == 0 and out.atomic_add(256, 1, order='acq_rel') == 0:\n"
+    "    v = out[i ^ 128]": "the `atomic_add` at line 7 lets its thread go on",
+    "s.copy_async(t, x, i + 1, 1)": "to the copy as `where=`",
     "v = x[(i + 70000) * 40000]": "wrapped around in 32 bits",
     "v = x[((i + 70000) * 40000).astype(i64)]": "wrapped around in 32 bits",
     "v = x[i.astype(u32) - 1]": "wrapped around from -1",

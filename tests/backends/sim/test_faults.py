@@ -185,3 +185,19 @@ def test_memory_is_a_copy_and_a_few_words_an_element():
 
     peak(2**8)  # compiles
     assert round((peak(2**20) - peak(2**19)) / 2**19) <= 4 + 16
+
+
+@pytest.mark.parametrize(("index", "shown"), [(512, 512), (-8, -8), (504, 511)])
+def test_load_matrix_names_the_lane_that_gave_the_bad_row(index, shown):
+    kernel = kernel_from(f"""
+        s = warp.block.shared(f16, 508)
+        for k in wt.range(warp.lane, 508, 32):
+            s[k] = 0
+        warp.sync()
+        v = warp.load_matrix(s, wt.where(warp.lane == 13, {index}, warp.lane * 8), 4)
+        out[i] = v[2].astype(i32)
+        """)
+    with pytest.raises(wt.KernelFault) as caught:
+        kernel[1, 32](np.zeros(32, np.int32), np.zeros(32, np.int32))
+    assert f"warp 0, lane 13 reads s[{shown}]" in str(caught.value)
+    assert "clamp its index" in str(caught.value)

@@ -123,6 +123,30 @@ if t == 16:
     x.atomic_store(b, 1)""",
         48,
     ),
+    "a wait that counts its turns in the same array": (
+        """
+if i == 0:
+    while x.atomic_load(0) == 0:
+        x.atomic_add(1, 1)
+    out[0] = (x.atomic_load(1) < 1000).astype(i32)
+if i == 33:
+    x.atomic_store(0, 1)""",
+        1,
+    ),
+    "a wait that calls for help after many turns": (
+        """
+if i == 0:
+    n = PerLane(0)
+    while x.atomic_load(0) == 0:
+        n += 1
+        if n == 30:
+            out.atomic_store(0, 1)
+if i == 33:
+    while out.atomic_load(0) == 0:
+        pass
+    x.atomic_store(0, 1)""",
+        1,
+    ),
     "a producer that takes longer than the step limit": (
         """
 if t == 0:
@@ -155,6 +179,18 @@ def test_a_wait_that_must_end(name):
 SPIN = "while x.atomic_load(0) == 0:  # !\n        pass\n"
 ENDLESS = {
     "a store that never comes": (f"if i == 5:\n    {SPIN}", "update what the loop tests"),
+    "a wait that counts its turns in the same array": (
+        "while x.atomic_load(0) == 0:  # !\n    x.atomic_add(1, 1)",
+        "nothing that it tests changes",
+    ),
+    "a wait that for ever hides what it waits for": (
+        "while x.atomic_add(0, 1) != 0:  # !\n    pass",
+        "its own updates do not hide it",
+    ),
+    "a turn that a later block has, with a barrier after it": (
+        f"if t == 0:\n    {SPIN}warp.block.sync()\nif t == 0:\n    x.atomic_store(0, 1)",
+        "fix: if a later block",
+    ),
     "a store behind a barrier": (
         f"if t == 0:\n    {SPIN}warp.block.sync()\nx.atomic_store(0, 1)",
         "wait for this one at line 8, and never reach the store at line 9",
@@ -210,6 +246,53 @@ def test_a_wait_for_a_later_block_anywhere_in_the_grid(waiter):
     case = f"if b == {waiter + 1}:\n    x.atomic_store(0, 1)\nif b == {waiter}:\n    {SPIN}"
     with pytest.raises(wt.KernelFault, match=f"block {waiter + 1} may not start"):
         kernel_from(HEAD + case)[300, 32](*zeros())
+
+
+LATER = {
+    "after a lock": f"if t == 0 and b > 15:\n    while {TAKE} != 0:\n        pass\n    {GIVE}\n"
+    "if b == 21:\n    x.atomic_store(1, 1)\nwhile b == 20 and x.atomic_load(1) == 0:\n    pass",
+    "in one block of many that read a counter": "x.atomic_add(0, 1)\n"
+    "while x.atomic_load(0) < 32 * (b + 1 + (b == 20).astype(i32)):\n    pass",
+    "with a first look before the loop": "if t == 0 and b // 2 == 10:\n"
+    "    n = x.atomic_add(0, 1) + 1\n    while n < 2:\n        n = x.atomic_add(0, 0)",
+}
+
+
+@pytest.mark.parametrize("name", LATER)
+def test_every_seed_finds_a_wait_for_a_later_block(name):
+    kernel = kernel_from(HEAD + LATER[name])
+    for seed in (None, 0, 2, 4):
+        with pytest.raises(wt.KernelFault, match="block 21 may not start"):
+            kernel.using(schedule=seed)[24, 32](*zeros())
+
+
+@pytest.mark.parametrize("name", ENDING)
+def test_64_lanes_wait_only_for_other_warps(name):
+    hangs = "lock for each warp" not in name and "chain of blocks" not in name
+    case, _ = ENDING[name]
+    # Moving a partner from lane 32 or 33 to the next warp makes these waits right.
+    moved = case.replace("== 33", "== 65").replace("== 32", "== 64")
+    launch = kernel_from(HEAD + moved).using(width=64)[1, 128]
+    faults = wt.simulate(launch, *zeros()).faults
+    assert ["its own warp" in str(fault) for fault in faults] == [True] * (hangs and moved == case)
+
+
+def test_check_warns_of_a_lock_that_hangs_at_another_width():
+    kernel = kernel_from(HEAD + ENDING["a lock for each thread"][0])
+    (warning,) = wt.check(kernel[1, 64], *zeros(), schedules=0, expect=lambda *_: True).warnings
+    assert ":6: warning" in warning and "hangs at width 64" in warning
+    with pytest.raises(wt.KernelFault, match="within one iteration"):
+        wt.check(kernel.using(width=64)[1, 64], *zeros())
+    inside = (
+        f"while t < 5:\n    if {TAKE} == 0:\n        out[0] += 1\n        {GIVE}\n        break"
+    )
+    assert not wt.check(kernel_from(HEAD + inside).using(width=64)[2, 64], *zeros()).warnings
+
+
+def test_a_wait_that_never_ends_is_not_blamed_on_the_width():
+    case = f"if t == 0:\n    {SPIN}x.atomic_store(0, 0)"
+    with pytest.raises(wt.KernelFault, match="nothing that it tests changes"):
+        kernel_from(HEAD + case).using(width=64)[1, 64](*zeros())
 
 
 def test_a_later_block_that_is_known_to_have_started():

@@ -11,6 +11,8 @@ import numpy as np
 from .chunk import Values
 from .tables import DENSE_SHARE, table
 
+_NONE = np.zeros(0, bool)
+
 
 class Backup:
     """A copy of the array or, while few elements of a large one are written, of those alone."""
@@ -18,7 +20,7 @@ class Backup:
     def __init__(self, data: Values, large: bool) -> None:
         self._data = data
         self._whole = None if large else data.copy()
-        self._saved = table(data.size if large else 0, bool)
+        self._saved = table(data.size, bool) if large else _NONE
         self._parts: list[tuple[Values, Values]] = []
         self._count = 0
 

@@ -43,7 +43,7 @@ class Chunk:
             full = np.empty(self.shape, values.dtype)
             full[...] = values
             values = full
-        return values.reshape(-1)
+        return values.ravel()
 
     def at(self, values: Values, thread: int) -> Any:
         """One thread's value."""
@@ -73,29 +73,33 @@ class Mask:
         self.chunk = chunk
         self.lanes = lanes
         self.count = count  # of threads
+        self._threads: Values | None = None
+        # Whether all of several blocks have the same threads, as under `if thread < n`.
+        self._repeats = lanes is not None and len(lanes) < chunk.blocks
         self._rows: tuple[int, Values] | None = None
 
-    @cached_property
+    @property
     def threads(self) -> Values:
-        if self.lanes is None:
-            return np.arange(self.chunk.size)
-        if self._in_each_block is not None:
-            starts = np.arange(0, self.chunk.size, self.chunk.block_threads)
-            return np.add.outer(starts, self._in_each_block).reshape(-1)
-        return self.chunk.spread(self.lanes).nonzero()[0]
+        if self._threads is None:  # `cached_property` takes a lock, which a small launch feels
+            if self.lanes is None:
+                self._threads = np.arange(self.chunk.size)
+            elif self._repeats:
+                starts = np.arange(0, self.chunk.size, self.chunk.block_threads)
+                self._threads = np.add.outer(starts, self._in_each_block).reshape(-1)
+            else:
+                self._threads = self.chunk.spread(self.lanes).nonzero()[0]
+        return self._threads
 
     @cached_property
-    def _in_each_block(self) -> Values | None:
-        """The threads of one block, if all blocks have the same ones, as under `if thread < n`."""
-        if self.lanes is None or len(self.lanes) == self.chunk.blocks:
-            return None
+    def _in_each_block(self) -> Values:
+        assert self.lanes is not None
         return np.flatnonzero(np.broadcast_to(self.lanes[0], self.chunk.shape[1:]))
 
     def rows(self, length: int) -> Values:
         """For each thread, where its block's row starts in an array with one row a block."""
         if self._rows is None or self._rows[0] != length:
             blocks = self.chunk.blocks
-            if self.lanes is None or self._in_each_block is not None:
+            if self.lanes is None or self._repeats:
                 rows = (np.arange(blocks) * length).repeat(len(self.threads) // blocks)
             else:
                 rows = self.threads // self.chunk.block_threads * length
@@ -108,7 +112,7 @@ class Mask:
             return self.chunk.spread(values)
         if values.size == 1:
             return values.reshape(1).repeat(len(self.threads))
-        if values.shape == (1, *self.chunk.shape[1:]) and self._in_each_block is not None:
+        if self._repeats and values.shape == (1, *self.chunk.shape[1:]):
             return values.take(self._in_each_block)[None].repeat(self.chunk.blocks, 0).reshape(-1)
         return self.chunk.spread(values).take(self.threads)
 

@@ -19,6 +19,7 @@ class Clocks:
         self._bits = (chunk_size - 1).bit_length()
         self._thread_bits = (1 << self._bits) - 1
         self._ops: list[Op | None] = [None]
+        self.now = 1 << self._bits  # the next event's time
         self._first_threads = array("i", [0])
         self._waits: dict[int, Op] = {}
 
@@ -32,10 +33,6 @@ class Clocks:
         # The same for each thread and each lane of its warp, once a tile or a group has synced.
         self.lane: Values | None = None
 
-    @property
-    def now(self) -> int:
-        return len(self._ops) << self._bits
-
     def record(self, op: Op, threads: Values, wait: Op | None = None) -> Values:
         """Start an event, and give its threads' records. They take 4 bytes while they fit.
 
@@ -45,6 +42,7 @@ class Clocks:
         if wait:
             self._waits[len(self._ops)] = wait
         self._ops.append(op)
+        self.now += 1 << self._bits
         self._first_threads.append(self.chunk.first_thread)
         records: Values = threads.astype(np.uint32 if self.now <= 1 << 32 else np.int64)
         records += start
@@ -98,8 +96,11 @@ class Clocks:
         return at.compress(~ordered | (records < self.chunk_start))
 
     def sync_blocks(self, mask: Mask) -> None:
-        self.block[self._leading(mask)[:, 0]] = self.now
-        self.all_synced = max(self.chunk_start, int(self.block.min()))
+        if mask.lanes is None:
+            self.block[:] = self.all_synced = self.now
+        else:
+            self.block[self._leading(mask)[:, 0]] = self.now
+            self.all_synced = max(self.chunk_start, int(self.block.min()))
 
     def sync_warps(self, mask: Mask) -> None:
         self.warp[self._leading(mask).reshape(-1)] = self.now

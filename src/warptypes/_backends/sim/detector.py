@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections import Counter
+from functools import cached_property
 
 import numpy as np
 
@@ -30,9 +30,12 @@ class Detector:
         self._traits, self._on_fault, self._observer = traits, on_fault, observer
         self.clocks = Clocks(chunk_size)
         self.handoffs = Handoffs(self.clocks) if traits.releasing else None
-        self.adviser = Adviser(traits, self.clocks)
         self._warned: set[Op] = set()
-        self._stale_looks: Counter[Op] = Counter()
+        self._stale_looks: dict[Op, int] = {}
+
+    @cached_property
+    def adviser(self) -> Adviser:
+        return Adviser(self._traits, self.clocks)
 
     def begin(self, chunk: Chunk) -> None:
         self._chunk = chunk
@@ -119,8 +122,8 @@ class Detector:
         """Every order here is an interleaving, so no run shows what a GPU may do to this read."""
         if not (self._observer and storage.shadow and op in self._traits.receivers):
             return
-        if self._stale_looks[op] < _MOST_STALE_LOOKS:
-            for race in storage.shadow.check(access):
+        if self._stale_looks.setdefault(op, 0) < _MOST_STALE_LOOKS:
+            for race in sorted(storage.shadow.check(access), key=lambda race: -race.rank):
                 self._stale_looks[op] += 1
                 write = self._party_of(race.record, race.use)
                 thread = self._chunk.first_thread + int(access.threads[race.position])

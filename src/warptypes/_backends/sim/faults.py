@@ -162,13 +162,13 @@ def unwritten(storage: Storage, count: int, first: int, span: Span) -> Found:
     return Found(KernelFault(Code.UNWRITTEN, cause, fix, span), 0, count)
 
 
-def naming_seed(handler: Handler, seed: int | None) -> Handler:
+def naming_seed(handler: Handler, seed: int) -> Handler:
     def named(found: Found) -> None:
         found.error._cause += f", under `schedule={seed}`"
         found.error.args = (found.error._cause,)
         handler(found)
 
-    return handler if seed is None else named
+    return named
 
 
 def uninitialized(op: Op, element: str, chunk: Chunk, thread: int, count: int) -> Found:

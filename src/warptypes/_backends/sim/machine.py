@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Any, NoReturn
 
 import numpy as np
@@ -61,16 +62,17 @@ class Machine:
         chunk, name = self.chunk, op.name
         _, warps, width = chunk.shape
         if name == "lane":
-            return [_count(0, (1, 1, width))]
+            return [_in_block(0, (1, 1, width))]
         if name == "warp":
-            return [_count(0, (1, warps, 1))]
+            return [_in_block(0, (1, warps, 1))]
         if name == "thread":
-            return [_count(0, (1, warps, width))]
+            return [_in_block(0, (1, warps, width))]
+        count = _in_block if chunk.blocks == 1 else _count
         if name == "grid_thread":
-            return [_count(chunk.first_thread, chunk.shape)]
+            return [count(chunk.first_thread, chunk.shape)]
         axis = op.attrs.get("axis")
         if name in ("block", "block_along"):
-            block = _count(chunk.first_block, (chunk.blocks, 1, 1))
+            block = count(chunk.first_block, (chunk.blocks, 1, 1))
             return [
                 block if axis is None else block // math.prod(self.grid[:axis]) % self.grid[axis]
             ]
@@ -122,6 +124,8 @@ def _describe(what: str, storage: Storage, axis: int | None) -> int:
 def _count(start: int, shape: tuple[int, int, int]) -> Values:
     return np.arange(start, start + math.prod(shape), dtype=np.int32).reshape(shape)
 
+
+_in_block = lru_cache(64)(_count)  # small enough to keep
 
 # Runs a statement in the threads of a mask.
 Step = Callable[[Machine, Mask], None]

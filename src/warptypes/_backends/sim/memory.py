@@ -35,7 +35,7 @@ class Memory:
         self.detector = detector = Detector(traits, chunk_size, on_fault, observer)
         self._clocks, self._handoffs = detector.clocks, detector.handoffs
         self._signals, self._narrowing = traits.signals, traits.narrowing
-        self.residency = Residency(traits.looks, traits.competing, schedule is not None)
+        self.residency = Residency(traits, schedule is not None) if traits.polls else None
         for array, storage in storages.items():
             if uses := traits.recorded.get(array):
                 order = self._clocks, self._handoffs, traits.syncs_nest
@@ -63,7 +63,7 @@ class Memory:
             limit = extent - run + 1 if axis == len(index) else extent
             i = i.astype(np.int64)
             unsigned = i.view(np.uint64)  # so that a negative index is huge
-            if (unsigned.item() if i.size == 1 else np.maximum.reduce(unsigned, None)) >= limit:
+            if unsigned.item(unsigned.argmax()) >= limit:
                 fits = (i >= 0) & (i < limit)
                 i, inside = i * fits, fits if inside is None else inside & fits
             elements = i if elements is None else elements * extent + i
@@ -97,7 +97,7 @@ class Memory:
             # Read for the active lanes alone.
             if storage.local or (start.shape[2] > 1 and valid.lanes is not None):
                 return [valid.place(storage.read(picked + k if k else picked)) for k in range(run)]
-        if storage.shared:
+        if storage.shared and self._chunk.blocks > 1:
             start = start + np.arange(self._chunk.blocks).reshape(-1, 1, 1) * storage.size
         loaded = [storage.read(start + k if k else start) for k in range(run)]
         if valid is not mask and valid.lanes is not None:
@@ -131,15 +131,14 @@ class Memory:
 
     def atomic(self, op: Op, args: list[Values], mask: Mask) -> list[Values]:
         storage, rank, row = self.storages[op.array], op.array.rank, OPS[op.name]
-        zeros = [np.zeros((1, 1, 1), result.dtype) for result in op.results]
         blind = not op.results or (
             "unread" in op.attrs and cannot_overflow(op, storage.data, args[-1], mask)
         )
         start, valid = self._locate(op, storage, args[:rank], mask, 1)
         if valid is None:
-            return zeros
+            return _zeros(op)
         elements, threads = storage.pick(start, valid), valid.threads
-        operands = [valid.pick(operand) for operand in args[rank:]]
+        operands = list(map(valid.pick, args[rank:]))
         reads = row.reads and (bool(op.results) or op.name != "atomic_exchange")
         may_set = not reads and (storage.shared or storage.unset is not None)
         is_event = storage.shadow or self._handoffs or may_set or op.array in self._signals
@@ -155,7 +154,7 @@ class Memory:
             self.detector.look_for_stale_read(
                 op, storage, Access(Use.READ, elements, threads, records)
             )
-        if op.array in self.residency.arrays:
+        if self.residency and op.array in self.residency.arrays:
             self.residency.note(op, storage, self._chunk, threads, elements, wrote)
         if op.array in self._signals:
             self.detector.adviser.links.note(op, threads, elements, wrote)
@@ -165,7 +164,7 @@ class Memory:
             self.detector.note_atomic_stores(storage, elements, records)
         if row.writes:
             storage.mark_set(elements)
-        return zeros if blind else [valid.place(old)]
+        return _zeros(op) if blind else [valid.place(old)]
 
     def _perform_in_any_order(
         self,
@@ -195,7 +194,8 @@ class Memory:
         """The old values, unless it is `blind`, and which threads wrote."""
         name, order = op.name.removeprefix("atomic_"), op.attrs["order"]
         handoffs, published = self._handoffs, storage.published
-        wrote, old, found = np.full(len(threads), name != "load"), elements, None
+        wrote, old, found = np.empty(len(threads), bool), elements, None
+        wrote.fill(name != "load")
         stored, dtype = op.array.dtype, op.attrs.get("dtype", op.array.dtype)
         unqueued = published is None and dtype == stored and (len(threads) == 1 or blind)
         if name == "load":
@@ -220,3 +220,7 @@ class Memory:
         if handoffs and found is not None and order in ACQUIRING:
             handoffs.acquire(threads, found.astype(np.int64))
         return old, wrote
+
+
+def _zeros(op: Op) -> list[Values]:
+    return [np.zeros((1, 1, 1), result.dtype) for result in op.results]

@@ -24,7 +24,7 @@ _INTEGER_REDUCTIONS = {
 
 
 def _take(x: Values, places: Values) -> Values:
-    return x.reshape(-1).take(places)
+    return x.ravel().take(places)
 
 
 class Tiles:
@@ -109,7 +109,9 @@ tiles_of = cache(Tiles)
 
 def _from_warp(x: Values, lane: Values, warp: Values) -> Values:
     blocks, warps, lanes = x.shape
-    rows = np.arange(blocks).reshape(-1, 1, 1) * warps + warp % warps
+    rows = warp % warps
+    if blocks > 1:
+        rows = rows + np.arange(0, blocks * warps, warps).reshape(-1, 1, 1)
     return _take(x, rows * lanes + lane[:, :1, :1] % lanes)
 
 

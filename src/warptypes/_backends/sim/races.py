@@ -83,6 +83,7 @@ class Race(NamedTuple):
     # The earlier record and the later thread of the race that is farthest from a block's first
     # thread. As that thread usually hands data over, this one shows which sync a handoff lacks.
     outermost: tuple[int, int] | None = None
+    rank: int = 0  # how far that is: the sum of the two threads' numbers in their blocks
 
 
 class Shadow:
@@ -137,7 +138,9 @@ class Shadow:
             last = np.where(distances == distances.max(), ranks, -1).argmax()
             outermost = int(earlier[at[last]]), int(mine[last])
             race = Race(int(farthest), int(earlier[farthest]), use, len(at))
-            yield race._replace(distance=int(distances.max()), outermost=outermost)
+            yield race._replace(
+                distance=int(distances.max()), outermost=outermost, rank=int(ranks[last])
+            )
 
     def check(self, access: Access, changes: Values | None = None) -> Iterator[Race]:
         """An access's races with earlier events. For a store, `changes` tells where bits change."""

@@ -11,15 +11,16 @@ from ..._ir.nodes import Array, Op, Space
 from .chunk import Chunk, Values
 from .storage import Storage
 from .tables import Table
+from .traits import Traits
 
 REHEARSED_BLOCKS = 8  # they have run one by one before the launch, and need no other trial
 _MOST_TRIED = 256
 
 
 class Residency:
-    def __init__(self, polls: set[Op], competing: set[Op], shuffled: bool) -> None:
-        self._polls = {op for op in polls if op.array.space is Space.GLOBAL}
-        self._competing, self._shuffled = competing, shuffled
+    def __init__(self, traits: Traits, shuffled: bool) -> None:
+        self._polls = {op for op in traits.looks if op.array.space is Space.GLOBAL}
+        self._competing, self._shuffled = traits.competing, shuffled
         self.arrays = {op.array for op in self._polls}
         self._writers: dict[Array, Table] = {}  # the latest block to have written each element
         # For each poll, the blocks in which it read what a later block wrote.

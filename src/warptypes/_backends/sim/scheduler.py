@@ -8,6 +8,7 @@ the whole scope has arrived, as the hardware does.
 from __future__ import annotations
 
 from collections.abc import Iterator
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -38,10 +39,13 @@ class Scheduler:
         self._delayed: dict[Task, int] = {}  # by the seed, until that many accesses have been made
         self._accesses = self._iterations = self._furthest = 0
         self._splits: dict[int, tuple[Mask, Mask, Mask]] = {}  # by join: two sides, and the whole
-        self._deadlock = Deadlock(plan, self._waiting, self._held)
         self._forced: Task | None = None
         # A wait at which 64 lanes in step are stuck. From there on, the lanes run apart.
         self._hang: faults.Found | None = None
+
+    @cached_property
+    def _deadlock(self) -> Deadlock:
+        return Deadlock(self._plan, self._waiting, self._held)
 
     def run(self, registers: list[Any]) -> None:
         machine, ready = self._machine, self._ready
@@ -221,6 +225,8 @@ class Scheduler:
 
     def _unblock(self) -> bool:
         """With nothing ready, find threads that can go on. False if all have finished."""
+        if not (self._held or self._waiting or self._delayed):
+            return False
         for pc in sorted(self._held):
             if self._in_step(self._nodes[pc]) and (task := self._release(pc)):
                 self._put(self._ready, task)

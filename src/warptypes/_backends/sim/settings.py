@@ -2,13 +2,12 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from typing import NamedTuple
 
 DEFAULT_MAX_STEPS = 1_000_000
 
 
-@dataclass(frozen=True)
-class Settings:
+class Settings(NamedTuple):
     max_steps: int = DEFAULT_MAX_STEPS  # for a `while` loop with no end in sight
     schedule: int | None = None  # a seed; None is the default order
     outputs: frozenset[int] = frozenset()  # the places in `args` of arrays that hold nothing yet

@@ -5,7 +5,6 @@ from __future__ import annotations
 import math
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, suppress
-from dataclasses import replace
 from itertools import count, repeat
 from typing import Any
 
@@ -13,11 +12,11 @@ import numpy as np
 
 from ..._core.errors import Code
 from ..._core.geometry import Dims
-from ..._ir.nodes import Array, Program
+from ..._ir.nodes import Array, Program, Space, Var
 from ..._passes.pipeline import for_simulator
 from . import faults
 from .backup import Backup
-from .chunk import Chunk
+from .chunk import Chunk, Values
 from .machine import Machine, Stopped
 from .memory import Memory
 from .observer import Observer
@@ -109,27 +108,39 @@ class _Launch:
         self._program, self._traits, self._plans = program, traits, plans
         self._grid, self._blocks, self._settings = grid, math.prod(grid), settings
         self._raises = on_fault is faults.raise_it
-        self._on_fault = faults.naming_seed(_stop if self._raises else on_fault, settings.schedule)
-        self._on_hang = faults.naming_seed(on_hang, settings.schedule)
-        given = list(zip(program.params, args, strict=True))
-        self._scalars = [(p, np.full((1, 1, 1), a)) for p, a in given if not isinstance(p, Array)]
-        self._arrays = arrays = {p: a for p, a in given if isinstance(p, Array)}
+        self._on_fault, self._on_hang = _stop if self._raises else on_fault, on_hang
+        if settings.schedule is not None:
+            self._on_fault = faults.naming_seed(self._on_fault, settings.schedule)
+            self._on_hang = faults.naming_seed(on_hang, settings.schedule)
+        self._scalars: dict[Var, Values] = {}
+        self._arrays: dict[
+            Array, tuple[Values, bool, Backup | None]
+        ] = {}  # as a Storage takes them
+        self._outputs: list[Array] = []
+        self._backups: list[Backup] = []
         threads = self._blocks * program.threads
-        self._large = {p for p, a in arrays.items() if is_large(a.size, threads)}
-        self._backups = {
-            p: Backup(a, p in self._large) for p, a in arrays.items() if p in traits.first_write
-        }
-        self._outputs = [p for p in arrays if program.params.index(p) in settings.outputs]
+        for place, (param, arg) in enumerate(zip(program.params, args, strict=True)):
+            if isinstance(param, Array):
+                large, backup = is_large(arg.size, threads), None
+                if param in traits.first_write:
+                    self._backups.append(backup := Backup(arg, large))
+                self._arrays[param] = arg, large, backup
+                if place in settings.outputs:
+                    self._outputs.append(param)
+            else:
+                self._scalars[param] = np.array(arg, ndmin=3)
         self.progress = Progress(program.name, self._blocks)
 
     def restore(self) -> None:
-        for backup in self._backups.values():
+        for backup in self._backups:
             backup.restore()
 
     def run(self, observer: Observer | None) -> None:
-        together = self._blocks_in_a_chunk()
-        with suppress(Stopped):
-            together = self._rehearse(together)
+        together = 1
+        if self._blocks > 1:
+            together = self._blocks_in_a_chunk()
+            with suppress(Stopped):
+                together = self._rehearse(together)
         seed, traits = self._settings.schedule, self._traits
         schedule = None if seed is None else Schedule(seed, not traits.order_free)
         waves = schedule.waves(together, bool(traits.polls)) if schedule else repeat(together)
@@ -140,10 +151,10 @@ class _Launch:
             return
         for array in self._outputs:
             self._check_written(machine.memory.storages[array])
-        if traits.polls and (runs := machine.memory.residency.waves()):
+        if machine.memory.residency and (runs := machine.memory.residency.waves()):
             # Try each block that may wait as the last one to have started.
             with ExitStack() as stack:
-                for backup in self._backups.values():
+                for backup in self._backups:
                     stack.enter_context(backup.set_aside())
                 with suppress(Stopped):
                     self._trial([n for blocks in runs for n in _cut(blocks, together)])
@@ -163,7 +174,7 @@ class _Launch:
                 first.error._fix = f"{found.error._fix}. Other threads go on to race here too"
 
         self.restore()
-        self._settings = replace(self._settings, budget=_LOOK_PAST_STEPS)
+        self._settings = self._settings._replace(budget=_LOOK_PAST_STEPS)
         with suppress(Stopped):
             machine = self._machine(blocks, on_fault, None, None, is_real=False)
             self._run_chunks(machine, blocks, repeat(blocks), None)
@@ -187,7 +198,7 @@ class _Launch:
         traits, threads = self._traits, self._program.threads
         is_wide = together * threads > _SLOW_ITERATION_THREADS
         blocks = min(self._blocks - 1, REHEARSED_BLOCKS if traits.polls else 1)
-        if blocks < 1 or not (traits.polls or (traits.may_not_end and is_wide)):
+        if not (traits.polls or (traits.may_not_end and is_wide)):
             return together
         apart, iterations = self._trial([1] * blocks)
         if not is_wide or iterations < blocks * _CONTENDED_ITERATIONS:
@@ -221,15 +232,14 @@ class _Launch:
         is_real: bool,
     ) -> Machine:
         traits, threads = self._traits, blocks * self._program.threads
-        storages = {
-            p: Storage(p, a, p in self._large, self._backups.get(p))
-            for p, a in self._arrays.items()
-        }
+        storages = {array: Storage(array, *given) for array, given in self._arrays.items()}
         for array in self._outputs:
             storages[array].unset = storages[array].table(bool, True)
-        for arrays, rows in ((traits.shared, blocks), (traits.local, threads)):
-            storages |= {a: Storage(a, np.zeros((rows, *a.shape), a.dtype)) for a in arrays}
-        storages |= {a: Storage(a, np.asarray(a.values)) for a in traits.tables}
+        for array in (*traits.shared, *traits.local):
+            rows = blocks if array.space is Space.SHARED else threads
+            storages[array] = Storage(array, np.zeros((rows, *array.shape), array.dtype))
+        for array in traits.tables:
+            storages[array] = Storage(array, np.asarray(array.values))
         memory = Memory(storages, traits, threads, on_fault, observer, schedule)
         on_hang = self._on_hang if is_real else faults.ignore
         return Machine(
@@ -243,15 +253,15 @@ class _Launch:
         if observed not in self._plans:
             self._plans[observed] = Plan(self._traits, observed)
         plan, first = self._plans[observed], 0
-        scalars = [(plan.slot(param), value) for param, value in self._scalars]
         while first < blocks:
             chunk = Chunk(self._program, self._grid, first, min(next(waves), blocks - first))
             registers = plan.registers.copy()
-            for slot, value in scalars:
-                registers[slot] = value
+            for param, value in self._scalars.items():
+                registers[plan.slot(param)] = value
             machine.begin(chunk)
             Scheduler(plan, machine, schedule).run(registers)
-            machine.check_budget(self._program.span, chunk.everyone)
+            if self._settings.budget is not None:
+                machine.check_budget(self._program.span, chunk.everyone)
             first += chunk.blocks
             self.progress.tick(first)
 

@@ -27,7 +27,7 @@ def operation(op: Op, slot: Slot, width: int) -> Step:
 
         def call(machine: Machine, mask: Mask) -> None:
             registers = machine.registers
-            values = method(machine, op, [registers[arg] for arg in args], mask)
+            values = method(machine, op, [*map(registers.__getitem__, args)], mask)
             for result, value in zip(results, values, strict=True):
                 registers[result] = value
 
@@ -40,7 +40,7 @@ def operation(op: Op, slot: Slot, width: int) -> Step:
 
     def compute(machine: Machine, mask: Mask) -> None:
         registers = machine.registers
-        registers[result] = function(*[registers[arg] for arg in args])
+        registers[result] = function(*map(registers.__getitem__, args))
 
     return compute
 

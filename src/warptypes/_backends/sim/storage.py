@@ -29,13 +29,13 @@ class Storage:
         self, array: Array, data: Values, large: bool = False, backup: Backup | None = None
     ) -> None:
         self.array = array
-        self.shared = array.space is Space.SHARED
-        self.local = array.space is Space.LOCAL
+        self.shared, self.local = array.space is Space.SHARED, array.space is Space.LOCAL
         self.given = data
         self.shape: tuple[int, ...] = data.shape if array.space is Space.GLOBAL else array.shape
         self.size = math.prod(self.shape)
-        self.data = data.reshape(-1) if data.flags.c_contiguous else data
-        self._dense = self.data.flags.c_contiguous and self.data.flags.aligned
+        flags = data.flags
+        self.data = data.ravel() if flags.c_contiguous else data
+        self._dense = flags.c_contiguous and flags.aligned
         self._backup = backup
         # Makes a value for each element. A method would tie a Shadow and this in a cycle.
         self.table = partial(table, data.size, paged=large)
@@ -51,7 +51,7 @@ class Storage:
         picked = mask.pick(elements)
         if self.local:
             picked = picked + mask.threads * self.size
-        return picked + mask.rows(self.size) if self.shared else picked
+        return picked + mask.rows(self.size) if self.shared and mask.chunk.blocks > 1 else picked
 
     def _index(self, elements: Values) -> Any:
         return elements if self.data.ndim == 1 else np.unravel_index(elements, self.shape)
