@@ -70,8 +70,8 @@ class Checker:
         array = access.array
         is_argument = array.space is Space.GLOBAL
         shape = views[self._program.params.index(array)].shape if is_argument else array.shape
-        if op.name in ("copy_async", "load_matrix"):  # as the simulator runs them
-            op = replace(op, name="store_vector" if access.writes else "load_vector")
+        if op.name == "copy_async" and not access.writes:  # as the simulator runs it
+            op = replace(op, name="load_vector", attrs={**op.attrs, "asynchronous": True})
         return faults.bounds_error(op, array, shape, who, list(map(int, values)), access.length)
 
 

@@ -149,7 +149,8 @@ CASES = {
     ),
     "a first race before a loop, and the next inside it": (
         "s[t] = x[i]\nfor d in wt.range(7):\n"
-        "    v = s.load(t - (1 << d), where=t >= 1 << d, other=0)\n    warp.block.sync()\n    s[t] += v\nout[i] = s[t]",
+        "    v = s.load(t - (1 << d), where=t >= 1 << d, other=0)\n"
+        "    warp.block.sync()\n    s[t] += v\nout[i] = s[t]",
         "block.sync..` before line 7",
         whole(X.cumsum(axis=1)),
     ),

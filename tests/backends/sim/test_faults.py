@@ -201,3 +201,13 @@ def test_load_matrix_names_the_lane_that_gave_the_bad_row(index, shown):
         kernel[1, 32](np.zeros(32, np.int32), np.zeros(32, np.int32))
     assert f"warp 0, lane 13 reads s[{shown}]" in str(caught.value)
     assert "clamp its index" in str(caught.value)
+
+
+def test_a_scalar_that_nothing_reads():
+    @wt.kernel
+    def k(warp, out, unused: wt.Uniform[wt.i32]):
+        out[0] = 1
+
+    out = np.zeros(1, np.int32)
+    k[1, 32](out, 5)
+    assert out[0] == 1

@@ -115,7 +115,7 @@ def bounds_error(
             f"each lane names a row of {length} elements: clamp its index, or pad `{name}`, so "
             f"that {which} {test}"
         )
-    elif array.space is Space.GLOBAL and (op.name == "copy_async" or "asynchronous" in op.attrs):
+    elif array.space is Space.GLOBAL and "asynchronous" in op.attrs:
         fix += ", or give that test to the copy as `where=`, which then fills in zeros"
     elif op.name == "load":
         fix += f", or give that test to `{name}.load(index, where=test, other=0)`"

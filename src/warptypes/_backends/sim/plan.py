@@ -69,6 +69,9 @@ class Plan:
         self._chances = delay_chances(list(ops_in(program.body)))
         self._slots: dict[Operand, int] = {}
         self.registers: list[Any] = []
+        for param in program.params:  # even one that nothing reads
+            if isinstance(param, Var):
+                self.slot(param)
         self._starting: dict[Statement, list[Var]] = defaultdict(list)
         self._ending: dict[Statement, list[int]] = defaultdict(list)
         self._early: dict[Statement, list[Var]] = defaultdict(list)

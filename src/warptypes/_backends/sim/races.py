@@ -125,22 +125,23 @@ class Shadow:
 
     def _races(self, earlier: Values, at: Values, use: Use, threads: Values) -> Iterator[Race]:
         """Of the positions that no sync orders, those that no release and acquire order either."""
-        if len(at) and self._handoffs:
-            at = at[self._handoffs.unordered(earlier[at], threads[at])]
-        if len(at):
-            # The farthest pair shows which scope has to sync.
-            chunk = self._clocks.chunk
-            mine, others = threads[at] + chunk.first_thread, self._clocks.grid_threads(earlier[at])
-            apart = [mine // size != others // size for size in (chunk.width, chunk.block_threads)]
-            distances = np.sum(apart, axis=0)
-            farthest = at[distances.argmax()]
-            ranks = mine % chunk.block_threads + others % chunk.block_threads
-            last = np.where(distances == distances.max(), ranks, -1).argmax()
-            outermost = int(earlier[at[last]]), int(mine[last])
-            race = Race(int(farthest), int(earlier[farthest]), use, len(at))
-            yield race._replace(
-                distance=int(distances.max()), outermost=outermost, rank=int(ranks[last])
-            )
+        handoffs, chunk = self._handoffs, self._clocks.chunk
+        if not len(at) or (handoffs and not len(handoffs.unordered(earlier[at], threads[at]))):
+            return
+        mine, others = threads[at] + chunk.first_thread, self._clocks.grid_threads(earlier[at])
+        apart = [mine // size != others // size for size in (chunk.width, chunk.block_threads)]
+        distances = np.sum(apart, axis=0)
+        ranks = mine % chunk.block_threads + others % chunk.block_threads
+        if handoffs:  # it may give only the first race and the last
+            kept = np.lexsort((ranks, distances))
+            kept = np.sort(kept[handoffs.unordered(earlier[at[kept]], threads[at[kept]])])
+            at, mine, distances, ranks = at[kept], mine[kept], distances[kept], ranks[kept]
+        # The farthest pair shows which scope has to sync.
+        farthest, distance = at[distances.argmax()], int(distances.max())
+        last = np.where(distances == distance, ranks, -1).argmax()
+        outermost = int(earlier[at[last]]), int(mine[last])
+        race = Race(int(farthest), int(earlier[farthest]), use, len(at), distance=distance)
+        yield race._replace(outermost=outermost, rank=int(ranks[last]))
 
     def check(self, access: Access, changes: Values | None = None) -> Iterator[Race]:
         """An access's races with earlier events. For a store, `changes` tells where bits change."""
