@@ -307,6 +307,22 @@ CASES = {
         seen *= 2
         out[i] = sum(seen)
         """,
+    "a list on one path and a tuple on another": """
+        @wt.device
+        def step(pair, k):
+            assert isinstance(pair, tuple | list)
+            return pair[1], pair[0] + k
+        ---
+        sums, last = [[PerLane(0)] * 2 for _ in range(2)], (i, x[i])
+        for k in wt.range(x[i] % 4):
+            for n in range(2):
+                sums[n] = step(sums[n], k + n)
+            last = [v + 1 for v in last]
+        if i % 2:
+            last = step(last, 3)
+        a, b = last if i % 3 else sums[1]
+        out[i] = a + 3 * b + 7 * sums[0][1]
+        """,
     "equal objects join": """
         @wt.device
         def signed(v):

@@ -102,7 +102,7 @@ FEATURES = {
         "{l} = shifted([{e}, {e}], {e}); {l} = ({l} + {l})[1:3]; {l} = copy.copy({l}); "
         "{l} += ({e},)\n{l}.pop(0); {v}, {v} = {l}; {l}.insert(0, {e})\n{l}.pop()",
         "{l}[{n}]; {l}[-1]; sum({l}); max({l}); first({l}); search({l}, {e}); "
-        "(1 if l is m else 0); sum(p * q for p, q in zip(l, reversed(m))); "
+        "(1 if l is m else 0); sum(p * q for p, q in zip(l, reversed(m))) % 101; "
         "(1 if any(z > {e} for z in {l}) else 0); "
         "(1 if {e} in {l} else 0); ({l} * 2)[2]; functools.reduce(add, {l}); sum(map(abs, {l}))",
     ),
@@ -124,6 +124,14 @@ FEATURES = {
         "t = P({e}, {e}); t = Q({e}, {e}); t = t._replace(a={e}); u = ({e}, ({e}, u[1][1])); "
         "t = P(*{l}); u = ({e}, ({e}, {l})); t = t if {c} else P({e}, 1); u[1][1][0] += 1",
         "t.a; t[1]; u[0]; u[1][0]; u[1][1][0]; (1 if t is u else 0); t.count(a)",
+    ),
+    "lists or tuples": (
+        ["s = [a, b]", "s2 = (c, a)", "ss = [[a, c], (b, c)]"],
+        "s = ({e}, {e}); s = [z + 1 for z in s]; s2 = [{e}, {e}]; s = s2; s2 = {l}; s = tuple(s); "
+        "s, s2 = s2, s; ss[{n}] = ({e}, ss[0][1]); ss[{n}] = list(s); s = ss[{n}]; ss[{n}] = {l}; "
+        "s2 = s2 if {c} else {l}; {l}[{n}] += 1; {l} = [{e}, {e}]; s = s[::-1]",
+        "s[{n}]; s2[{n}]; sum(s2); ss[{n}][{n}]; first(s); (1 if isinstance(s, list) else 0); "
+        "(1 if s2 is l else 0); (1 if isinstance(s2, (list, tuple)) else 0)",
     ),
     "dicts": (
         ["d = {'j': 1}", "e = d", "s = slice(0, 1)", "z1 = {1}", "z2 = z1"],

@@ -81,6 +81,8 @@ def call(
     allowed.check_callable(function, args)
     if function is print:
         return emit_print(state, *args, **kwargs)
+    if args and _tells_lists_from_tuples(function, args):
+        state.identities.tell_apart(args[0])
     if function is type and len(given) == 1 and isinstance(args[0], KernelList):
         return list
     if len(args) == 1 and isinstance(args[0], Closure) and _is_device(function):
@@ -102,6 +104,12 @@ def call(
     is_table = is_large and not at_run_time(result)  # which no operation is made from yet
     state.budget.made(result, MAX_ITEMS_IN_ALL if is_table else MAX_ITEMS)
     return result
+
+
+def _tells_lists_from_tuples(function: Any, args: list[Any]) -> bool:
+    if function is isinstance and len(args) == 2:
+        return isinstance([], args[1]) != isinstance((), args[1])
+    return function is type or function is dir
 
 
 class _Lowered(Holder):

@@ -18,6 +18,7 @@ from .checkpoints import Rows
 from .compatibility import (
     NUMBERS,
     are_alike,
+    are_lists_or_tuples,
     changed_length,
     constant_changed,
     parts_of,
@@ -25,7 +26,7 @@ from .compatibility import (
     with_parts,
 )
 from .conditions import Case, Conditional
-from .lists import AtLoopHead, KernelList, binding_at, differences
+from .lists import AtLoopHead, KernelList, binding_at, bindings_in, differences
 from .objects import ATOMS, Reach
 from .state import State
 
@@ -102,9 +103,12 @@ class LoopHead:
         state, frame = self._state, self._state.frame
         moves = _Moves({}, {}, set())
         rebound = {name: c for name, c in self._names.items() if frame.names[name] is not c}
-        replaced = [carried.value for carried in rebound.values()]
+        changes = [(carried.value, peek(frame.names[name])) for name, carried in rebound.items()]
         for made, head in self._lists.values():
-            replaced += [head.item(n) for n in differences(made.contents, head.contents)]
+            now = made.contents
+            changes += [(head.item(n), now[n]) for n in differences(now, head.contents)]
+        # A list that takes the place of a tuple must not have another name either.
+        replaced = [old for old, _ in changes] + [new for old, new in changes if is_aggregate(old)]
         self._rebinds = bool(_lists_in(replaced))
         # What keeps its lists goes first, so that a clash is blamed on a name that does not.
         if self._rebinds:
@@ -160,7 +164,9 @@ class LoopHead:
         if are_alike(head, value):
             pairs = zip(parts_of(head) or (), parts_of(value) or (), strict=True)
             return self._match_all(pairs, what, span, moves)
-        if is_aggregate(head) and is_aggregate(value):
+        if are_lists_or_tuples([head, value]) and len(head) == len(value):
+            return self._match_mixed(head, value, what, span, moves)
+        if all(is_aggregate(side) or isinstance(side, KernelList) for side in (head, value)):
             return changed_length(what, span)
         if self._state.identities.merge([head, value]):
             for made in _lists_in([head]) if self._rebinds else ():
@@ -192,6 +198,22 @@ class LoopHead:
         problems = (self._match(a, b, f"an item of {what}", span, moves) for a, b in pairs)
         return next(filter(None, problems), None)
 
+    def _match_mixed(
+        self, head: Any, value: Any, what: str, span: Span | None, moves: _Moves
+    ) -> Poison | None:
+        """One is a list and the other a tuple, as when `mma` updates a list of zeros."""
+        state = self._state
+        if type(value) is tuple:
+            problem = self._match_lists(head, state.new_list(value), what, span, moves)
+            items = bindings_in(self._lists[head.moment][1].contents)
+        elif value.moment in moves.taken or state.has_twin(value):
+            return _aliased(what, span)
+        else:
+            moves.taken.add(value.moment)
+            pairs = zip(head, bindings_in(value.contents), strict=True)
+            problem, items = self._match_all(pairs, what, span, moves), head
+        return problem or state.identities.mix(items, what, span)
+
     def _had_twin(self, made: KernelList) -> bool:
         items = [head.before for _, head in self._lists.values()] if made.origins else []
         return self._state.has_twin(made, self._roots + items)
@@ -209,13 +231,7 @@ class LoopHead:
             or value.moment in moves.taken
             or (value is not made and (state.has_twin(value) or self._had_twin(made)))
         ):
-            return Poison(
-                Code.UNSUPPORTED,
-                f"this loop rebinds {what}, and the list also has another name or is held by an "
-                "iterator or a function, which cannot be followed from one iteration to the next",
-                "give each a copy of its own, as in `list(a)`, or use tuples",
-                span,
-            )
+            return _aliased(what, span)
         moves.lists[key] = value
         moves.taken.add(value.moment)
         head, contents = self._lists[key][1], value.contents
@@ -228,6 +244,16 @@ class LoopHead:
             places = range(len(contents))
         pairs = ((head.item(n), binding_at(contents, n)) for n in places)
         return self._match_all(pairs, what, span, moves)
+
+
+def _aliased(what: str, span: Span | None) -> Poison:
+    return Poison(
+        Code.UNSUPPORTED,
+        f"this loop rebinds {what}, and the list also has another name or is held by an "
+        "iterator or a function, which cannot be followed from one iteration to the next",
+        "give each a copy of its own, as in `list(a)`, or use tuples",
+        span,
+    )
 
 
 def _lists_in(roots: Sequence[Any]) -> list[KernelList]:

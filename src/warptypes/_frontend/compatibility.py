@@ -16,6 +16,7 @@ from .._lang.operands import choice_of, common_dtype
 from .._lang.values import AnyValue
 from .bindings import Poison
 from .constants import fingerprint
+from .lists import KernelList
 
 NUMBERS = (int, float, np.generic)
 
@@ -51,6 +52,10 @@ def are_alike(a: Any, b: Any) -> bool:
     if isinstance(a, Buffer) and isinstance(b, Buffer):
         return a._array is b._array and (a.ndim, a.dtype) == (b.ndim, b.dtype)
     return is_aggregate(a) and type(a) is type(b) and len(a) == len(b)
+
+
+def are_lists_or_tuples(values: Sequence[Any]) -> bool:
+    return all(type(value) in (tuple, KernelList) for value in values)
 
 
 def _how_to_start(old: Any, new: Any) -> str:

@@ -230,6 +230,8 @@ class Expressions:
         if not hasattr(type(old), name):
             return self.operate(node, node.op, old, operand)
         self._state.at(node)
+        if isinstance(operand, tuple | int):  # a tuple would not change in place
+            self._state.identities.tell_apart(old)
         if isinstance(old, KernelList) and isinstance(node.op, ast.Add):
             calls.call(self._state, old.extend, [operand], {})
             return old
@@ -363,6 +365,8 @@ class Expressions:
         return [state.look_up(name) for name in ("__class__", *first)]
 
     def _getattr(self, owner: Any, name: str, *default: Any) -> Any:
+        if default:
+            self._state.identities.tell_apart(owner)
         try:
             return operators.attribute(self._state, owner, name)
         except AttributeError:

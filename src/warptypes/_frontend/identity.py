@@ -1,4 +1,4 @@
-"""Which objects are one object, where joins and loops copy some and let equal ones share a name."""
+"""What a join or a loop hides: which of several equal objects a lane holds, and of what class."""
 
 from __future__ import annotations
 
@@ -6,15 +6,16 @@ from collections.abc import Sequence
 from typing import Any
 
 from .._core.aggregates import is_aggregate
-from .._core.errors import Code
+from .._core.errors import Code, Span
 from .._lang.buffer import Buffer
 from .._lang.context import compile_error
 from .._lang.values import AnyValue
+from .bindings import Poison
 from .compatibility import NUMBERS, same
 from .constants import fingerprint
 from .effects import Effects
 from .lists import KernelList
-from .objects import ATOMS, Holder, Reach
+from .objects import ATOMS, Holder, Reach, at_run_time
 
 
 class Identities:
@@ -23,6 +24,29 @@ class Identities:
         # Both by `id`. They keep their objects alive, so that no other gets the same one.
         self._merged: dict[int, object] = {}
         self._compared: dict[int, object] = {}
+        self._mixed: Poison | None = None  # a list has stood for a tuple, or a tuple for a list
+        self._told_apart = False
+
+    def mix(self, items: Sequence[Any], what: str, span: Span | None) -> Poison | None:
+        """Lets one sequence stand for a list and a tuple, unless Python can tell them apart."""
+        problem = Poison(
+            Code.UNSUPPORTED,
+            f"{what} is a list on one path and a tuple on another, and the kernel can tell which",
+            "make it one kind: wrap the list in `tuple(...)`, or the tuple in `list(...)`",
+            span,
+        )
+        # Constants can be compared, hashed and turned into text, which would show the class.
+        if self._told_apart or not (items and all(map(at_run_time, items))):
+            return problem
+        self._mixed = problem
+        return None
+
+    def tell_apart(self, value: Any) -> None:
+        """The kernel is about to do something to it that differs between lists and tuples."""
+        if type(value) in (tuple, KernelList) and at_run_time(value):
+            self._told_apart = True
+            if self._mixed:
+                raise self._mixed.error()
 
     def merge(self, values: Sequence[Any]) -> bool:
         """Whether the first can stand for them all, in every lane. If so, none may change again."""
@@ -71,6 +95,8 @@ class Identities:
             return False
         if isinstance(left, KernelList) and isinstance(right, KernelList):
             return bool(left.origins & right.origins)
+        if {type(left), type(right)} == {tuple, KernelList}:
+            self.tell_apart(left)
         if isinstance(left, Buffer) and isinstance(right, Buffer):
             are_views = any(b._fixed or b.dtype != b._array.dtype for b in (left, right))
             return are_views and left._array is right._array

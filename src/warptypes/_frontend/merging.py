@@ -22,6 +22,7 @@ from .checkpoints import Checkpoint, Rows
 from .compatibility import (
     NUMBERS,
     are_alike,
+    are_lists_or_tuples,
     changed_length,
     constant_changed,
     numbers_in,
@@ -209,7 +210,7 @@ class Merger:
             return poison.unconditional()
         if all(are_alike(first, value) for value in values):
             return self._aggregate(brought, before, what, span, result)
-        if all(isinstance(value, KernelList) for value in values) and self._start:
+        if are_lists_or_tuples(values) and self._start:
             return self._list(values, before, what, span, result)
         if all(is_aggregate(value) or isinstance(value, KernelList) for value in values):
             return changed_length(what, span)
@@ -322,7 +323,7 @@ class Merger:
         self, values: list[Any], before: Any, what: str, span: Span | None, result: bool
     ) -> Any:
         pairs = zip(self.paths, values, strict=True)
-        rows = [bindings_in(self.contents_on(path, made)) for path, made in pairs]
+        rows = [v if type(v) is tuple else bindings_in(self.contents_on(p, v)) for p, v in pairs]
         if len({len(row) for row in rows}) > 1:
             return changed_length(what, span)
         older = next(
@@ -332,9 +333,12 @@ class Merger:
         items = self._columns(rows, older, f"an item of {what}", span, result)
         if isinstance(items, Poison):
             return items
+        lists = [value for value in values if type(value) is not tuple]
+        if len(lists) < len(values) and (problem := self._state.identities.mix(items, what, span)):
+            return problem
         merged = self._state.new_list(items)
         self.new_lists.append(merged)
-        for source in values:
+        for source in lists:
             source.origins = source.origins or frozenset([object()])
             merged.origins |= source.origins
         return merged

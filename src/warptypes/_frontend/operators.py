@@ -14,7 +14,7 @@ import numpy as np
 from .._lang.buffer import Buffer
 from .._lang.values import AnyValue
 from . import allowed
-from .calls import KERNEL_OBJECTS, SEQUENCES, iterate, own
+from .calls import KERNEL_OBJECTS, SEQUENCES, call, iterate, own
 from .helpers import Helper
 from .limits import check_cost, check_length
 from .lists import KernelList
@@ -112,8 +112,8 @@ def store_item(state: State, container: Any, index: Any, value: Any) -> None:
 def attribute(state: State, owner: Any, name: str) -> Any:
     """Raises AttributeError."""
     kind, effects = type(owner), state.effects
-    if kind is KernelList and name == "__class__":
-        return list
+    if name == "__class__" and kind in (tuple, KernelList):
+        return call(state, type, [owner], {})
     if isinstance(owner, (*KERNEL_OBJECTS, KernelList, Text)) or kind in (tuple, str, int, float):
         return getattr(owner, name)
     if isinstance(owner, tuple) and name in getattr(kind, "_fields", ()):
