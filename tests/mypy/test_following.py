@@ -159,6 +159,8 @@ FILES["following"] = """
 """
 
 FILES["samples"] = """
+    from typing import TypedDict
+
     from library import Mode, Settings
 
     @wt.kernel
@@ -257,6 +259,67 @@ FILES["samples"] = """
         if warp.tile(lanes).any(total[0] > 0) and warp.lane > 3:
             warp.sync()  # expect: warp-divergent
 
+    @wt.kernel
+    def staged_in_a_loop(warp, a, b, c, start):  # type: ignore[no-untyped-def]
+        tile, at = warp.block.shared(bf16, (32, 16)), (warp.grid.warp, warp.lane, 0)
+        for source in (a, b):
+            inside = warp.lane < source.shape[1]
+            tile.copy_async((warp.lane, start), source, (warp.lane, 0), 8, where=inside)
+        left = warp.load_matrix(tile, (warp.lane % 16, 0), 4)
+        c.store_vector(at, warp.mma(left, b.load_vector((0, 0), 4), c.load_vector(at, 4)))
+
+    @wt.kernel
+    def a_rank_and_a_size_together(warp: Warp, q: Buffer[f32], size: int) -> None:
+        alias, each = q, size // warp.width
+        alias.row(0).store_vector(0, alias.row(1).load_vector(warp.lane * each, each))
+
+    @wt.kernel
+    def lists_meet_tuples(warp: Warp, a: Buffer[f16], c: Buffer[f32]) -> None:
+        sums, last = [[PerLane(0.0)] * 4 for _ in range(2)], [PerLane(0.0)] * 4
+        for k in wt.range(a.size):
+            sums[1] = warp.mma(a.load_vector(k, 8), a.load_vector(k, 4), last)
+            last = c.load_vector(warp.lane * 4, 4)
+        c.store_vector(warp.lane * 4, sums[1])
+
+    class Options(TypedDict, total=False):
+        lanes: int
+        early: bool
+
+    @wt.kernel
+    def mappings(warp: Warp, options: Options, limits: dict[str, int]) -> None:
+        warp.tile(options["lanes"]).sync()
+        if options["early"] and warp.lane > limits["last"]:
+            warp.sync()  # expect: warp-divergent
+
+    @wt.device
+    def waits(s: SingleLane[i32, Literal[0]]) -> Uniform[i32]:
+        return s.broadcast()
+
+    @wt.kernel
+    def given_a_function(warp: Warp, f: Callable[[Any], Any], g: Any = abs) -> None:
+        first = warp.reduce_sum(g(warp.lane))
+        if warp.lane > 3:
+            v = f(first)  # expect: warp-divergent
+
+    def launch_with_functions() -> None:
+        given_a_function[1, 32](lambda s: s)
+        wt.simulate(given_a_function.using(width=64)[1, 64], f=waits)
+
+    class Base:
+        @wt.device
+        def apply(self, v: PerLane[i32]) -> PerLane[i32]:
+            return v
+
+    class Derived(Base):
+        @wt.device
+        def apply(self, v: PerLane[i32]) -> PerLane[i32]:
+            return super().apply(v) + 1
+
+    @wt.kernel
+    def through_super(warp: Warp) -> None:
+        if Derived().apply(warp.lane) > 3:
+            warp.sync()  # expect: warp-divergent
+
     class Pair(NamedTuple, Generic[N]):
         values: Buffer[N]
         size: Uniform[i32]
@@ -290,6 +353,8 @@ FILES["samples"] = """
         pair = Pair(floats, 3)
         aggregates[1, 32](pair._replace(values=tensor), (wt.output(halves), 2.0))
         aggregates[1, 32].resources(Pair(wt.like(f32, 4), size=3), (wt.like(bf16, 4), 2.0))
+        aggregates[1, 32](Pair[f32](floats, size=3), (halves, 2.0))
+        pair = Pair[f32](halves, 3)  # expect: launch
         aggregates[1, 32](Pair(floats, 1.5), (halves, 2.0))  # expect: launch
         aggregates[1, 32](pair, (wt.output(floats), 2.0))  # expect: launch
         aggregates[1, 32](pair, (halves,))  # expect: launch

@@ -15,7 +15,7 @@ from typing import NamedTuple
 import numpy as np
 
 from .._core.errors import Code, CompileError, Span
-from .._core.scalars import BY_NAME
+from .._core.scalars import BY_NAME, name_of
 from .._frontend.source import Source
 from .._ir.nodes import If, walk
 from .coverage import unreached
@@ -27,6 +27,7 @@ FIRST_VISITS = 1_500_000  # for the first sample
 SEARCH_VISITS = 200_000  # after which no further sample is tried
 _GROWTH, _LEAST_VISITS = 8, 10_000  # a later sample is dropped if it takes far more than the first
 _MOST_CASES, _MOST_STARTS = 16, 6
+_LARGE = 64
 
 _ALL = frozenset(Unknown) - {Unknown.CASE}
 _BEARS_ON_LANES = _ALL - {Unknown.RANK, Unknown.SMALL_BLOCK}
@@ -130,7 +131,7 @@ class _Search:
     ) -> Iterator[tuple[str, Sample]]:
         """Samples that differ in one of these choices, and then in all of them that are alike.
 
-        It starts with the choices that the text `first` mentions.
+        It starts with the dtypes and then the choices that the text `first` mentions.
         """
         choices, words = {name: sample.choices[name] for name in names}, set(_WORD.findall(first))
 
@@ -146,7 +147,13 @@ class _Search:
             alike = [name for name in choices if choices[name].unknown is unknown]
             for option in choices[alike[0]].options if alike[1:] else ():
                 changes.append((alike[0], _setting(sample, alike, option)))
-        for name, change in changes:
+
+        def is_unnamed(entry: tuple[str, dict[str, int]]) -> bool:
+            name, change = entry
+            option = choices[name].options[change.get(name, 0)]
+            return not (isinstance(option, np.dtype) and name_of(option) in words)
+
+        for name, change in sorted(changes, key=is_unnamed):
             if self._visits > SEARCH_VISITS:
                 return
             if (other := self._sample({**sample.picks, **change})) is not sample:
@@ -154,13 +161,15 @@ class _Search:
 
     def _settle(self, current: Sample) -> tuple[Sample, list[CompileError]]:
         """The best sample near this one, and the errors that stay."""
-        errors, judged = [], set()
-        while finding := next((f for f in current.findings if f.key not in judged), None):
+        errors, judged = [], set[object]()
+        while finding := next(
+            (f for f in current.findings if judged.isdisjoint([f.key, (f.key, f.visits)])), None
+        ):
             better = self._further(current, finding)
             if better is None:
                 errors.append(self._confirmed(current, finding))
-            if better is None or not better.find(finding):
-                judged.add(finding.key)
+            # One that has been passed may come again at the same place, in a later iteration.
+            judged.add((finding.key, finding.visits) if better else finding.key)
             current = better or current
         return current, errors + current.notes
 
@@ -173,8 +182,14 @@ class _Search:
         # One call may want several things, such as a dtype of one array and a rank of another.
         # So the search goes on from each sample that has a different complaint at this place.
         starts, complaints = [current], {_complaint(finding.error)}
+        if finding.error.code == Code.RANGE:  # as for `n // warp.width` items, at any small `n`
+            large = _setting(current, current.named({Unknown.CONSTANT}), _LARGE)
+            starts += [self._sample({**current.picks, **large})] if large else []
         for start in itertools.islice(starts, _MOST_STARTS):
-            for name, other in self._neighbours(start, start.named(unknowns), span.text):
+            said = " ".join(f.error._cause for f in start.findings if f.error._span == span)
+            for name, other in self._neighbours(
+                start, start.named(unknowns), f"{span.text} {said}"
+            ):
                 if finding.progress is None and _is_degenerate(other, name):
                     continue
                 is_coupled = finding.progress and start.choices[name].unknown in _COUPLED
@@ -185,8 +200,9 @@ class _Search:
                     if span in other.reached or span not in current.reached or _is_raise(span):
                         return other
                     around = around or other
-                if is_coupled and same and not new and same.visits > finding.visits:
-                    return other  # as in a loop over several arrays
+                if is_coupled and span in other.reached and (same or new):
+                    if all(f.visits > finding.visits for f in (same, new) if f):
+                        return other  # as in a loop over several arrays
                 varies |= same is not None and same.error._cause != finding.error._cause
                 here = next((f for f in (new, same) if f and f.error._span == span), None)
                 if here and here.progress and (new is None or new.visits >= here.visits):

@@ -7,7 +7,6 @@ import enum
 import types
 import typing
 from collections import abc
-from functools import lru_cache
 from typing import Any, Literal, TypeVar, cast
 
 import numpy as np
@@ -26,10 +25,12 @@ from .._lang.group import Group
 from .._lang.intrinsics import Intrinsic
 from .._lang.values import PerLane, SingleLane, Uniform
 from .._lang.warp import Tile, Warp
-from .samples import Sample, Unknown, nodes_of, unchecked
+from . import usage
+from .samples import Sample, Unknown, unchecked
 
 _DTYPES = tuple(dict.fromkeys((F32, I32, U32, *reversed(scalars.DTYPES))))
 _SEQUENCES = (tuple, list, abc.Sequence, abc.Iterable, abc.Collection)
+_QUALIFIERS = typing.Annotated, typing.Final, typing.ClassVar, typing.Required, typing.NotRequired
 _LENGTHS, _TILES, _FLOATS = (4, 2, 1, 3, 8), (8, 4, 2, 16, 32), (1.0, 0.5, 0.0, -1.0, 2.0)
 _MOST_DEPTH, _EXTENT = 8, 128
 
@@ -55,7 +56,7 @@ class StandIns:
         origin, args = typing.get_origin(written) or written, typing.get_args(written)
         if type(origin).__name__ == "TypeAliasType":
             return self.hint(origin.__value__[args] if args else origin.__value__)
-        if origin in (typing.Annotated, typing.Final, typing.ClassVar):
+        if origin in _QUALIFIERS:
             return self.hint(args[0]) if args else Any
         return self.hint(origin.__supertype__) if isinstance(origin, typing.NewType) else written
 
@@ -63,7 +64,7 @@ class StandIns:
         """An argument of a kernel. With no annotation, a launch may pass an array or a constant."""
         hint, name = self.hint(written), parameter.arg
         if hint is Any and (written is Any or str(written).endswith("Any")):
-            is_array = _may_be_an_array(self._source.tree, name)
+            is_array = usage.may_be_an_array(self._source.tree, name)
             hints = (Buffer, int, float, str) if is_array else (int, Buffer, float, str)
             hint = self._sample.choose(f"{name}: type", Unknown.TYPE, hints)
         origin = typing.get_origin(hint) or hint
@@ -111,6 +112,12 @@ class StandIns:
             length = choose(f"len({name})", Unknown.CONSTANT, _LENGTHS)
             items = [self.make(args[0], f"{name}[...]", few) for _ in range(length)]
             return items if origin is list else tuple(items)
+        if typing.is_typeddict(origin):
+            return {k: self.make(v, f"{name}[{k!r}]", few) for k, v in _fields(origin).items()}
+        if origin in (dict, abc.Mapping) and (keys := usage.keys_read(self._source.tree, name)):
+            return {
+                key: self.make(args[1] if args else int, f"{name}[{key!r}]", few) for key in keys
+            }
         if origin in (LaneId, WarpId):
             return origin(0)
         if origin is Role:
@@ -174,8 +181,13 @@ class StandIns:
         return varying if annotation.kind is PerLane else SingleLane(varying, annotation.lane or 0)
 
     def _rank(self, name: str) -> int:
-        ranks = dict.fromkeys((_indexed(self._source.tree).get(name, 1), 1, 2, 3, 4, 0))
+        ranks = dict.fromkeys((usage.ranks(self._source.tree).get(name, 1), 1, 2, 3, 4, 0))
         return self._sample.choose(f"{name}.ndim", Unknown.RANK, list(ranks))
+
+    def takes_a_function(self, name: str, written: Any) -> bool:
+        hint = self.hint(written)
+        is_typed = (typing.get_origin(hint) or hint) is abc.Callable
+        return is_typed or usage.is_called(self._source.tree, name)
 
     def _function(self, result: Any, name: str) -> Any:
         is_checked_at_calls = self.for_a_helper
@@ -237,33 +249,3 @@ def _fields(kind: type) -> dict[str, Any]:
     bases = reversed(kind.__mro__)
     hints = {k: v for base in bases for k, v in vars(base).get("__annotations__", {}).items()}
     return {key: hints.get(key, Any) for key in getattr(kind, "_fields", hints)}
-
-
-def _may_be_an_array(tree: ast.FunctionDef, name: str) -> bool:
-    """A first guess: the text indexes it, or at least never computes with it."""
-    computing = ast.BinOp, ast.BoolOp, ast.Compare, ast.UnaryOp, ast.If, ast.IfExp, ast.AugAssign
-    users = (node for node in nodes_of(tree) if isinstance(node, computing))
-    operands = (part for node in users for part in ast.iter_child_nodes(node))
-    return name in _indexed(tree) or not any(getattr(part, "id", "") == name for part in operands)
-
-
-@lru_cache(maxsize=1)
-def _indexed(tree: ast.FunctionDef) -> dict[str, int]:
-    """A first guess at the rank of each array, from how the text indexes it."""
-    ranks: dict[str, int] = {}
-    for node in nodes_of(tree):
-        match node:
-            case (
-                ast.Subscript(ast.Name(name), ast.Tuple(parts))
-                | ast.Call(ast.Attribute(ast.Name(name)), [ast.Tuple(parts), *_])
-                | ast.Assign([ast.Tuple(parts)], ast.Attribute(ast.Name(name), "shape"))
-            ):
-                rank = len(parts)
-            case ast.Subscript(ast.Attribute(ast.Name(name), "shape"), ast.Constant(int(axis))):
-                rank = axis + 1
-            case ast.Subscript(ast.Name(name)) | ast.Attribute(ast.Name(name)):
-                rank = 1
-            case _:
-                continue
-        ranks[name] = max(rank, ranks.get(name, 1))
-    return ranks

@@ -106,13 +106,25 @@ class SamplingEnvironment(Environment):
             values[names[0]] = stand_ins.warp
         for node in list(parameters_of(source.tree.args))[1:]:
             try:
-                values[node.arg] = stand_ins.for_launch(node, source.annotations.get(node.arg, Any))
+                values[node.arg] = self._argument(source, node)
             except CompileError as error:
                 if error.code == Code.UNCHECKED:  # which matters only if the parameter is read
                     values[node.arg] = Poison(error.code, error._cause, error._fix)
                 elif not self.sample.findings:
                     self.report(error)
         lower_in(source, Arguments(program, values, stand_ins.type_vars), self)
+
+    def _argument(self, source: Source, parameter: ast.arg) -> Any:
+        name = parameter.arg
+        written = source.annotations.get(name, Any)
+        if self.stand_ins.takes_a_function(name, written) and (given := self.given(source, name)):
+            with suppress(CompileError):
+                return given[self.sample.choose(name, Unknown.CASE, list(given))]()
+        return self.stand_ins.for_launch(parameter, written)
+
+    def given(self, source: Source, name: str) -> dict[str, Callable[[], Any]]:
+        """What launches are known to pass for a kernel's parameter: its text, and its value."""
+        return {}
 
     def _lower_helper(self, source: Source, program: Program) -> None:
         """What its annotations do not describe is left to the check of each call."""

@@ -93,7 +93,8 @@ def check_own(state: State, thing: Any) -> None:
         raise compile_error(
             Code.UNSUPPORTED,
             f"a kernel can change only its own lists and Buffers, not this {type(thing).__name__}",
-            "copy it by `list(...)`, or pass an array as a Buffer",
+            "for results, pass a NumPy or GPU array as an argument; for scratch space, copy it by "
+            "`list(...)`",
         )
 
 

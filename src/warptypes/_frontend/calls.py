@@ -6,6 +6,7 @@ import itertools
 import math
 from collections.abc import Callable, Iterator, ValuesView
 from functools import partial, reduce
+from types import FunctionType
 from typing import Any, get_origin
 
 from .._core.errors import Code
@@ -70,9 +71,12 @@ def call(
         function = origin  # as in `Pair[f32](a, b)`
     owner, name = getattr(function, "__self__", None), getattr(function, "__name__", "")
     given = [*args, *kwargs.values()]
+    holds_no_objects = all(type(arg) in ATOMS or isinstance(arg, AnyValue) for arg in given)
+    if holds_no_objects and _is_of_the_language(function):
+        return function(*args, **kwargs)
     if isinstance(owner, KERNEL_OBJECTS):
         try:
-            if all(type(arg) in ATOMS or isinstance(arg, AnyValue) for arg in given):
+            if holds_no_objects:
                 return function(*args, **kwargs)
             return state.effects.run(function, args, kwargs)
         except TypeError:
@@ -104,6 +108,13 @@ def call(
     is_table = is_large and not at_run_time(result)  # which no operation is made from yet
     state.budget.made(result, MAX_ITEMS_IN_ALL if is_table else MAX_ITEMS)
     return result
+
+
+def _is_of_the_language(function: Any) -> bool:
+    """Such a function only appends operations, so there are no effects to follow."""
+    if type(function) is FunctionType and module_of(function).startswith("warptypes."):
+        return str(function.__module__).startswith("warptypes._lang.")
+    return type(function) is type and issubclass(function, AnyValue)
 
 
 def _tells_lists_from_tuples(function: Any, args: list[Any]) -> bool:

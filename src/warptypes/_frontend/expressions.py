@@ -126,10 +126,13 @@ class Expressions:
             end = star + len(items) - len(targets) + 1
             items[star:end] = [self._state.new_list(items[star:end])]
         if len(items) != len(targets):
+            spare = ", ".join([*map(ast.unparse, targets), *"_" * (len(items) - len(targets))])
             raise compile_error(
                 Code.TYPE,
                 f"{len(items)} values cannot be unpacked into {len(targets)} names",
-                "make the two counts agree",
+                f"give each value a name, as in `{spare} = ...`"
+                if 0 < len(items) - len(targets) <= 3
+                else "make the two counts agree",
             )
         for part, item in zip(targets, items, strict=True):
             self.assign(part.value if isinstance(part, ast.Starred) else part, item)

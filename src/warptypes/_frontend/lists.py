@@ -200,6 +200,7 @@ class KernelList(TrackedList):
         return list, (list(self),)
 
 
+KernelList.__name__ = "list"  # in messages, Python's own among them
 for _name in "eq ne lt le gt ge contains repr".split():
     setattr(KernelList, f"__{_name}__", _reading(f"__{_name}__"))
 for _name in "count", "index":

@@ -94,6 +94,8 @@ def _instead(owner: Any, name: str, ours: bool) -> str:
         return f"did you mean `{_COUNTERPARTS[name]}`?"
     if isinstance(owner, AnyValue) and name in ("x", "y", "z"):
         return "ids count through all dimensions: leave it out, or use `warp.block.thread_xyz`"
+    if type(owner) is tuple and len(owner) == 3 and name in ("x", "y", "z"):
+        return "unpack it, as in `x, y, z = warp.block.thread_xyz`"
     if isinstance(owner, Grid) and name in dir(Block) and not name.startswith(("thread", "index")):
         return (
             "blocks run in any order, so a grid has no barrier, collectives or shared memory: "

@@ -97,6 +97,12 @@ def messages(checker: TypeChecker) -> list[ErrorInfo]:
     return errors.error_info_map.get(errors.file, [])
 
 
+def held_back(checker: TypeChecker) -> list[ErrorInfo]:
+    """Of the expression being checked, if mypy reports them only at its end. Changes count."""
+    watchers = checker.msg.errors._watchers
+    return getattr(watchers[-1], "_filtered", None) or [] if watchers else []
+
+
 def is_silenced(checker: TypeChecker) -> bool:
     """Whether this is a file whose errors nobody sees, such as an installed package's."""
     return checker.msg.errors.file in checker.msg.errors.ignored_files

@@ -9,7 +9,7 @@ from mypy import nodes
 from mypy.argmap import map_actuals_to_formals
 from mypy.checker import TypeChecker
 from mypy.erasetype import erase_typevars
-from mypy.plugin import FunctionSigContext, MethodSigContext
+from mypy.plugin import FunctionContext, FunctionSigContext, MethodContext, MethodSigContext
 from mypy.types import (
     AnyType,
     CallableType,
@@ -32,7 +32,7 @@ from .._runtime.launch import Launch
 from .._runtime.markers import Like
 from ._declared import dtype_of, fullname, kind_of, members_of
 from ._eager import literal
-from ._messages import fail
+from ._messages import fail, forget_mismatch_at
 
 METHODS = {
     fullname(method)
@@ -110,6 +110,21 @@ def filling(checker: TypeChecker, ctx: FunctionSigContext | MethodSigContext) ->
         return default
     erased = erase_typevars(default.copy_modified(arg_types=types, variables=[]))
     return cast(CallableType, erased)
+
+
+def check_filled(checker: TypeChecker, ctx: FunctionContext | MethodContext) -> None:
+    """As `filling`, where mypy has already held the arguments to the fields' own types."""
+    made = get_proper_type(ctx.default_return_type)
+    if not (isinstance(made, TupleType) and has_launch_fields(made.partial_fallback.type)):
+        return
+    bound = _Bound()
+    for declared, name, given, types in zip(
+        made.items, ctx.callee_arg_names, ctx.args, ctx.arg_types, strict=False
+    ):
+        if len(given) == 1 and _is_converted(declared):
+            if not (_holds_values(types[0]) or _needs_values(declared)):
+                forget_mismatch_at(checker, given[0])
+                _check(checker, name, declared, types[0], given[0], bound)
 
 
 def _holds_values(typ: Type) -> bool:

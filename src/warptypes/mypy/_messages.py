@@ -16,7 +16,7 @@ from .._check.samples import nodes_of
 from .._check.search import Verdict
 from .._core.errors import Code, Span
 from .._core.scalars import BY_NAME
-from ._internals import messages, unfiltered
+from ._internals import held_back, messages, unfiltered
 
 CODES = {
     code: ErrorCode(code, description, "warptypes")
@@ -67,6 +67,7 @@ _MEETING = re.compile(
 )
 _DENIED = re.compile(r'has no attribute "(\w+)"')
 _VALUE = re.compile(r"(?:PerLane|Uniform)\[([\w.]+)\]")
+_ROW = re.compile(r"(?:list|tuple)\[(?:PerLane|Uniform)(\[[\w.]+\])(?:, (?:\.\.\.|\w+\1))*\]")
 # For each Python number: how the dtypes that it can take begin, and one such number.
 _NUMBERS: dict[str, tuple[tuple[str, ...], str]] = {
     "bool": (("",), "False"),
@@ -170,6 +171,12 @@ def forget_mismatches(checker: TypeChecker, function: FuncDef) -> None:
     _drop(checker, stale)
 
 
+def forget_mismatch_at(checker: TypeChecker, argument: Context) -> None:
+    place = argument.line, argument.column
+    for found in messages(checker), held_back(checker):
+        found[:] = [i for i in found if not ((i.line, i.column) == place and _is_mismatch(i))]
+
+
 def readable(message: str) -> str:
     """With types as users write them."""
     for pattern, spelling in _SPELLINGS:
@@ -179,6 +186,9 @@ def readable(message: str) -> str:
 
 def _excused(given: str, wanted: str) -> bool:
     """In a kernel the analysis judges what is uniform, and a number takes the dtype asked for."""
+    rows = [_ROW.fullmatch(side) for side in (given, wanted)]
+    if rows[0] and rows[1]:  # a list may stand for a tuple, and a tuple for a list
+        return rows[0][1] == rows[1][1]
     typed = _VALUE.fullmatch(wanted)
 
     def fits(member: str) -> bool:

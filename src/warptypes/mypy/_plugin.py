@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from functools import partial
+from functools import cache, partial
 from typing import cast
 
 from mypy import nodes, plugin
@@ -35,6 +35,7 @@ from ._project import MypyProject
 from ._widening import widen
 
 _FOLDS = ("builtins.min", "builtins.max", "builtins.sum")
+_ROWS = ("builtins.list", "builtins.tuple")
 _MAX_WIDENINGS = 4  # each may show that further variables vary
 
 _Call = plugin.FunctionContext | plugin.MethodContext
@@ -49,6 +50,7 @@ class WarpPlugin(plugin.Plugin):
         super().__init__(options)
         self._project = MypyProject(self)
         self._dependencies = Dependencies(options, self._project)
+        self._hook = cache(self._find_hook)  # mypy asks at each overload that it tries
         self._last_binder: object = None
         self._conditions: tuple[TypeChecker, Conditions] | None = None
         self._module: ModuleCheck | None = None
@@ -66,12 +68,15 @@ class WarpPlugin(plugin.Plugin):
     def get_function_hook(self, fullname: str) -> Callable[[plugin.FunctionContext], Type] | None:
         if fullname in DECORATORS:
             return partial(self._decorator, DECORATORS[fullname])
+        # For a NamedTuple, mypy 1 gives only the last part of the name.
+        if fullname.isidentifier() or launches.has_launch_fields(self._project.symbol(fullname)):
+            return _applied
         return _fold if fullname in _FOLDS else self._hook(fullname)
 
     def get_method_hook(self, fullname: str) -> Callable[[plugin.MethodContext], Type] | None:
         return self._sentinel if fullname == internals.SENTINEL else self._hook(fullname)
 
-    def _hook(self, name: str) -> Callable[[_Call], Type] | None:
+    def _find_hook(self, name: str) -> Callable[[_Call], Type] | None:
         if name in RANGED:
             return partial(self._ranged, name)
         if not is_ours(name):
@@ -199,6 +204,13 @@ def _needs_sentinel(function: nodes.FuncDef) -> bool:
     return bool(body.body) and not internals.wrapped_body(function) and not is_trivial_body(body)
 
 
+def _applied(ctx: _Call) -> Type:
+    """For `Pair[f32](...)`, mypy asks for no signature."""
+    if isinstance(getattr(ctx.context, "callee", None), nodes.IndexExpr):
+        launches.check_filled(_checker(ctx), ctx)
+    return ctx.default_return_type
+
+
 def _fold(ctx: plugin.FunctionContext) -> Type:
     """`min(x, 0)` and `sum(xs)` give a kernel's value, though a Python number takes part."""
     given = [sequence_item(get_proper_type(typ)) or typ for types in ctx.arg_types for typ in types]
@@ -207,9 +219,15 @@ def _fold(ctx: plugin.FunctionContext) -> Type:
 
 
 def _list_store(ctx: plugin.MethodSigContext) -> FunctionLike:
-    """A Python number takes the dtype of the values in a list, as in `v[0] = -math.inf`."""
+    """A Python number takes the dtype of the values in a list, as in `v[0] = -math.inf`.
+
+    A row of values may be a list or a tuple.
+    """
     default = ctx.default_signature
     item = get_proper_type(default.arg_types[-1])
+    if isinstance(item, Instance) and item.type.fullname in _ROWS and kind_of(item.args[0]):
+        rows = [ctx.api.named_generic_type(name, [item.args[0]]) for name in _ROWS]
+        return default.copy_modified(arg_types=[*default.arg_types[:-1], UnionType(rows)])
     if not isinstance(item, Instance) or kind_of(item) not in ("PerLane", "Uniform"):
         return default
     dtype = dtype_of(item.args[0])

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import ast
 import types
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple, TypedDict
 
 from ..._core.errors import CompileError
 from ..samples import unchecked
@@ -15,6 +15,8 @@ if TYPE_CHECKING:
 
 # Python would call these by itself, at times of its own choosing.
 _LEFT_OUT = "__del__", "__getattr__", "__getattribute__", "__init_subclass__", "__slots__"
+
+_FACTORIES: dict[str, Any] = {"NamedTuple": NamedTuple, "TypedDict": TypedDict}  # are no classes
 
 
 class _Unknown:
@@ -31,10 +33,10 @@ def class_from(environment: StaticEnvironment, node: ast.ClassDef, around: Scope
     scope = around.inner(node)
     bases = tuple(environment.hint(base, around, node.lineno, node) for base in node.bases)
     bases = tuple(
-        NamedTuple if ast.unparse(written).endswith("NamedTuple") else base
+        _FACTORIES.get(ast.unparse(written).rpartition(".")[2], base)
         for written, base in zip(node.bases, bases, strict=True)
     )
-    if node.keywords or Any in bases:
+    if any(keyword.arg != "total" for keyword in node.keywords) or Any in bases:
         raise unchecked(f"the class `{node.name}` has a base that cannot be followed")
 
     def fill(namespace: dict[str, Any]) -> None:

@@ -33,6 +33,7 @@ from . import library
 from .annotations import read_annotation
 from .classes import class_from
 from .desugar import desugared
+from .launches import arguments_for
 from .project import Kind, Project
 from .replacements import replacements
 from .scopes import Binding, File, Scope, Text, text_of
@@ -96,6 +97,10 @@ class StaticEnvironment(SamplingEnvironment):
         if not isinstance(source, Text):
             return LiveEnvironment().annotation(source, text, local_names)
         return self.hint(_expression(text), source.scope, source.line, source.tree, local_names)
+
+    def given(self, source: Source, name: str) -> dict[str, Callable[[], Any]]:
+        found = arguments_for(source, name) if isinstance(source, Text) else ()
+        return {ast.unparse(node): functools.partial(self.expression, node, s) for node, s in found}
 
     def hint(
         self,

@@ -102,6 +102,14 @@ class Scope:
                 return self.inner(node).function_at(name, line)
         return None
 
+    def around(self, line: int) -> Scope:
+        """The innermost scope, from this one down, whose body holds the line."""
+        for node in self._inner:
+            assert isinstance(node, _OWNERS)
+            if node.body[0].lineno <= line <= (node.end_lineno or 0):
+                return self.inner(node).around(line)
+        return self
+
     def shows(self, name: str, to_a_function: bool) -> bool:
         """A class hides its members from its methods, though not its type parameters."""
         found = self.bindings.get(name, [])
