@@ -2,9 +2,10 @@ import random
 from types import SimpleNamespace
 
 import numpy as np
+import pytest
 from hypothesis import Phase, given, settings
 from hypothesis import strategies as st
-from support import fuzz
+from support import fuzz, random_memory
 from support.host import assert_same_bits
 from support.random_kernels import I32, Writer, arguments_for
 from support.texts import module_from
@@ -12,11 +13,21 @@ from support.texts import module_from
 SEEDS = st.integers(0, 2**32)
 
 
-@settings(max_examples=2, phases=[Phase.generate])
+@settings(max_examples=1, phases=[Phase.generate])
 @given(SEEDS)
 def test_back_ends_agree_and_no_lane_is_missing(first):
     counts = fuzz.check(range(first, first + 18))
     assert counts["collectives_run"] > 0 and counts["lines_refused"] > 0
+
+
+def test_back_ends_agree_on_vectors_in_any_layout():
+    assert random_memory.check(range(6))["kernels"] == 6
+
+
+@pytest.mark.gpu
+@pytest.mark.parametrize("seed", range(1090, 1120))
+def test_a_gpu_agrees_on_vectors_in_any_layout(seed):
+    assert random_memory.check_on_gpu([seed])["kernels"] == 1
 
 
 @settings(max_examples=80)

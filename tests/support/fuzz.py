@@ -103,14 +103,19 @@ def check(seeds):
     return counts
 
 
-def check_on_gpu(seeds):
+def device_for(seed):
     """The mock device takes turns among its architectures, as the emitted code differs by them."""
+    arch = ARCHITECTURES[seed % len(ARCHITECTURES)]
+    return mock_device.device(arch) if mock_device.installed() else nullcontext()
+
+
+def check_on_gpu(seeds):
     counts = Counter()
     for seed in seeds:
-        width, arch = (32, 64)[seed % 2], ARCHITECTURES[seed % len(ARCHITECTURES)]
+        width = (32, 64)[seed % 2]
         text, launch, args, _ = accepted_kernel(random.Random(seed), width)
         try:
-            with mock_device.device(arch) if mock_device.installed() else nullcontext():
+            with device_for(seed):
                 agree(launch, *args)
         except Exception as error:
             error.add_note(f"seed {seed}, at {width}:\n{text}")
@@ -119,17 +124,17 @@ def check_on_gpu(seeds):
     return counts
 
 
-def main():
-    parser = argparse.ArgumentParser(description=__doc__)
+def main(on_host, on_gpu, description):
+    parser = argparse.ArgumentParser(description=description)
     parser.add_argument("first", type=int)
     parser.add_argument("count", type=int)
     parser.add_argument("--gpu", action="store_true")
     options, total = parser.parse_args(), Counter()
-    run, end = check_on_gpu if options.gpu else check, options.first + options.count
+    run, end = on_gpu if options.gpu else on_host, options.first + options.count
     for start in range(options.first, end, BATCH):
         total += run(range(start, min(start + BATCH, end)))
         print(dict(total), flush=True)
 
 
 if __name__ == "__main__":
-    main()
+    main(check, check_on_gpu, __doc__)

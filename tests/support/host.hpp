@@ -33,6 +33,7 @@ static char* stacks;
 static ucontext_t scheduler;
 static const char* failure;
 static int width;
+static int awaited;  // the threads from this one on are padding, and exit at once
 static void (*body)(void**);
 static void** arguments;
 
@@ -44,7 +45,9 @@ inline u64 whole() { return ~0ull >> (64 - width); }
 // Gives what every lane of the mask brought.
 inline const u64* meet(Kind kind, u64 mask, u64 value) {
   Thread *me = &threads[threadIdx.x], *warp = me - lane();
+  if (threadIdx.x >= awaited) fail("a padding thread calls a collective");
   if (!(mask >> lane() & 1)) fail("a lane calls a collective from outside its mask");
+  if (const int rest = awaited - (warp - threads); rest < width) mask &= (1ull << rest) - 1;
   me->state = IN_COLLECTIVE, me->kind = kind, me->mask = mask, me->value = value;
   for (int n = width - 1; n >= 0; n--)
     if (mask >> n & 1 && (warp[n].state != IN_COLLECTIVE || warp[n].mask != mask)) {
@@ -95,7 +98,7 @@ inline void run_block(int count, bool backwards) {
     }
     for (int t = 0; t < count; t++) in_state[threads[t].state]++;
     if (in_state[DONE] == count) return;
-    if (in_state[AT_BARRIER] == count) for (int t = 0; t < count; t++) threads[t].state = RUNNING;
+    if (in_state[AT_BARRIER] == awaited) for (int t = 0; t < awaited; t++) threads[t].state = RUNNING;
     else if (!failure && !in_state[RUNNING]) failure = "lanes are missing from a collective or barrier";
     else if (turns > 2000000) failure = "the kernel does not end";
   }
@@ -106,16 +109,16 @@ void call(void (*kernel)(Params...), void** values, std::index_sequence<N...>) {
   kernel(*(Params*)values[N]...);
 }
 
-// `shape` is the grid, the threads, the width, whether to run threads backwards, and the count and
-// sizes of the arguments, which are given as CUDA takes them: a pointer to each.
+// `shape` is the grid, the threads, the width, whether to run threads backwards, the threads that
+// exit at once, and the count and sizes of the arguments. Those come as in CUDA: a pointer to each.
 template <auto kernel, class... Params>
 const char* launch(void (*)(Params...), const int* shape, void** values) {
   const int sizes[] = {sizeof...(Params), sizeof(Params)...};
-  if (memcmp(sizes, shape + 6, sizeof sizes)) return "the arguments do not fit the parameters";
+  if (memcmp(sizes, shape + 7, sizeof sizes)) return "the arguments do not fit the parameters";
   if (!stacks) stacks = (char*)malloc(1024 * STACK);
   body = [](void** values) { call(kernel, values, std::index_sequence_for<Params...>()); };
   gridDim = {unsigned(shape[0]), unsigned(shape[1]), unsigned(shape[2])};
-  width = shape[4], arguments = values, failure = nullptr;
+  width = shape[4], awaited = shape[3] - shape[6], arguments = values, failure = nullptr;
   for (blockIdx.z = 0; blockIdx.z < gridDim.z; blockIdx.z++)
     for (blockIdx.y = 0; blockIdx.y < gridDim.y; blockIdx.y++)
       for (blockIdx.x = 0; blockIdx.x < gridDim.x && !failure; blockIdx.x++) run_block(shape[3], shape[5]);

@@ -71,7 +71,7 @@ def build(sources):
         _entries[text].restype = ctypes.c_char_p
 
 
-def execute(source, grid, packed, lanes=32, backwards=False):
+def execute(source, grid, packed, lanes=32, backwards=False, padding=0):
     build([source])
     cells = [np.array(value) for value in packed]
     shape = [
@@ -79,6 +79,7 @@ def execute(source, grid, packed, lanes=32, backwards=False):
         source.threads,
         lanes,
         backwards,
+        padding,
         len(cells),
         *(cell.itemsize for cell in cells),
     ]
@@ -105,7 +106,10 @@ def run_on_host(launch, *args, language="cuda", backwards=False):
 def run_source(source, launch, *args, backwards=False):
     if math.prod(launch._grid):
         packed = pack(source.slots, views_of(launch._bind(args, {}).args))
-        execute(source, launch._grid, packed, source.width, backwards)
+        # Elsewhere the padding lanes stay with their warp, under a mask.
+        exits = source.language == "cuda" and (launch._kernel._options.width or 32) == 32
+        padding = source.threads - math.prod(launch._block) if exits else 0
+        execute(source, launch._grid, packed, source.width, backwards, padding)
 
 
 def assert_same_bits(got, want, what=""):
