@@ -3,6 +3,7 @@
 import textwrap
 
 import numpy as np
+import pytest
 from support.texts import kernel_of
 
 from warptypes._ir.layouts import Layout
@@ -11,6 +12,7 @@ from warptypes._passes.addresses import to_offsets
 from warptypes._passes.emulate import emulate
 from warptypes._passes.expand import expand
 from warptypes._passes.lockstep import lockstep, serves_a_group
+from warptypes._passes.negative_factors import with_negative_factors
 from warptypes._passes.padding import pad_last_warp
 from warptypes._passes.pair import pair_lanes
 from warptypes._passes.prune import matters_on_gpu, prune
@@ -206,3 +208,22 @@ def test_addresses_follow_the_layout():
         store(%10, 8:i32, array=x)
         """,
     )
+
+
+@pytest.mark.parametrize(
+    ("index", "found"),
+    [
+        ("lane * 3 + 1", False),
+        ("(lane - 1) * 33 + 40", False),
+        ("lane & ~7", False),
+        ("(lane - 3 > 0).astype(i32) * 5", False),
+        ("24 - 6 * lane", True),
+        ("lane * -4 + 200", True),
+        ("(lane * 6 ^ -1) + 25", True),
+        ("(lane - 1) * warp.block.index", True),
+        ("wt.where(lane < 4, -lane, 0) + 9", True),
+    ],
+)
+def test_negative_factors_are_told_from_negative_terms(index, found):
+    program = simplified(analyzed(f"lane = warp.lane\nx[{index}] = 1"))
+    assert (program.body[-1].args[0] in with_negative_factors(program)) == found
