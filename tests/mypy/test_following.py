@@ -77,6 +77,9 @@ STUB = "from warptypes import Warp\ndef helper(warp: Warp) -> None: ...\n"
 FILES = {}
 
 FILES["following"] = """
+    import abc, copy, dataclasses, itertools
+    from collections.abc import Iterator
+
     import library
     from library import *
     from library import Mode, Settings
@@ -147,6 +150,28 @@ FILES["following"] = """
     def python_cannot_branch(warp: Warp, x: Buffer[i32]) -> None:
         x[0] = warp.reduce(x[warp.lane], larger)  # expect: warp-unsupported
 
+    class Steps(abc.ABC):
+        def __init__(self) -> None:
+            self.sizes = [2, 12]
+
+        def __iter__(self) -> Iterator[int]:
+            yield from self.sizes
+
+    class Key(NamedTuple):
+        value: PerLane[i32]
+
+        @wt.device
+        def __eq__(self, other: Any) -> Any:
+            return self.value == other.value
+
+    @wt.kernel
+    def the_standard_library(warp: Warp) -> None:
+        v = sum(itertools.chain.from_iterable([copy.copy([warp.lane])]))
+        a = warp.tile(next(iter(Steps())) * dataclasses.replace(Settings(), lanes=4).lanes)
+        b = warp.tile(max(Steps()))  # expect: warp-range
+        if Key(v) == Key(warp.lane):
+            warp.sync()  # expect: warp-divergent
+
     def undecorated(warp: Warp) -> None:
         if warp.lane == 0:
             warp.sync()  # expect: warp-divergent
@@ -156,6 +181,13 @@ FILES["following"] = """
     @wt.kernel
     def forgot_the_decorator(warp: Warp) -> None:
         undecorated(warp)  # expect: warp-unsupported
+        v = adder(1)(warp.lane)  # expect: warp-unsupported
+
+    def adder(n: int) -> Callable[[PerLane[i32]], PerLane[i32]]:
+        def add(v: PerLane[i32]) -> PerLane[i32]:
+            return v + n
+
+        return add
 """
 
 FILES["samples"] = """

@@ -8,7 +8,7 @@ import types
 from collections import deque
 from collections.abc import Callable, Iterable, Sequence
 from functools import partial
-from typing import Any
+from typing import Any, NewType
 
 import numpy as np
 
@@ -26,7 +26,7 @@ from .state import State
 # The other builtin functions look at the running frame, or at identities that compiling changes.
 _BUILTINS = frozenset(
     "abs all any ascii bin callable chr dir divmod format getattr hasattr hash hex isinstance "
-    "issubclass iter len max min next oct open ord pow print repr round sorted sum".split()
+    "issubclass iter len max min next oct open ord pow print repr round sorted sum vars".split()
 )
 # These hand values on, or use only their operators. None turns one into text, or compares two by
 # identity, as `list.count` does.
@@ -73,7 +73,7 @@ def _home_of(function: Any) -> str:
 def check_callable(function: Any, args: Sequence[Any]) -> None:
     name = _name_of(function)
     is_builtin = getattr(function, "__self__", None) is builtins
-    if is_builtin and (name not in _BUILTINS or (name == "dir" and not args)):
+    if is_builtin and (name not in _BUILTINS or (name in ("dir", "vars") and not args)):
         raise compile_error(
             Code.UNSUPPORTED,
             f"`{name}` cannot be used in a kernel",
@@ -133,13 +133,17 @@ def check_operands(function: Callable[..., Any], operands: Sequence[Any]) -> Non
         if at_run_time(operands[1]):
             raise _no_text("%")
     elif function in _COMPARISONS and not any(isinstance(side, AnyValue) for side in operands):
-        builtin = [s for s in operands if is_pure_module(module_of(type(s).__eq__)) or s is None]
+        builtin = filter(_compares_as_a_builtin, operands)
         if any(isinstance(s, tuple | list | dict | slice) and at_run_time(s) for s in builtin):
             raise compile_error(
                 Code.UNSUPPORTED,
                 "tuples of kernel values cannot be compared",
                 "compare their items, joined by `and`",
             )
+
+
+def _compares_as_a_builtin(side: Any) -> bool:
+    return isinstance(side, KernelList) or type(type(side).__eq__) is types.WrapperDescriptorType
 
 
 def _no_text(name: str) -> CompileError:
@@ -178,7 +182,7 @@ def check_takes_values(function: Any, args: Sequence[Any], direct: bool) -> None
             f"`{name}` is a kernel, which only a launch can run",
             "make it a `@wt.device` helper",
         )
-    if isinstance(function, Helper | Closure):
+    if isinstance(function, Helper | Closure | NewType):
         return
     if type(function) is partial:
         return check_takes_values(function.func, [*function.args, *args], False)

@@ -113,13 +113,13 @@ def call(
 def _is_of_the_language(function: Any) -> bool:
     """Such a function only appends operations, so there are no effects to follow."""
     if type(function) is FunctionType and module_of(function).startswith("warptypes."):
-        return str(function.__module__).startswith("warptypes._lang.")
+        return function.__module__.startswith("warptypes._lang.")
     return type(function) is type and issubclass(function, AnyValue)
 
 
 def _tells_lists_from_tuples(function: Any, args: list[Any]) -> bool:
     if function is isinstance and len(args) == 2:
-        return isinstance([], args[1]) != isinstance((), args[1])
+        return isinstance([], args[1]) is not isinstance((), args[1])
     return function is type or function is dir
 
 

@@ -119,6 +119,10 @@ class KernelList(TrackedList):
     origins: frozenset[object] = frozenset()
     _contents: Contents | None = None
 
+    def __new__(cls, items: Iterable[Any] = (), *owner: Any) -> Any:
+        """Python code that rebuilds a list by `type(old)(items)` gets an ordinary one."""
+        return super().__new__(cls) if owner else list(items)
+
     def __init__(self, items: Iterable[Any], keeper: Keeper, moment: int) -> None:
         super().__init__(items)
         self._keeper, self.moment = keeper, moment  # when it was made, which names it

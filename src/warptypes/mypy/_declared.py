@@ -6,8 +6,9 @@ import functools
 import operator
 from collections.abc import Callable
 from types import GenericAlias
-from typing import Any, Literal
+from typing import Any, Literal, cast
 
+from mypy.maptype import map_instance_to_supertype
 from mypy.types import (
     AnyType,
     Instance,
@@ -39,7 +40,6 @@ KINDS = {
     for kind in (PerLane, Uniform, SingleLane, Buffer, Warp, Tile, Group, Block, Grid)
 } | {fullname(PerLaneBuffer): Buffer.__name__}
 VALUES = ("PerLane", "Uniform", "SingleLane")
-_SEQUENCES = ("builtins.tuple", "builtins.list", "typing.Sequence", "typing.Iterable")
 _NUMPY_KINDS = {"numpy.signedinteger": "i", "numpy.unsignedinteger": "u", "numpy.floating": "f"}
 _BY_FULLNAME = {"numpy.bool": BOOL, "numpy.float64": F64} | {
     f"{scalars.__name__}.{name}": dtype for name, dtype in BY_NAME.items()
@@ -64,8 +64,10 @@ def dtype_of(typ: Type | None) -> DType | None:
 
 
 def sequence_item(typ: ProperType | None) -> Type | None:
-    is_sequence = isinstance(typ, Instance) and typ.type.fullname in _SEQUENCES
-    return typ.args[0] if is_sequence and isinstance(typ, Instance) and typ.args else None
+    for base in typ.type.mro if isinstance(typ, Instance) else ():
+        if base.fullname == "typing.Iterable":
+            return map_instance_to_supertype(cast(Instance, typ), base).args[0]
+    return None
 
 
 def members_of(typ: Type) -> list[ProperType]:

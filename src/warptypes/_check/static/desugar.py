@@ -6,6 +6,9 @@ import ast
 import copy
 from typing import Any, TypeVar
 
+from ..._frontend.constants import fingerprint
+from ..._frontend.helpers import Closure
+from ..._frontend.lists import KernelList
 from ..._lang.values import AnyValue
 from ..samples import unchecked
 from .library import stand_in
@@ -33,6 +36,12 @@ def desugared(node: _Node) -> _Node:
     return ast.fix_missing_locations(rewritten)  # type: ignore[no-any-return]
 
 
+def is_generator(rewritten: ast.FunctionDef) -> bool:
+    """Whether `desugared` has made it give a list in place of an iterator."""
+    first = rewritten.body[0]
+    return isinstance(first, ast.Assign) and getattr(first.targets[0], "id", "") == _YIELDED
+
+
 def _tested(value: Any) -> Any:
     """Python's own test, which refuses a run-time value where the front end would branch."""
     if isinstance(value, AnyValue):
@@ -40,10 +49,24 @@ def _tested(value: Any) -> Any:
     return value
 
 
+def _as_python(closure: Closure) -> Any:
+    """An inner `def` is no helper until `wt.device` makes it one."""
+    assert isinstance(closure.node, ast.FunctionDef)
+
+    def function(*args: Any, **kwargs: Any) -> Any:
+        return closure(*args, **kwargs)
+
+    function.closure = closure  # type: ignore[attr-defined]
+    return stand_in(function, closure.node.name, "__main__")
+
+
 def _set_field(owner: Any, name: str, value: Any) -> None:
     if not hasattr(type(owner), "stands_for"):
         raise unchecked(f"`{name}` is not set while checking")
-    object.__setattr__(owner, name, value)
+    value = list(value) if isinstance(value, KernelList) else value
+    # The front end makes the call twice, to see that the second changes nothing.
+    if type(value) is not list or fingerprint(vars(owner).get(name)) != fingerprint(value):
+        object.__setattr__(owner, name, value)
 
 
 def _call(function: Any, args: list[ast.expr], place: ast.AST) -> ast.Call:
@@ -55,7 +78,9 @@ class _Desugar(ast.NodeTransformer):
         self._is_constructor, self.yields = is_constructor, False
 
     def visit(self, node: ast.AST) -> Any:
-        if isinstance(node, ast.FunctionDef):  # which may be a helper
+        if isinstance(node, ast.FunctionDef):  # which may be a helper, so its body stays
+            as_python: Any = stand_in(_as_python, "_as_python", __name__)
+            node.decorator_list.append(ast.copy_location(ast.Constant(as_python), node))
             return node
         node = super().visit(node)
         tested = stand_in(_tested, "_tested", __name__)

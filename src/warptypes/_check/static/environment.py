@@ -32,7 +32,7 @@ from ..trial import SamplingEnvironment
 from . import library
 from .annotations import read_annotation
 from .classes import class_from
-from .desugar import desugared
+from .desugar import desugared, is_generator
 from .launches import arguments_for
 from .project import Kind, Project
 from .replacements import replacements
@@ -293,7 +293,8 @@ class StaticEnvironment(SamplingEnvironment):
             if CURRENT_KERNEL.get() and at_run_time([*args, *kwargs.values()]):
                 return call()
             try:
-                return _detached(self.evaluate_aside(call))
+                result = _detached(self.evaluate_aside(call))
+                return iter(result) if is_generator(source.tree) else result
             except CompileError as error:
                 hint = self.annotation(source, returns, {})
                 return self._sample_of(hint, f"{node.name}(...)", error)

@@ -6,17 +6,21 @@ by way of `map` or `partial` either.
 
 from __future__ import annotations
 
+import abc
 import builtins
 import collections
+import copy
 import dataclasses
 import enum
 import functools
 import importlib
+import itertools
 import math
 import operator
 import sys
 import types
 import typing
+from collections import deque
 from collections.abc import Callable, Hashable
 from typing import Any, NoReturn
 
@@ -28,8 +32,8 @@ from ..samples import unchecked
 _PACKAGE = _core.__name__.partition(".")[0]
 _OURS = tuple(package.__name__ for package in (_check, _core, _frontend, _ir, _lang, _passes))
 _MODULES = frozenset(
-    "builtins cmath collections collections.abc dataclasses enum fractions functools itertools "
-    "math ml_dtypes numpy numpy.typing operator struct typing".split()
+    "abc bisect builtins cmath collections collections.abc copy dataclasses enum fractions "
+    "functools heapq itertools math ml_dtypes numpy numpy.typing operator struct typing".split()
 )
 _MOST_ITEMS = 1 << 22
 
@@ -57,18 +61,24 @@ _FUNCTIONS = {
         np,
         "all any argsort around array asarray ascontiguousarray clip concatenate cumprod cumsum "
         "dot dtype finfo flip iinfo issubdtype max mean min ndarray outer prod promote_types "
-        "reshape result_type roll round sort stack sum transpose where",
+        "reshape result_type roll round sort stack sum transpose where "
+        "isscalar ndenumerate ndindex",
     ),
-    *_members(functools, "partial reduce"),
-    *_members(dataclasses, "field"),
+    *_members(abc, "ABC abstractmethod"),
+    *_members(collections, "Counter OrderedDict defaultdict deque namedtuple"),
+    *_members(copy, "copy deepcopy"),
+    *_members(functools, "cmp_to_key partial reduce"),
+    *_members(dataclasses, "asdict astuple field fields replace"),
     *_members(enum, "auto unique Enum Flag IntEnum IntFlag StrEnum"),
     *_members(typing, "NamedTuple NewType TypeVar cast final"),
-    collections.namedtuple,
+    itertools.chain.from_iterable,
 }
-_PURE_MODULES = "cmath fractions itertools math ml_dtypes operator _operator _struct".split()
+_PURE_MODULES = (
+    "_bisect cmath fractions heapq _heapq itertools math ml_dtypes operator _operator _struct"
+).split()
 _BY_REFLECTION = _members(operator, "attrgetter call methodcaller")
 _DECIDED = dict.fromkeys(_FUNCTIONS, True) | dict.fromkeys(_BY_REFLECTION, False)
-_DATA = int, float, complex, str, bytes, tuple, list, dict, set, frozenset, range, slice
+_DATA = int, float, complex, str, bytes, tuple, list, dict, set, frozenset, range, slice, deque
 _ARRAY_METHODS = frozenset(
     "all any astype bit_count clip copy cumsum flatten is_integer item max mean min newbyteorder "
     "prod ravel reshape round sum tolist transpose view".split()

@@ -58,16 +58,18 @@ def replacements(environment: Environment) -> dict[Any, Callable[..., Any]]:
 
         return stand_in(call, "methodcaller", "operator")
 
+    def unchanged(function: Any) -> Any:
+        return function
+
     def uncached(function: Any = None, **options: Any) -> Any:
-        same = stand_in(lambda function: function, "cache", "functools")
-        return function if callable(function) else same
+        return function if callable(function) else stand_in(unchanged, "cache", "functools")
 
     def dataclass(kind: Any = None, **options: Any) -> Any:
         decorate = stand_in(lambda kind: dataclasses.dataclass(kind, **options), "wrap", __name__)
         return decorate(kind) if kind else decorate
 
     functions: dict[Any, Callable[..., Any]] = {
-        device: lambda function: Helper(source_of(function)),
+        device: lambda function: getattr(function, "closure", None) or Helper(source_of(function)),
         kernel: lambda function: Kernel(source_of(function)),
         getattr: get,
         hasattr: lambda owner, name: get(owner, name, _ABSENT) is not _ABSENT,
@@ -76,6 +78,7 @@ def replacements(environment: Environment) -> dict[Any, Callable[..., Any]]:
         dataclasses.dataclass: dataclass,
         functools.cache: lambda function: function,
         functools.lru_cache: uncached,
+        functools.wraps: lambda wrapped: uncached(),
         functools.cached_property: lambda function: property(function),
     }
     return {
