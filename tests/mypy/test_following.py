@@ -337,6 +337,19 @@ FILES["samples"] = """
         given_a_function[1, 32](lambda s: s)
         wt.simulate(given_a_function.using(width=64)[1, 64], f=waits)
 
+    class Monoid(Protocol):
+        def combine(self, a: PerLane[f32], b: PerLane[f32]) -> PerLane[f32]: ...
+
+    class Template:
+        @wt.device
+        def step(self, v: PerLane[f32]) -> PerLane[f32]:
+            raise NotImplementedError
+
+        @wt.device
+        def methods_that_other_classes_define(self, warp: Warp, m: Monoid, v: PerLane[f32]) -> None:
+            if m.combine(warp.all_reduce(v, m.combine), self.step(v)) > 0:
+                warp.sync()  # expect: warp-divergent
+
     class Base:
         @wt.device
         def apply(self, v: PerLane[i32]) -> PerLane[i32]:

@@ -191,15 +191,17 @@ class StandIns:
 
     def _function(self, result: Any, name: str) -> Any:
         is_checked_at_calls = self.for_a_helper
+        return lambda *args, **kwargs: self.result(
+            result, name, [*args, *kwargs.values()], is_checked_at_calls
+        )
 
-        def function(*args: Any, **kwargs: Any) -> Any:
-            value = self.make(result, f"{name}()", Unknown.CONSTANT)
-            is_constant = value is not None and not at_run_time([value, *args, *kwargs.values()])
-            if not (is_checked_at_calls or is_constant):
-                self._sample.notes.append(unchecked(f"the text of `{name}` is not known"))
-            return value
-
-        return function
+    def result(self, hint: Any, name: str, args: list[Any], is_checked_at_calls: bool) -> Any:
+        """Of a call of a function whose text is not known."""
+        value = self.make(hint, f"{name}()", Unknown.CONSTANT)
+        is_constant = value is not None and not at_run_time([value, *args])
+        if not (is_checked_at_calls or is_constant):
+            self._sample.notes.append(unchecked(f"the text of `{name}` is not known"))
+        return value
 
     def _buffer(
         self, name: str, dtype: DType, rank: int, space: Space = Space.GLOBAL

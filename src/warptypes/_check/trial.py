@@ -45,6 +45,7 @@ class SamplingEnvironment(Environment):
 
     sample: Sample
     stand_ins: StandIns
+    is_kernel: bool
     aside = False  # evaluating something that is no part of the function's own text
 
     def visit(self, span: Span) -> None:
@@ -76,7 +77,7 @@ class SamplingEnvironment(Environment):
 
     def attempt(self, source: Source, is_kernel: bool, sample: Sample, square: bool) -> Program:
         """`square` asks for a block with more than one row."""
-        self.sample = sample
+        self.sample, self.is_kernel = sample, is_kernel
         width = sample.choose("warp.width", Unknown.LAUNCH, (32, 64))
         flat = [(threads, 1, 1) for threads in sample.literals.blocks]
         block = sample.choose("warp.block", Unknown.LAUNCH, _SQUARE_BLOCKS if square else flat)

@@ -56,7 +56,7 @@ def _as_python(closure: Closure) -> Any:
     def function(*args: Any, **kwargs: Any) -> Any:
         return closure(*args, **kwargs)
 
-    function.closure = closure  # type: ignore[attr-defined]
+    function.as_helper = closure  # type: ignore[attr-defined]
     return stand_in(function, closure.node.name, "__main__")
 
 

@@ -220,7 +220,9 @@ class StaticEnvironment(SamplingEnvironment):
             except AttributeError:
                 raise unchecked(f"the value of `{name}` is not known") from None
         if isinstance(node, ast.FunctionDef):
-            return self.decorated(self._function(node, scope), node, scope)
+            is_abstract = isinstance(scope.node, ast.ClassDef) and _is_stub(node)
+            make = self._abstract if is_abstract else self._function
+            return self.decorated(make(node, scope), node, scope)
         if isinstance(node, ast.ClassDef):
             return self.decorated(class_from(self, node, scope), node, scope)
         if isinstance(node, ast.Assign | ast.AnnAssign):
@@ -233,8 +235,8 @@ class StaticEnvironment(SamplingEnvironment):
             return self.hint(node.value, scope, binding.line, node)  # type: ignore[attr-defined]
         if type(node).__name__ == "TypeVar":
             bound = node.bound and self.hint(node.bound, scope, binding.line)  # type: ignore[attr-defined]
-            make: Callable[..., Any] = TypeVar
-            return make(name, *bound) if isinstance(bound, tuple) else make(name, bound=bound)
+            new: Callable[..., Any] = TypeVar
+            return new(name, *bound) if isinstance(bound, tuple) else new(name, bound=bound)
         return self._sampled(scope, name)
 
     def member_of(self, scope: Scope, name: str) -> Any:
@@ -302,6 +304,17 @@ class StaticEnvironment(SamplingEnvironment):
         function.source = text_of(node, scope)  # type: ignore[attr-defined]
         return library.stand_in(function, node.name, scope.file.module)
 
+    def _abstract(self, node: ast.FunctionDef, scope: Scope) -> Callable[..., Any]:
+        """Stands for a method that other classes define, as helpers or not."""
+
+        def function(*args: Any, **kwargs: Any) -> Any:
+            assert node.returns
+            hint, is_helper = self.hint(node.returns, scope, node.lineno, node), not self.is_kernel
+            return self.stand_ins.result(hint, node.name, [*args, *kwargs.values()], is_helper)
+
+        function.as_helper = function  # type: ignore[attr-defined]
+        return library.stand_in(function, node.name, __name__)
+
     def _sampled(self, scope: Scope, name: str, error: CompileError | None = None) -> Any:
         is_local = isinstance(scope.node, ast.FunctionDef | ast.AsyncFunctionDef)
         node = scope.bindings[name][0].node
@@ -367,6 +380,18 @@ def _imported(file: File, node: ast.ImportFrom) -> str:
         return importlib.util.resolve_name("." * node.level + (node.module or ""), file.package)
     except ImportError:
         return node.module or ""
+
+
+def _is_stub(node: ast.FunctionDef) -> bool:
+    """Whether it only raises, or promises a result that its empty body does not give."""
+    body = [s for s in node.body if not isinstance(s, ast.Pass) and not _is_constant(s)]
+    if node.returns is None or body[1:]:
+        return False
+    return isinstance(body[0], ast.Raise) if body else ast.unparse(node.returns) != "None"
+
+
+def _is_constant(statement: ast.stmt) -> bool:
+    return isinstance(statement, ast.Expr) and isinstance(statement.value, ast.Constant)
 
 
 def _starred(scope: Scope) -> list[str]:

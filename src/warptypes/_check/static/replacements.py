@@ -69,7 +69,9 @@ def replacements(environment: Environment) -> dict[Any, Callable[..., Any]]:
         return decorate(kind) if kind else decorate
 
     functions: dict[Any, Callable[..., Any]] = {
-        device: lambda function: getattr(function, "closure", None) or Helper(source_of(function)),
+        device: lambda function: (
+            getattr(function, "as_helper", None) or Helper(source_of(function))
+        ),
         kernel: lambda function: Kernel(source_of(function)),
         getattr: get,
         hasattr: lambda owner, name: get(owner, name, _ABSENT) is not _ABSENT,
