@@ -308,9 +308,10 @@ def test_nesting_up_to_the_limit_and_past_it():
         )
 
     x, out = arguments()
-    chain(90)[2, 128](x, out)
+    launch = chain(90)[2, 128]
+    launch(x, out)
     assert out[:91].tolist() == [*range(90), 0]
-    assert "while" not in chain(90)[2, 128].source(x, out).partition("__global__")[2]
+    assert "while" not in launch.source(x, out).partition("__global__")[2]
     with pytest.raises(wt.CompileError, match="nested too deeply"):
         chain(150)[2, 128](x, out)
 

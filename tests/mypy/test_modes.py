@@ -1,8 +1,5 @@
 """The plugin never goes quiet: warm, in the daemon, in parallel, or on a mypy that has changed."""
 
-import subprocess
-import sys
-
 import pytest
 from corpus import marks
 from support import checkers
@@ -134,8 +131,7 @@ def run_broken(project, breakage):
     checkers.configure(project)
     (project / "moded.py").rename(project / "tampered.py")  # keeps the outcome from the others
     script = f"import mypy.main\n{breakage}\nmypy.main.main(args=['tampered.py'])"
-    command = [sys.executable, "-c", script]
-    return subprocess.run(command, cwd=project, capture_output=True, text=True)
+    return checkers.python(project, "-c", script)
 
 
 @pytest.mark.parametrize(

@@ -1,13 +1,10 @@
 """The types alone hold under basedpyright, which has no plugin."""
 
-import json
 import re
-import subprocess
-import sys
 
 import pytest
 from corpus import marks
-from support.language_server import hovers
+from support.language_server import editor
 
 import warptypes as wt
 
@@ -72,28 +69,27 @@ nothing: Buffer[np.complex64]  # expect: dtypes
 """
 
 
-def test_errors_on_the_marked_lines_alone(tmp_path):
-    (tmp_path / "typed.py").write_text(TEXT)
-    (tmp_path / "pyrightconfig.json").write_text('{"typeCheckingMode": "standard"}')
-    command = [sys.executable, "-m", "basedpyright", "--outputjson", "--pythonpath", sys.executable]
-    done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
-    errors = {
-        found["range"]["start"]["line"] + 1: found["message"]
-        for found in json.loads(done.stdout)["generalDiagnostics"]
-        if found["severity"] == "error"
-    }
+@pytest.fixture(scope="module")
+def pyright(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("pyright")
+    (folder / "pyrightconfig.json").write_text('{"typeCheckingMode": "standard"}')
+    with editor(folder) as client:
+        yield client
+
+
+def test_errors_on_the_marked_lines_alone(pyright):
+    errors = pyright.errors(TEXT)
     assert set(errors) == set(marks(TEXT)), errors
 
 
-def test_hovers_show_a_description_and_no_private_alias(tmp_path):
+def test_hovers_show_a_description_and_no_private_alias(pyright):
     owners = {"warp": wt.Warp, "block": wt.Block, "x": wt.Buffer, "v": wt.PerLane}
     names = [f"wt.{name}" for name in wt.__all__]
     names += [f"{o}.{name}" for o, kind in owners.items() for name in dir(kind) if name[0] != "_"]
     parameters = ", ".join(f"{owner}: wt.{kind.__name__}" for owner, kind in owners.items())
     lines = ["import warptypes as wt", f"def f({parameters}):", *(f"    {n}" for n in names)]
-    (tmp_path / "names.py").write_text("\n".join(lines))
     places = [(n, len(line) - 1) for n, line in enumerate(lines)][2:]
-    shown = dict(zip(names, hovers(tmp_path / "names.py", places), strict=True))
+    shown = dict(zip(names, pyright.hovers("\n".join(lines), places), strict=True))
     assert [name for name, text in shown.items() if not re.search(r"\n\n(?!def )\S", text)] == []
     # A TypeVar is shown with an @, and NumPy spells a size as _32Bit.
     called = {name: text for name, text in shown.items() if not text.startswith("class ")}

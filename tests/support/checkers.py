@@ -1,5 +1,6 @@
 """Runs mypy with the plugin in a folder, as a user would."""
 
+import os
 import re
 import subprocess
 import sys
@@ -67,10 +68,16 @@ def configure(folder):
     (folder / "mypy.ini").write_text(f"{CONFIGURATION}cache_dir = {cache_folder()}\n")
 
 
+def python(folder, *args):
+    """With bytecode kept, as compiling the plugin takes longer than a warm check."""
+    environment = os.environ | {"PYTHONDONTWRITEBYTECODE": ""}
+    command = [sys.executable, *map(str, args)]
+    return subprocess.run(command, cwd=folder, env=environment, capture_output=True, text=True)
+
+
 def run(folder, *args, tool="mypy"):
     configure(folder)
-    command = [sys.executable, "-m", tool, *map(str, args)]
-    done = subprocess.run(command, cwd=folder, capture_output=True, text=True)
+    done = python(folder, "-m", tool, *args)
     if "No status file found" in done.stdout:
         pytest.skip("mypy gives its workers three seconds to start, and this machine is too busy")
     assert done.returncode in (0, 1) and not done.stderr, done.stdout + done.stderr
