@@ -329,7 +329,15 @@ CASES = {
             if v > 9:
                 return v, {"scale": 2}, np.arange(3)
             return -v, {"scale": 2}, np.arange(3)
+        class Ids:
+            last = 0
+            def take(self):
+                self.last += 1
+                return self.last
         ---
+        ids = Ids()
+        take, held = (ids.take, {"ids": ids}) if i % 2 else (ids.take, {"ids": ids})
+        out[i] = take() + held["ids"].take()
         v, options, steps = signed(x[i])
         for k in wt.range(v % 3):
             out[i] += v * options["scale"] + int(steps[2])
@@ -340,7 +348,7 @@ CASES = {
         ---
         a, b, other = [i], [x[i]], [i]
         c = a if i > 3 else b
-        tests = c is other, a is b, (i, 1) is (i, 2), x[i] is ABSENT, c is c
+        tests = c is other, a is b, (i, 1) is (i, 2), (i,) is a, x[i] is ABSENT, c is c
         out[i] = c[0] + sum(test << n for n, test in enumerate(tests))
         """,
     "dicts hold values": """

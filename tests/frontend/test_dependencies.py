@@ -170,3 +170,15 @@ def test_constants_that_are_equal_in_python_but_compile_differently():
 def test_python_that_has_no_one_result_is_refused(definitions, expression, words):
     with pytest.raises(wt.CompileError, match=words):
         launch(module_with(definitions, expression)["k"])
+
+
+def test_objects_that_joined_as_equals_are_compared_again():
+    module = module_from(
+        "A, B = {'n': 1}, {'n': 1}\n@wt.kernel\ndef k(warp, out):\n"
+        "    out[warp.lane] = (A if warp.lane else B)['n']\n"
+    )
+    out = np.zeros(32, np.int32)
+    module["k"][1, 32](out)
+    module["B"]["n"] = 2
+    with pytest.raises(wt.CompileError, match="compile-time value"):
+        module["k"][1, 32](out)

@@ -20,7 +20,7 @@ from .._lang.values import AnyValue
 from .constants import Watch, differs
 from .limits import Budget, check_length, least_length
 from .lists import KernelList
-from .objects import ATOMS, Holder, Reach, slow_reader, state_reader
+from .objects import ATOMS, Holder, Reach, Reader, slow_reader, state_reader
 from .outside import Outside, is_data, repeatable
 
 _ITERATOR_ITEM_COST = 10  # in items of a list
@@ -144,15 +144,15 @@ class Effects:
             history, (_, span) = self._changes.popitem()
             history.undecided_at = span
 
-    def freeze(self, reach: Reach) -> bool:
+    def freeze(self, objects: Mapping[int, tuple[object, Reader]]) -> bool:
         """The kernel relies on the present state of these objects, if all lanes agree on it."""
-        histories = [self._made[key][1] for key in reach.mutable if key in self._made]
+        histories = [self._made[key][1] for key in objects if key in self._made]
         if any(history.undecided_at for history in histories):
             return False
         for history in histories:
             history.merged_at = self._b.span
-        for key in reach.mutable.keys() - self._made.keys():
-            self.outside.watch(*reach.mutable[key]).strict = True
+        for key in objects.keys() - self._made.keys():
+            self.outside.watch(*objects[key]).strict = True
         return True
 
     def look_at(self, container: Any) -> None:

@@ -31,7 +31,7 @@ from .operators import OPERATORS
 from .output import Text, formatted
 from .paths import Paths
 from .state import State
-from .syntax import signature_of
+from .syntax import signature_of, spelling
 
 _CONVERSIONS: dict[str, Callable[[Any], str]] = {"s": str, "r": repr, "a": ascii}
 _COMPUTING = (AnyValue, int, float, Role)  # which have operators of their own
@@ -103,7 +103,7 @@ class Expressions:
             container[index] = value
         else:
             refusals.check_indexable(target, container, index)
-            self._state.set_debug_name(ast.unparse(target), value)
+            self._state.set_debug_name(spelling(target), value)
             operators.store_item(self._state, container, index, value)
 
     def items(self, node: ast.AST, value: Any, to_the_end: bool = True) -> Iterator[Any]:
@@ -176,7 +176,7 @@ class Expressions:
         self._state.at(node)
         refusals.check_indexable(node, container, index)
         if isinstance(node.value, ast.Attribute) and node.value.attr == "shape":
-            refusals.check_axis(ast.unparse(node.value.value), container, index)
+            refusals.check_axis(spelling(node.value.value), container, index)
         return operators.subscript(self._state, container, index)
 
     def _Slice(self, node: ast.Slice) -> Any:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from types import MethodType
 from typing import Any
 
 from .._core.aggregates import is_aggregate
@@ -53,7 +54,9 @@ class Identities:
         first = values[0]
         if all(value is first for value in values):
             return True
-        if type(first) in ATOMS or isinstance(first, AnyValue | Buffer | Holder | tuple):
+        if type(first) in ATOMS or isinstance(
+            first, AnyValue | Buffer | Holder | tuple | MethodType
+        ):
             return all(same(value, first) for value in values)
         if any(type(value) is not type(first) for value in values):
             return False
@@ -62,9 +65,11 @@ class Identities:
             return all(same(value, first) for value in values)
         if any(fingerprint(value) != fingerprint(first) for value in values[1:]):
             return False
-        merged = {key: subject for key, (subject, _) in inside.mutable.items()}
+        # An object that Python compares by identity is the very same one in all of them.
+        equal = {k: v for k, v in inside.mutable.items() if type(v[0]).__eq__ is not object.__eq__}
+        merged = {key: subject for key, (subject, _) in equal.items()}
         # An `is` earlier in a loop has been answered for all of its iterations.
-        if not merged.keys().isdisjoint(self._compared) or not self._effects.freeze(inside):
+        if not merged.keys().isdisjoint(self._compared) or not self._effects.freeze(equal):
             return False
         self._merged |= merged
         return True
@@ -100,7 +105,7 @@ class Identities:
         if isinstance(left, Buffer) and isinstance(right, Buffer):
             are_views = any(b._fixed or b.dtype != b._array.dtype for b in (left, right))
             return are_views and left._array is right._array
-        return is_aggregate(left) and _may_be_copies(left, right)
+        return is_aggregate(left) and is_aggregate(right) and _may_be_copies(left, right)
 
 
 def _may_be_copies(left: Any, right: Any) -> bool:

@@ -5,10 +5,17 @@ from __future__ import annotations
 import ast
 import inspect
 from collections.abc import Callable, Iterator
+from functools import lru_cache
 from typing import Any, NamedTuple, TypeVar
 from weakref import WeakKeyDictionary
 
 _Tested = TypeVar("_Tested", ast.If, ast.While)
+
+
+@lru_cache(maxsize=1024)
+def spelling(node: ast.expr) -> str:
+    """Remembered, as an unrolled loop asks at each iteration."""
+    return ast.unparse(node)
 
 
 def parameters_of(spec: ast.arguments) -> Iterator[ast.arg]:
