@@ -187,8 +187,8 @@ def unload_ipython_extension(shell: object) -> None:
 
 
 if TYPE_CHECKING:
+    # Not `testing`, for which every user's type checker would have to read Hypothesis.
     from . import routines as routines
-    from . import testing as testing
     from . import wire as wire
     from ._tools.pictures.figure import Figure
     from ._tools.pictures.trace import Trace, trace
