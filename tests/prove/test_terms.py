@@ -1,12 +1,14 @@
 """Simplified terms, and the theorems about them, against Python's own integers."""
 
+import itertools
 import operator
 import random
 
 from warptypes._prove import bits, terms
 from warptypes._prove.launches import UNBOUNDED_ARITHMETIC
+from warptypes._prove.products import Memo
 from warptypes._prove.theorems import Theorems
-from warptypes._prove.unknowns import Names, Sort
+from warptypes._prove.unknowns import Depth, Names, Sort
 
 MEANINGS = {
     "add": operator.add,
@@ -43,6 +45,12 @@ def random_term(rng, values, depth):
     return terms.as_number(UNBOUNDED_ARITHMETIC[name](a, b)), int(MEANINGS[name](x, y))
 
 
+def theorems_about(term):
+    theorems = Theorems(Depth.THOROUGH, Memo())
+    found = [theorem for part in terms.subterms([term]) for theorem in theorems.about(part)]
+    return *found, *theorems.relating()
+
+
 def test_terms_keep_their_values_and_theorems_hold():
     rng, names = random.Random(0), Names()
     variables = [names.variable("v", Sort(*ends)) for ends in RANGES]
@@ -51,7 +59,15 @@ def test_terms_keep_their_values_and_theorems_hold():
         evaluate = terms.substitution({v: terms.constant(n) for v, n in values.items()})
         term, value = random_term(rng, values, 3)
         assert term.lo <= value <= term.hi and evaluate(term) is terms.constant(value), term
-        theorems = Theorems(thorough=True)
-        found = [theorem for part in terms.subterms([term]) for theorem in theorems.about(part)]
-        for theorem in (*found, *theorems.relating()):
+        for theorem in theorems_about(term):
             assert evaluate(theorem) is not terms.FALSE, (term, theorem)
+
+
+def test_the_theorems_about_rows_hold_for_all_small_numbers():
+    names = Names()
+    a, b, n = variables = [names.variable("v", Sort(-4, 4)) for _ in range(3)]
+    index = terms.wrap(terms.wrap(a * 2, -8, 7) * n + a * n * 2 + n * 2, -8, 7)
+    found = terms.all_of(theorems_about(index + b * n + a * b))
+    for numbers in itertools.product((-4, -1, 0, 1, 2, 4), (-2, 0, 1, 3, 4), (-3, 0, 2)):
+        values = dict(zip(variables, map(terms.constant, numbers), strict=True))
+        assert terms.substitution(values)(found) is terms.TRUE, numbers

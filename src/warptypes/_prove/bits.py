@@ -91,8 +91,13 @@ def bit_and(a: Term, b: Term) -> Term:
         return bit_by_bit(a, b)
     if a.lo >= 0:
         return make("bit_and", (a, b), 0, a.hi)
-    reach = 2 ** max(end.bit_length() for end in (a.lo, b.lo))
+    reach = _reach(a.lo, b.lo)
     return make("bit_and", (a, b), -reach, max(a.hi, b.hi, 0))
+
+
+def _reach(*numbers: int) -> int:
+    """The least power of two n that has them in -n..n-1. No bit operation leaves that range."""
+    return 1 << max(max(number, ~number).bit_length() for number in numbers)
 
 
 def bit_by_bit(small: Term, other: Term) -> Term:
@@ -105,7 +110,7 @@ def bit_by_bit(small: Term, other: Term) -> Term:
 
 def bit_or(a: Term, b: Term, exclusive: bool = False) -> Term:
     exact = a + b - bit_and(a, b) * (1 + exclusive)
-    reach = 2 ** max(end.bit_length() for end in (a.lo, a.hi, b.lo, b.hi))
+    reach = _reach(a.lo, a.hi, b.lo, b.hi)
     lo = 0 if min(a.lo, b.lo) >= 0 else -reach
     if lo <= exact.lo and exact.hi < reach:
         return exact

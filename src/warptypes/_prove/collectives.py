@@ -10,13 +10,14 @@ from .._core.scopes import BLOCK, WARP, GroupId
 from .._ir.nodes import Op
 from . import bits
 from .barriers import Barriers, OpenedGroup
-from .members import Members, of_level, of_mask, value_at
+from .members import Members, of_level, of_mask, some_rank, value_at
 from .memory import Memory
 from .operations import as_dtype
 from .sums import Sums
 from .terms import (
     FALSE,
     TRUE,
+    ZERO,
     Term,
     all_equal,
     all_of,
@@ -25,6 +26,7 @@ from .terms import (
     constant,
     equal,
     implies,
+    maximum,
     substitution,
     within,
 )
@@ -65,7 +67,7 @@ class Collectives:
             source = args[2] * thread.program.width + args[1]
             return [value_at(thread, members, x, source, Use.ON_RETRY if floats else Use.IF_NEEDED)]
         if name in ("sort", "sort_pairs"):
-            source = self._some_rank(members, None)
+            source = some_rank(thread, members, None)
             return [value_at(thread, members, value, source) for value in args]
         if name == "assume_uniform":
             return [self._assume_uniform(op, members, x)]
@@ -91,7 +93,9 @@ class Collectives:
         if mask is None:
             lanes = Sort(1, 2 ** (thread.lane.hi + 1) - 1)
             mask = thread.unknown("members", lanes, (*thread.instance(WARP), *key))
-            learn(mask, thread.here(bits.bit(mask, thread.lane)))
+            last = substitution({thread.lane: maximum(bits.last_set(mask), ZERO)})
+            is_here = Fact(thread.here(last(thread.path.reached)).formula, Use.ON_RETRY)
+            learn(mask, thread.here(bits.bit(mask, thread.lane)), is_here)
         members = self._groups[scope] = of_mask(thread, mask, tuple(key))
         instance = (*members.instance, *thread.iterations)
         self._barriers.groups[scope] = OpenedGroup(
@@ -129,18 +133,13 @@ class Collectives:
         thread.demand(Code.BAD_LANE, op, within(source, 0, members.size - 1))
         return source
 
-    def _some_rank(self, members: Members, key: Sequence[Term] | None) -> Term:
-        rank = self._thread.unknown("rank", Sort(0, members.limit - 1), key)
-        learn(rank, self._thread.here(rank < members.size))
-        return rank
-
     def _extreme(self, members: Members, x: Term, greatest: bool) -> Term:
         """It is some member's value, and this member's is not beyond it."""
         thread = self._thread
         if x.is_constant:
             return x
         found = thread.unknown("extreme", sort_of(x), members.instance)
-        held = value_at(thread, members, x, self._some_rank(members, members.instance))
+        held = value_at(thread, members, x, some_rank(thread, members, members.instance))
         gap = as_number(found) - as_number(x)
         learn(found, thread.here((gap >= 0 if greatest else gap <= 0) & equal(found, held)))
         return found
@@ -173,8 +172,8 @@ class Collectives:
         holds = equal(bits.bit(mask, members.rank), p)
         if not members.size.is_constant:
             holds &= bits.last_set(mask) < members.size
-        first = value_at(thread, members, p, bits.first_set(mask))
-        voted = thread.here(implies(mask > 0, first))
+        ends = (value_at(thread, members, p, end(mask)) for end in (bits.first_set, bits.last_set))
+        voted = thread.here(implies(mask > 0, all_of(ends)))
         learn(mask, thread.here(holds), Fact(voted.formula, Use.ON_RETRY))
         return mask
 

@@ -11,7 +11,7 @@ from .._core.geometry import Dims
 from .._core.scalars import is_integer
 from .._ir.nodes import Array, Var
 from .execution import Execution
-from .queries import Depth, Query, Session
+from .queries import Query, Session
 from .reasoning import Reasoner
 from .terms import (
     BUILDERS,
@@ -27,6 +27,8 @@ from .terms import (
     subterms,
     within,
 )
+from .thread import Obligation
+from .unknowns import Depth
 
 _EFFORT = 200_000
 _APPROXIMATED = ("product", "bit_and", "wrap")
@@ -55,13 +57,19 @@ class Candidate:
 
 class Search:
     def __init__(
-        self, execution: Execution, reasoner: Reasoner, violation: Term, thorough: bool
+        self, execution: Execution, reasoner: Reasoner, obligation: Obligation, thorough: bool
     ) -> None:
         self._launches = launches = execution.thread.launches
         self._initial, self._thorough = execution.memory.initial, thorough
         self._extents = [extent for shape in launches.shapes.values() for extent in shape]
+        self._spared = [
+            extent
+            for array, shape in launches.shapes.items()
+            for extent in shape
+            if array.name != obligation.subject
+        ]
         depth = Depth.THOROUGH if thorough else Depth.USUAL
-        goals, deadline = [violation, reasoner.given], reasoner.solver.deadline
+        goals, deadline = [obligation.violation(), reasoner.given], reasoner.solver.deadline
         query = Query(reasoner.facts, goals, reasoner.is_proved, deadline, depth, with_hints=True)
         found = dict.fromkeys(subterms([*query.formulas, *query.hints, launches.blocks]))
         self._hints = all_of(query.hints)
@@ -91,8 +99,8 @@ class Search:
                 continue
             modest = all_of(within(n, -elements, elements) for n in self._numbers)
             # An array that the fault does not need is better left with room for an index of 0.
-            filled = all_of(n >= 1 for n in self._extents)
-            for wishes in ([hints, modest, filled], [hints, modest], [hints], []):
+            filled = (all_of(n >= 1 for n in some) for some in (self._extents, self._spared, ()))
+            for wishes in (*([hints, modest, wish] for wish in dict.fromkeys(filled)), [hints], []):
                 if model := self._smallest([*small, *wishes]):
                     found += 1
                     yield self._candidate(model)

@@ -56,12 +56,8 @@ class Execution:
 
     def obligations(self) -> Iterator[Obligation]:
         for (code, subject, *_), checks in self.thread.checks.items():
-            yield Obligation(
-                code,
-                (checks.op.span,),
-                checks.any_violation,
-                subject=subject,
-            )
+            spans = (checks.op.span,)
+            yield Obligation(code, spans, checks.any_violation, (), subject, checks.violations)
         yield from races(self.thread, self._barriers, self.memory, self._deadline)
 
     def _read(self, operand: Operand) -> Term:

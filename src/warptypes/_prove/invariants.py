@@ -185,15 +185,21 @@ class _Guesses:
                 self._guess(partial(_held_at_first, latch, placeholder, first))
 
     def beside(self, other: Carried) -> None:
-        """The ends of a search's interval stay in order."""
-        it, mine = self._iteration, self._variable
-        for low, high in ((mine, other), (other, mine)):
-            for slack in (0, 1):
-                at_first = low.first <= high.first + slack
-                preserved = low.following <= high.following + slack
-                for conjecture, _ in self._conjectures(at_first, preserved, also_weaker=False):
-                    fact = implies(it.runs, low.now <= high.now + slack)
-                    learn(mine.now, Fact(fact, given=conjecture))
+        """A search's interval has its ends in order, or a start and a length that stay inside."""
+        mine = self._variable
+
+        def guess(holds: Callable[[Term, Term], Term]) -> None:
+            at_first = holds(mine.first, other.first)
+            preserved = holds(mine.following, other.following)
+            for conjecture, _ in self._conjectures(at_first, preserved, also_weaker=False):
+                fact = implies(self._iteration.runs, holds(mine.now, other.now))
+                learn(mine.now, Fact(fact, given=conjecture))
+
+        guess(lambda a, b: a <= b)
+        guess(lambda a, b: a <= b + 1)
+        guess(lambda a, b: b <= a)
+        guess(lambda a, b: b <= a + 1)
+        guess(lambda a, b: a + b <= mine.first + other.first)
 
 
 def _held_at_first(test: Term, placeholder: Term, first: Term, x: Term, _: Term) -> Term:

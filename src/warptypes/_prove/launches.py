@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from .._core.geometry import MAX_COUNT, MAX_GRID_YZ, Dims
-from .._core.scalars import I32
+from .._core.scalars import I32, is_integer
 from .._ir import requirements as stated
 from .._ir.nodes import Array, Op, Program, Space, Var
 from .._passes.prune import essentials, matters_in_simulator
@@ -94,6 +94,22 @@ class Launches:
                 facts.append(self.size(param) <= MAX_COUNT)
         facts += [self.translate(requirement.condition) for requirement in program.requirements]
         self.facts = all_of(facts)
+
+    @property
+    def counts(self) -> list[Term]:
+        """The arguments' extents and the integer scalars."""
+        scalars = (value for var, value in self.scalars.items() if is_integer(var.dtype))
+        return [*dict.fromkeys([*scalars, *(n for shape in self.shapes.values() for n in shape)])]
+
+    def as_called(self) -> dict[Term, Term]:
+        """The number that the call gives each extent, integer scalar and extent of the grid."""
+        pairs = [*zip(self.grid, self.call.grid, strict=True)]
+        for param, value in zip(self.call.program.params, self.call.values, strict=True):
+            if isinstance(param, Array):
+                pairs += zip(self.shapes[param], value, strict=True)
+            elif is_integer(param.dtype):
+                pairs.append((self.scalars[param], int(value)))
+        return {v: constant(n) for v, n in pairs if not v.is_constant and v.lo <= n <= v.hi}
 
     def shape(self, array: Array) -> list[Term]:
         return self.shapes[array] if array.space is Space.GLOBAL else [*map(constant, array.shape)]

@@ -23,6 +23,7 @@ from .terms import (
     any_of,
     as_truth,
     choose,
+    constant,
     divide,
     equal,
     implies,
@@ -46,6 +47,7 @@ from .unknowns import (
     relate,
     sort_of,
 )
+from .unrolling import MOST_ITERATIONS
 
 _LONGEST_SEQUENCE = 70  # values of a variable that doubles, halves or cycles
 _COUNTER = Sort(-UNBOUNDED, UNBOUNDED)
@@ -70,6 +72,7 @@ class OpenLoop:
                 self._bounds[2] = -bounds[2]
         self._k = thread.own_variable("iteration", self._most_iterations())
         self._loop = Loop(region, self._k)
+        self._peaks: set[int] = set()  # the iterations after which a sequence wraps
         thread.loops += (self._loop,)
         self._runs = thread.unknown("runs", TRUTH)
         entry = self._entry.knowing(self._entry.progress).knowing(self._runs)
@@ -144,6 +147,10 @@ class OpenLoop:
         else:
             went_round = implies(self._runs & (k > 0), self._previous(end.path.reached))
             learn(self._runs, Fact(went_round, Use.ON_RETRY))
+            stays = all_of(end.path.since(self._top).control)
+            for peak in self._peaks:  # a stride that doubles gets no further than its loop's test
+                passed = substitution({k: constant(peak)})(stays)
+                learn(self._runs, Fact(implies(self._runs & (k > peak), passed), Use.IF_NEEDED))
         return in_last_iteration, [leaving(state) for state in exits]
 
     def _previous(self, value: Term) -> Term:
@@ -257,9 +264,10 @@ class OpenLoop:
         place = k
         if period > 1:
             place = choose(k < repeats_from, k, divide(k - repeats_from, period)[1] + repeats_from)
-        columns = (
-            table(place, [value.lo for value in column]) for column in zip(*rows, strict=True)
-        )
+        numbers = [[value.lo for value in column] for column in zip(*rows, strict=True)]
+        peaks = (column.index(max(column)) for column in numbers)
+        self._peaks.update(peak for peak in peaks if MOST_ITERATIONS < peak < k.hi)
+        columns = (table(place, column) for column in numbers)
         return {
             name: as_truth(column) if start.boolean else column
             for name, column, start in zip(family, columns, rows[0], strict=True)

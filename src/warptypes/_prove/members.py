@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from itertools import islice
 
@@ -72,6 +72,12 @@ def of_mask(thread: Thread, mask: Term, key: tuple[Term, ...]) -> Members:
 
     rank = bits.bits_below(mask, thread.lane)
     return Members((*thread.instance(WARP), *key), rank, size, thread.program.width, at)
+
+
+def some_rank(thread: Thread, members: Members, key: Sequence[Term] | None) -> Term:
+    rank = thread.unknown("rank", Sort(0, members.limit - 1), key)
+    learn(rank, thread.here(rank < members.size))
+    return rank
 
 
 def value_at(

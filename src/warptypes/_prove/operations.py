@@ -2,16 +2,35 @@
 
 from __future__ import annotations
 
+import math
+import operator
 from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
 
 from .._core.errors import Code
 from .._core.geometry import MAX_COUNT
 from .._core.scalars import BOOL, DType, is_float, unsigned
 from .._ir.nodes import Const, Op
 from .._ir.operations import OPS
+from .._ir.requirements import COMPARISONS
 from . import bits
 from .launches import UNBOUNDED_ARITHMETIC
-from .terms import Term, as_number, as_truth, choose, constant, equal, implies, truth, within, wrap
+from .terms import (
+    FALSE,
+    ZERO,
+    Term,
+    as_number,
+    as_truth,
+    choose,
+    constant,
+    equal,
+    implies,
+    truth,
+    within,
+    wrap,
+)
 from .thread import NotModelledError, Thread
 from .unknowns import Sort, learn, sort_of
 
@@ -25,6 +44,11 @@ def literal(operand: Const) -> Term:
     if dtype == BOOL:
         return truth(bool(value))
     return constant(int(value.view(unsigned(dtype)) if is_float(dtype) else value))
+
+
+def from_bits(number: int, dtype: DType) -> Any:
+    """The NumPy scalar that a constant stands for."""
+    return np.array(number, unsigned(dtype) if is_float(dtype) else dtype).view(dtype)[()]
 
 
 def as_dtype(value: Term, dtype: DType) -> Term:
@@ -82,7 +106,37 @@ def pure(thread: Thread, op: Op, args: Sequence[Term]) -> list[Term]:
             raise NotModelledError(f"the operation `{name}`", op.span)
     elif OPS[name].may_fault and name not in _DIVISIONS:
         raise NotModelledError(f"the operation `{name}`", op.span)
+    elif not thread.program.fast_math and (result := _with_constant(thread, op, args)) is not None:
+        return [result]
     return [_opaque(thread, op, args, n) for n in range(len(op.results))]
+
+
+def _with_constant(thread: Thread, op: Op, args: Sequence[Term]) -> Term | None:
+    """A float operation on a guarded load, as in `x.load(i, where=p, other=0) > 0`."""
+    for n, arg in enumerate(args):
+        if arg.op == "choose":
+            test, *sides = arg.args
+            cases = [[*args[:n], side, *args[n + 1 :]] for side in sides]
+            known = [_evaluated(op, case) for case in cases]
+            if any(value is not None for value in known):
+                pairs = zip(cases, known, strict=True)
+                return choose(
+                    test, *(_opaque(thread, op, c, 0) if v is None else v for c, v in pairs)
+                )
+    return _evaluated(op, args)
+
+
+def _evaluated(op: Op, args: Sequence[Term]) -> Term | None:
+    """The result, if constants decide it and it involves no rounding."""
+    if op.name in ("astype", "abs") and args[0] is ZERO:
+        return as_dtype(ZERO, op.results[0].dtype)
+    if op.name not in COMPARISONS:
+        return None
+    a, b = (float(from_bits(x.lo, op.args[0].dtype)) if x.is_constant else None for x in args)
+    if a is not None and b is not None:
+        return truth(getattr(operator, op.name)(a, b))
+    lesser, greater = (a, b) if op.name == "lt" else (b, a) if op.name == "gt" else (None, None)
+    return FALSE if lesser == math.inf or greater == -math.inf else None
 
 
 def _on_integers(

@@ -119,10 +119,7 @@ class _Attempt:
                 self._outcome.refuted = self._refute(obligation, confirm, thorough)
 
     def _refute(self, obligation: Obligation, confirm: Simulation, thorough: bool) -> bool:
-        search, ran = (
-            Search(self._execution, self._reasoner, obligation.violation(), thorough),
-            False,
-        )
+        search, ran = Search(self._execution, self._reasoner, obligation, thorough), False
         for candidate in search.candidates():
             if candidate.can_run(self._execution.thread.program.threads):
                 ran = True

@@ -3,23 +3,14 @@
 from __future__ import annotations
 
 from collections import deque
-from collections.abc import Callable, Iterable, Sequence
-from enum import IntEnum
+from collections.abc import Callable, Iterable, Mapping, Sequence
 
+from .products import Memo
 from .smtlib import Script
 from .solver import NEW_CORE, Deadline, Solver
 from .terms import Term, conjuncts, substitution, subterms
 from .theorems import Theorems
-from .unknowns import Conjecture, Fact, Resolution, Use, context_of
-
-
-class Depth(IntEnum):
-    """How much of what is known goes into a query."""
-
-    LEAN = 0
-    USUAL = 1
-    THOROUGH = 2
-
+from .unknowns import Conjecture, Depth, Fact, Resolution, Use, context_of
 
 _MOST_UNKNOWNS = 24, 48, 400  # that get their facts at each depth, beside those of the goals
 _RELATION_ROUNDS = 4
@@ -28,8 +19,8 @@ _RELATION_ROUNDS = 4
 class Facts:
     """Instantiates the facts of unknowns, once for all queries."""
 
-    def __init__(self) -> None:
-        self.resolve = Resolution()
+    def __init__(self, fixed: Mapping[Term, Term] | None = None) -> None:
+        self.resolve, self.memo = Resolution(fixed), Memo()
         self._built: dict[tuple[object, int], Term] = {}
         self._instances: dict[tuple[Term, int], Term] = {}
 
@@ -59,7 +50,7 @@ class Query:
     ) -> None:
         self._facts, self._trusts, self._deadline = facts, trusts, deadline
         self._depth, self._with_hints = depth, with_hints
-        self._theorems = Theorems(depth is Depth.THOROUGH)
+        self._theorems = Theorems(depth, facts.memo)
         self._seen: set[Term] = set()
         self._waiting: deque[tuple[Term, bool]] = deque()
         self.formulas: dict[Term, None] = {}
@@ -81,6 +72,8 @@ class Query:
                 self.unknowns.append(value)
                 self._waiting.append((value, direct))
             elif value.op in ("product", "bit_and", "bit_xor"):
+                if value.op == "product":
+                    self._lacks(Depth.USUAL)
                 self._lacks(Depth.THOROUGH)
             for theorem in self._theorems.about(value):
                 self._add(theorem, direct)

@@ -7,6 +7,7 @@ from collections.abc import Callable, Hashable, Iterator, Sequence
 from dataclasses import replace
 from functools import cache, partial
 from itertools import combinations_with_replacement, groupby
+from itertools import product as cartesian
 from typing import TypeAlias
 
 from .._core.errors import Code
@@ -39,6 +40,7 @@ from .unknowns import Sort
 
 _Events: TypeAlias = tuple[Event, ...]
 _WORTH_MERGING = 3  # accesses at constant distances, as from an unrolled loop
+_MOST_CASES = 16**2  # pairs of accesses of two lines, which may be tried one by one
 _ANY_NUMBER = Sort(-(2**80), 2**80)
 
 
@@ -102,14 +104,23 @@ class _Races:
         whole = (a.is_copy and len(second) > 1) or (b.is_copy and len(first) > 1)
         together = [cache(partial(self._race, first, second, merged)) for merged in (True, False)]
         key = id if whole else _line
-        lines, other_lines = _grouped(first, key), _grouped(second, key)
+        lines = _grouped(first, key)
+        other_lines = lines if first is second else _grouped(second, key)
         for n, these in enumerate(lines):
             for those in other_lines[n:] if first is second else other_lines:
                 spans = these[0].op.span, those[0].op.span
                 quick: list[Callable[[], Term]] = [] if whole else [*together]
                 quick += [partial(self._race, these, those, merged) for merged in (True, False)]
-                exact = partial(self._race, these, those, with_values=bool(a.stored and b.stored))
-                yield Obligation(Code.RACE, spans, exact, quick, self._array.name)
+                exact = partial(self._race, with_values=bool(a.stored and b.stored))
+                pairs = (
+                    combinations_with_replacement(these, 2)
+                    if these is those
+                    else cartesian(these, those)
+                )
+                few = len(these) * len(those) <= _MOST_CASES
+                cases = [partial(exact, (x,), (y,)) for x, y in pairs] if few else []
+                violation = partial(exact, these, those)
+                yield Obligation(Code.RACE, spans, violation, quick, self._array.name, cases)
 
     def _race(
         self, first: _Events, second: _Events, merged: bool = False, with_values: bool = False

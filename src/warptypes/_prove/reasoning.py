@@ -4,13 +4,15 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
+from functools import reduce
+from operator import or_
 from typing import TypeAlias
 
-from .queries import Depth, Facts, Query, Session
+from .queries import Facts, Query, Session
 from .solver import NEW_CORE, OLD_CORE, Solver
 from .terms import FALSE, Term, any_of
 from .thread import Obligation
-from .unknowns import Conjecture
+from .unknowns import Conjecture, Depth
 
 _Tries: TypeAlias = tuple[tuple[int, int], ...]  # each one's core and effort
 
@@ -18,6 +20,7 @@ _Tries: TypeAlias = tuple[tuple[int, int], ...]  # each one's core and effort
 # Effort is in z3's own steps, about a million a second, so that load does not change a verdict.
 _QUICK = (NEW_CORE, 150_000), (OLD_CORE, 400_000)
 _PATIENT = (OLD_CORE, 4_000_000), (NEW_CORE, 1_500_000)
+_EFFORT_A_FORMULA, _MOST_FOR_SIZE = 2_000, 1_500_000  # z3 also counts its reading of a query
 
 
 class Reasoner:
@@ -42,23 +45,36 @@ class Reasoner:
 
     def discharges(self, obligation: Obligation, thorough: bool) -> bool:
         """A `thorough` try brings in costly facts, and lets the solver work longer."""
-        return any(
-            self.rules_out(violation(), thorough)
-            for violation in (*obligation.shortcuts[-1 if thorough else 0 :], obligation.violation)
-        )
+        is_hard = False
+        for violation in (*obligation.shortcuts, obligation.violation):
+            if (status := self._status(violation(), thorough=False)) == "unsat":
+                return True
+            is_hard = status == "unknown"
+        if len(obligation.cases) > 1 and (is_hard or thorough):
+            return all(self.rules_out(case(), thorough) for case in obligation.cases)
+        whole = *obligation.shortcuts[-1:], obligation.violation
+        return thorough and any(self.rules_out(violation(), thorough) for violation in whole)
 
     def rules_out(self, violation: Term, thorough: bool = False) -> bool:
+        return self._status(violation, thorough) == "unsat"
+
+    def variables_in(self, violation: Term) -> int:
+        """The bits of those that the violation, or what is known of its terms, depends on."""
+        query = Query(self.facts, [violation], self.is_proved, self.solver.deadline, Depth.USUAL)
+        return reduce(or_, (formula.free for formula in query.formulas), 0)
+
+    def _status(self, violation: Term, thorough: bool) -> str:
         if self.facts.resolve(violation) is FALSE:
-            return True
+            return "unsat"
         depth: Depth | None = Depth.LEAN
         while depth is not None and (thorough or depth is not Depth.THOROUGH):
             status, deeper = self._answer(violation, depth, _QUICK)
             if status == "unknown" and thorough and self._patient:
                 status, _ = self._answer(violation, depth, _PATIENT)
             if status == "unsat":
-                return True
+                break
             depth = deeper
-        return False
+        return status
 
     def _answer(self, violation: Term, depth: Depth, tries: _Tries) -> tuple[str, Depth | None]:
         while (violation, depth, tries) not in self._answers:
@@ -74,9 +90,10 @@ class Reasoner:
     def _check(
         self, query: Query, tries: _Tries, others: Sequence[Term] = ()
     ) -> tuple[str, Session]:
+        for_size = min(_EFFORT_A_FORMULA * len(query.formulas), _MOST_FOR_SIZE)
         for core, effort in tries:
             session = Session(self.solver, query, others, core)
-            if (status := session.check(effort)) != "unknown":
+            if (status := session.check(effort + for_size)) != "unknown":
                 break
         return status, session
 
@@ -113,9 +130,8 @@ class Reasoner:
         goal = any_of(violations.values())
         if goal is FALSE:
             return ()
-        status, session = self._check(
-            self._query(goal, trusts, Depth.USUAL), _QUICK, [*violations.values()]
-        )
+        query = self._query(goal, trusts, batch[0].depth)
+        status, session = self._check(query, _QUICK, [*violations.values()])
         if status == "unsat" or len(batch) == 1:
             return () if status == "unsat" else batch
         model = session.values(violations.values()) if status == "sat" else {}

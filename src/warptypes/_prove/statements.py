@@ -8,6 +8,7 @@ from dataclasses import dataclass, field, replace
 from enum import IntEnum, auto
 from functools import partial
 from itertools import combinations, combinations_with_replacement, permutations
+from itertools import product as cartesian
 from typing import NamedTuple
 
 from .._core.errors import Code
@@ -20,7 +21,7 @@ from .terms import TRUE, Term, constant, equal
 from .thread import Obligation
 
 _MOST_CONSTANTS = 8
-_MOST_OF_A_RANK = 40
+_FIXED = (Space.SHARED, Space.LOCAL, Space.CONSTANT)
 _SCALING = ("multiply", "floor_divide", "ceil_div", "remainder", "iterate")
 
 
@@ -34,14 +35,16 @@ class Rank(IntEnum):
     SAME_ROOM = auto()
     MORE_ROOM = auto()
     ROOM_FOR_GRID = auto()
+    MULTIPLE = auto()
+    EXACT_ROOM = auto()
+    MULTIPLE_OF_SCALAR = auto()
     ROOM_FOR_FORMULA = auto()
     ROOM_FOR_MULTIPLE = auto()
     OTHER_ORDER = auto()
-    MULTIPLE = auto()
     ONE_BLOCK = auto()
+    NO_WRAPPING_PRODUCT = auto()
     SMALL = auto()
     POWER_OF_TWO = auto()
-    NO_WRAPPING_PRODUCT = auto()
 
 
 @dataclass(frozen=True)
@@ -69,7 +72,8 @@ class _Quantity(NamedTuple):
         return _Quantity(text, self.term * other.term, self.given * other.given, implied)
 
     def plus(self, other: _Quantity) -> _Quantity:
-        text, implied = f"{self.text} + {other.text}", self.implied & other.implied
+        text = f"{self.text} + {other.text}".replace("+ -", "- ")
+        implied = self.implied & other.implied
         return _Quantity(text, self.term + other.term, self.given + other.given, implied)
 
     def that(self, text: str, formula: Term) -> Statement:
@@ -101,13 +105,15 @@ def statements_about(launches: Launches, obligation: Obligation) -> dict[Rank, l
         for statement in statements:
             if not statement.formula.is_constant:
                 ranks[rank].setdefault(statement.formula, statement)
-    return {rank: [*found.values()][:_MOST_OF_A_RANK] for rank, found in ranks.items()}
+    return {rank: [*found.values()] for rank, found in ranks.items()}
 
 
 class _Writer:
     def __init__(self, launches: Launches, obligation: Obligation) -> None:
         call, program = launches.call, launches.call.program
         self._program, self._is_race = program, obligation.code == Code.RACE
+        fixed = (a for space in _FIXED for a in arrays_in(program, space))
+        self._fixed_room = max((a.size for a in fixed if a.name == obligation.subject), default=0)
         self._extents: list[_Quantity] = []
         self._targets: list[_Quantity] = []  # the extents of the array that may be overrun
         self._scalars: list[_Quantity] = []
@@ -137,7 +143,7 @@ class _Writer:
             _Quantity(f"{grid}.blocks_xyz[{axis}]", launches.grid[axis], call.grid[axis])
             for axis in range(call.grid_rank if call.grid_rank > 1 else 0)
         ]
-        self._grids = [self._totals[0], *self._axes]
+        self._grids = [*self._axes, self._totals[0]]
         scales = [
             int(arg.value)
             for op in ops_in(program.body)
@@ -166,21 +172,27 @@ class _Writer:
                 if count.given % n == 0:
                     multiple = equal(bits.remainder(count.term, n), 0)
                     yield Rank.MULTIPLE, [count.that(f"% {n} == 0", multiple)]
-        for grid in reversed(self._grids):
+        for extent, scalar in cartesian(self._extents, self._scalars):
+            for text, n in ((scalar.text, 1), (f"(2 * {scalar.text})", 2)):
+                if scalar.given > 1 and extent.given % (n * scalar.given) == 0:
+                    multiple = equal(bits.modulo(extent.term, scalar.term * n), 0)
+                    yield Rank.MULTIPLE_OF_SCALAR, [extent.that(f"% {text} == 0", multiple)]
+        for grid in self._grids:
             if grid.given == 1:
                 yield Rank.ONE_BLOCK, [grid.that("== 1", equal(grid.term, 1))]
         for quantity in (*self._counts, self._totals[-1], *self._axes):
-            for rank, least in ((Rank.NO_WRAPPING, 30), (Rank.NO_WRAPPING_PRODUCT, 15)):
+            usual = 24 if quantity is self._totals[-1] else 30  # a thread may take many elements
+            for rank, least in ((Rank.NO_WRAPPING, usual), (Rank.NO_WRAPPING_PRODUCT, 15)):
                 exponents = range(30, max(least, (quantity.given - 1).bit_length()) - 1, -1)
                 yield rank, _strongest(partial(_up_to_power, quantity), exponents)
         # A kernel that races only on long inputs has a bug, which a limit would hide.
         shared = [n for array in arrays_in(self._program, Space.SHARED) for n in array.shape]
         limits = sorted({*shared, *self._constants, self._program.width - 1}, reverse=True)
         for quantity in () if self._is_race else (*self._counts, *self._grids):
-            yield (
-                Rank.SMALL,
-                _strongest(quantity.at_most, [n for n in limits if n >= quantity.given]),
-            )
+            bounds: Sequence[int] = [n for n in limits if n >= quantity.given]
+            if self._fixed_room:
+                bounds = range(self._fixed_room, max(quantity.given, 0) - 1, -1)
+            yield Rank.SMALL, _strongest(quantity.at_most, bounds)
 
     def _room_in(self, target: _Quantity) -> Iterator[tuple[Rank, Iterable[Statement]]]:
         room = target.given
@@ -193,24 +205,45 @@ class _Writer:
         yield Rank.SAME_ROOM, target.covers(other for other in others if other.given == room)
         yield Rank.MORE_ROOM, target.covers(others)
         for other in others:
-            if 0 < room - other.given <= 2:
+            if 0 < abs(room - other.given) <= 2:
                 yield Rank.MORE_ROOM, target.covers([other.plus(_number(room - other.given))])
             for n in self._constants:
                 if -(-other.given // n) == room:
-                    yield Rank.ROOM_FOR_FORMULA, _number(n).times(target).covers([other])
+                    yield Rank.EXACT_ROOM, _number(n).times(target).covers([other])
         yield Rank.ROOM_FOR_GRID, target.covers([*self._axes, *self._totals])
         for a, b in combinations_with_replacement([*counts, *self._grids], 2):
-            if a.given * b.given == room or a in self._scalars:
-                yield Rank.ROOM_FOR_FORMULA, target.covers([a.times(b)])
+            if (is_exact := a.given * b.given == room) or a in self._scalars:
+                rank = Rank.ROOM_FOR_FORMULA if a in self._scalars else Rank.OTHER_ORDER
+                is_telling = is_exact and 1 not in (a.given, b.given)
+                yield Rank.EXACT_ROOM if is_telling else rank, target.covers([a.times(b)])
         for a, b in combinations(counts, 2):
-            if a.given + b.given == room or b in self._scalars:
-                yield Rank.ROOM_FOR_FORMULA, target.covers([a.plus(b)])
-        for quantity in (*self._grids, *others):
-            multiples = range(2, room // quantity.given + 1 if quantity.given > 0 else 0)
-            yield Rank.ROOM_FOR_MULTIPLE, _strongest(partial(_times, target, quantity), multiples)
+            if (is_exact := a.given + b.given == room) or b in self._scalars:
+                rank = Rank.EXACT_ROOM if is_exact else Rank.ROOM_FOR_FORMULA
+                yield rank, target.covers([a.plus(b)])
+        exact = (formula for formula in self._formulas(counts, room) if formula.given == room)
+        yield Rank.EXACT_ROOM, target.covers(exact)
         for quantity in (*self._totals, *counts):
             margins = range(1, room - quantity.given + 1)
             yield Rank.ROOM_FOR_MULTIPLE, _strongest(partial(_plus, target, quantity), margins)
+        for quantity in (*self._grids, *others):
+            multiples = range(2, room // quantity.given + 1 if quantity.given > 0 else 0)
+            yield Rank.ROOM_FOR_MULTIPLE, _strongest(partial(_times, target, quantity), multiples)
+
+    def _formulas(self, counts: Sequence[_Quantity], room: int) -> Iterator[_Quantity]:
+        """Sizes that are worth a try only if the call has just that much room."""
+        for a, b in permutations(counts, 2):
+            if a.given + b.given - 1 == room:
+                yield a.plus(b).plus(_number(-1))
+            if a.given - b.given == room:
+                yield _Quantity(
+                    f"{a.text} - {b.text}", a.term - b.term, room, a.implied & b.implied
+                )
+        factors = [*self._scalars, *self._grids]
+        volumes = [a.times(b).times(c) for a, b, c in combinations(factors, 3) if c.given > 1]
+        yield from volumes
+        for a, b in () if any(v.given == room for v in volumes) else combinations(self._scalars, 2):
+            if 0 < a.given * b.given < room:
+                yield _number(room // (a.given * b.given)).times(a).times(b)
 
 
 def _up_to_power(quantity: _Quantity, exponent: int) -> Statement:

@@ -7,15 +7,18 @@ that puts first what a programmer most likely meant, and then cut down to those 
 from __future__ import annotations
 
 from bisect import bisect_left
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 
 from .._core.errors import Code
 from .execution import Execution
+from .queries import Facts
 from .reasoning import Reasoner
 from .statements import Rank, Statement, statements_about
 from .terms import Term, all_of, subterms
 from .thread import Obligation
+
+_MOST_OF_A_RANK = 40
 
 
 @dataclass
@@ -34,6 +37,8 @@ def advise(execution: Execution, reasoner: Reasoner, advice: Advice) -> None:
 class _Search:
     def __init__(self, execution: Execution, reasoner: Reasoner) -> None:
         self._execution, self._base = execution, reasoner
+        facts = Facts(execution.thread.launches.as_called())
+        self._as_called = Reasoner(reasoner.solver, facts, reasoner.given, patient=False)
         self._reasoners: dict[Term, Reasoner] = {}
         self._strongest: Reasoner | None = None
         self._hard: set[Obligation] = set()  # those that take a thorough try
@@ -77,22 +82,49 @@ class _Search:
         return any(part.op == "unknown" and part.detail.from_memory for part in parts)
 
     def _needed(self, obligation: Obligation, chosen: list[Statement]) -> list[Statement] | None:
+        for candidates, thorough in self._tries(obligation):
+            (self._hard.add if thorough else self._hard.discard)(obligation)
+            if self._proves([*chosen, *candidates], [obligation]):
+                return self._cut_down(candidates, obligation, chosen)
+        return None
+
+    def _tries(self, obligation: Obligation) -> Iterator[tuple[list[Statement], bool]]:
+        """Lists of candidates. Short ones come first, as a long one can be too much for z3."""
+        thread = self._execution.thread
+        every = statements_about(thread.launches, obligation)
+        others = ~self._base.variables_in(obligation.violation())
+
+        def listed(ranks: Iterable[Rank], without: int = others) -> list[Statement]:
+            """Those that name only the check's own quantities read best."""
+            own = ([s for s in every[rank] if not s.formula.free & without] for rank in ranks)
+            return [statement for found in own for statement in found[:_MOST_OF_A_RANK]]
+
+        yield listed(rank for rank in Rank if rank <= Rank.ROOM_FOR_GRID), False
+        # No statement says more than the call's own numbers do, and those make queries easy.
+        if not self._as_called.discharges(obligation, thorough=True):
+            return
+        lists = [
+            listed((Rank.NOT_NEGATIVE, Rank.POSITIVE, Rank.EXACT_ROOM)),
+            listed(rank for rank in Rank if rank <= Rank.MULTIPLE_OF_SCALAR),
+            listed(Rank),
+        ]
+        if thread.program.requirements:  # they may tie its quantities to others
+            lists.append(listed(Rank, without=0))
+        for thorough in (False, True):
+            yield from ((candidates, thorough) for candidates in lists)
+
+    def _cut_down(
+        self, candidates: list[Statement], obligation: Obligation, chosen: list[Statement]
+    ) -> list[Statement]:
         """The shortest run of candidates that is enough needs its last one. Keep that, and repeat
         with those before it."""
-        ranks = statements_about(self._execution.thread.launches, obligation)
-        candidates = [statement for rank in ranks.values() for statement in rank]
         needed: list[Statement] = []
 
         def is_enough(count: int) -> bool:
             return self._proves([*chosen, *needed, *candidates[:count]], [obligation])
 
-        likely = sum(len(found) for rank, found in ranks.items() if rank <= Rank.ROOM_FOR_GRID)
-        count = next(filter(is_enough, (likely, len(candidates))), None)
-        if count is None:
-            self._hard.add(obligation)
-            if not is_enough(count := len(candidates)):
-                return None
-        self._strongest = self._under([*chosen, *candidates[:count]])
+        count = len(candidates)
+        self._strongest = self._under([*chosen, *candidates])
         while count := bisect_left(range(count), True, key=is_enough):
             count -= 1
             needed.append(candidates[count])

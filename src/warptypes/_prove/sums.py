@@ -6,10 +6,10 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 
 from .._core.scopes import ScopeId
-from .members import Members
+from .members import Members, some_rank, value_at
 from .terms import TRUE, Term, all_equal, equal, implies, linear, substitution, subterms
 from .thread import Thread
-from .unknowns import Conjecture, Fact, Sort, context_of, learn, relate
+from .unknowns import Conjecture, Fact, Sort, Use, context_of, learn, relate
 
 _SMALL = 2**20  # 1,024 terms of this size cannot wrap
 _MOST_GUESSES = 4
@@ -41,6 +41,10 @@ class Sums:
             holds &= (after - (members.size - 1 - rank) * bound) * sign >= 0
             facts.append(Fact(implies(reached, holds), given=given))
         learn(total, *facts)
+        if x.hi <= _SMALL:  # the members after the last one with a positive term add nothing
+            last = some_rank(thread, members, members.instance)
+            bounded = (value_at(thread, members, x, last) > 0) & (total <= (last + 1) * x.hi)
+            learn(total, Fact(implies(reached & (total > 0), bounded), Use.ON_RETRY))
         if total.op == "unknown":
             total.detail.likely_limits = tuple(members.limit * n for s, n, _ in bounds if s < 0)
         learn(before, *facts)

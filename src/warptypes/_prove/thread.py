@@ -86,6 +86,7 @@ class Obligation:
     violation: Callable[[], Term]
     shortcuts: Sequence[Callable[[], Term]] = ()  # the violation implies each
     subject: str = ""  # the array's name, if it is about one
+    cases: Sequence[Callable[[], Term]] = ()  # the violation implies one of these
 
 
 @dataclass(eq=False)

@@ -29,15 +29,29 @@ from .terms import (
     combination,
     equal,
     implies,
+    maximum,
     substitution,
     within,
     wrap,
 )
 from .thread import Loop, Thread
-from .unknowns import COUNT, TRUTH, Conjecture, Fact, Sort, Use, context_of, learn, relate, sort_of
+from .unknowns import (
+    COUNT,
+    TRUTH,
+    Conjecture,
+    Depth,
+    Fact,
+    Sort,
+    Use,
+    context_of,
+    learn,
+    relate,
+    sort_of,
+)
 
 _Contents: TypeAlias = Callable[[Array, Sequence[Term]], Term]
 _STORES = ("store", "store_vector")
+_MOST_ENDS = 12
 _SLACK = 2**20  # how far the last stretch of a loop may reach past its end
 
 
@@ -270,21 +284,27 @@ class Tickets:
         shared, blocks = draw.event.array.space is Space.SHARED, self._blocks_sharing(draw)
         volume = thread.names.unknown("volume", COUNT, ())
         learn(volume, volume <= self._most_added_by(draw, outer))
-        # Or else each draw can be given a stretch of its own, in a range that is known.
+        # Or else each draw can be given a stretch of its own, and those end at a known place.
         numbers = [
             (thread.thread if shared else thread.grid_thread, blocks * thread.program.threads)
         ]
         numbers += [
             (loop.index, ONE * (loop.index.hi + _SLACK)) for loop in loops if loop.index is not None
         ]
-        for number, end in numbers:
+        adds = draw.reached & (draw.amount > 0)
+        for number, limit in numbers:
             for start in dict.fromkeys((number, number - thread.lane, number - thread.thread)):
-                if end.hi <= 2**32:
-                    guess = Conjecture(self._overlapping(draw, start, end, outer))
-                    learn(volume, Fact(volume <= end, given=guess))
+                furthest = thread.names.unknown("stretches", COUNT, ())
+                guess = Conjecture(self._overlapping(draw, start, outer))
+                learn(volume, Fact(volume <= furthest, given=guess))
+                for end in (limit, *thread.launches.counts[:_MOST_ENDS]):
+                    guess = Conjecture(
+                        [adds & (start + draw.amount > end)], furthest, depth=Depth.THOROUGH
+                    )
+                    learn(furthest, Fact(furthest <= maximum(end, ZERO), given=guess))
         return volume
 
-    def _overlapping(self, draw: _Draw, start: Term, end: Term, outer: int) -> list[Term]:
+    def _overlapping(self, draw: _Draw, start: Term, outer: int) -> list[Term]:
         thread, amount = self._thread, draw.amount
         other = thread.second(same_block=draw.event.array.space is Space.SHARED)
         adds, who, fixed = (
@@ -299,7 +319,7 @@ class Tickets:
             & all_equal(fixed, map(other, fixed))
         )
         meet = (start < other(start + amount)) & (other(start) < start + amount)
-        return [adds & ~within(start, 0, end - amount), two & meet]
+        return [adds & (start < 0), two & meet]
 
 
 def _adds(op: Op) -> bool:

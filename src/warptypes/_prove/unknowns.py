@@ -8,9 +8,9 @@ thread's ids and iteration numbers. That is how its facts follow it through a su
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
-from enum import Enum, auto
+from enum import Enum, IntEnum, auto
 from itertools import count
 from typing import NamedTuple, TypeAlias
 
@@ -39,6 +39,14 @@ def sort_of(thing: DType | Term) -> Sort:
     return Sort(*limits(thing), thing == BOOL)
 
 
+class Depth(IntEnum):
+    """How much of what is known goes into a query."""
+
+    LEAN = 0
+    USUAL = 1
+    THOROUGH = 2
+
+
 class Use(Enum):
     """When a fact goes to the solver."""
 
@@ -59,6 +67,7 @@ class Conjecture:
     batch: object = None  # conjectures of one batch are tried in one query
     weaker_than: Conjecture | None = None
     stands_alone: bool = False  # it looks ahead in time, so it may rely on no conjecture
+    depth: Depth = Depth.USUAL  # of the query that settles it
 
 
 class Fact(NamedTuple):
@@ -165,10 +174,11 @@ class Names:
 
 
 class Resolution(Rewriting):
-    """Puts its definition in the place of each loop variable that has one by now."""
+    """Puts its definition in the place of each loop variable that has one by now, and its
+    number in the place of each variable that is `fixed`."""
 
-    def __init__(self) -> None:
-        super().__init__(PENDING)
+    def __init__(self, fixed: Mapping[Term, Term] | None = None) -> None:
+        super().__init__(PENDING + sum(variable.free for variable in fixed or ()), fixed)
 
     def finish(self, value: Term) -> Term:
         if value.op != "unknown" or value.detail.definition is None:

@@ -16,13 +16,13 @@ from .._backends.sim.faults import Found
 from .._backends.sim.observer import Observer
 from .._backends.sim.report import Fault
 from .._core.errors import KernelFault, LaunchError
-from .._core.scalars import DType, is_float, unsigned
 from .._ir.elementwise.conversions import convert
 from .._ir.nodes import Array, Statement, Var, ops_in
 from .._ir.operations import OPS
 from .._prove.counterexamples import Candidate
 from .._prove.execution import COVERED
 from .._prove.launches import Call
+from .._prove.operations import from_bits
 from .._prove.solver import Deadline
 from .._runtime.arrays import ArrayArg, adopt
 from .._runtime.executable import Arg
@@ -57,11 +57,6 @@ class _Clock(Observer):
 
     def statement(self, statement: Statement, mask: Mask, operands: list[Values]) -> None:
         self._deadline.left()
-
-
-def from_bits(number: int, dtype: DType) -> Any:
-    """The prover models a float as its bits."""
-    return np.array(number, unsigned(dtype) if is_float(dtype) else dtype).view(dtype)[()]
 
 
 class Confirmation:

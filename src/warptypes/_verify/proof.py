@@ -18,11 +18,12 @@ from .._ir.nodes import Array, ops_in
 from .._prove.counterexamples import Candidate
 from .._prove.execution import COVERED
 from .._prove.launches import Call
+from .._prove.operations import from_bits
 from .._prove.prover import Open, Outcome
 from .._runtime.arrays import ArrayArg
 from .._runtime.parameters import Binding
 from .copies import copied
-from .counterexamples import Counterexample, from_bits
+from .counterexamples import Counterexample
 
 _WIDTH = 96
 _MOST_SHOWN = 6
