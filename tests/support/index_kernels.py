@@ -34,7 +34,8 @@ def k(warp: Warp, x: B, out: B, table: B, count: B, n: N, m: N) -> None:
 REQUIREMENTS = (
     *("out.size >= x.size", "out.size >= grid.threads", "x.size >= grid.threads", "n >= 0"),
     *("0 < m <= 8", "0 <= n <= x.size", "x.size <= 2**30", "grid.blocks == 1", "n & (n - 1) == 0"),
-    *("n > 0 and m > 0 and n * m <= out.size", "table.shape[0] >= grid.blocks", "0 < n <= 64"),
+    *["n > 0 and m > 0 and n * m <= out.size"] * 2,
+    *("table.shape[0] >= grid.blocks", "0 < n <= 64"),
 )
 LEADERS = ("t == 0", "lane == 0", "t == 1")
 SECONDS = 20  # for one attempt at a proof
@@ -97,6 +98,7 @@ class Writer:
             f"{lanes}.rank_in({lanes}.ballot({self.test(0)}))",
             f"wt.first_set({lanes}.{self.pick(f'ballot({self.test(0)})', f'match_any({v})')})",
             f"{lanes}.sort({v})",
+            f"{scope}.assume_uniform({self.pick(v, f'{v} // 32', 'a', 'u')})",
         )
 
     def access(self, index=None):
@@ -125,7 +127,37 @@ class Writer:
         amount = pick(1, 1, 2, 0, "b % 3")
         order = pick("acq_rel", "acq_rel", "release", "acquire", "relaxed")
         member = pick("rank", "size", "broadcast(t, 0)", "shuffle(t, 1)", "shuffle_down(t, 1)")
+        take, give = pick(
+            ("cas(1, 0, 1, order='{}') != 0", 0),
+            (f"exchange(1, {pick(1, 1, 'block.index')}, order='{{}}') != 0", 0),
+            (f"load(1, order='{{}}') != block.index{pick('', '', ' // 2')}", "block.index + 1"),
+        )
+        kept = f"i < x.size and {pick('x[i] > 0', 'True', test)}"
         return pick(
+            [
+                f"if {leader}:",
+                f"    while count.atomic_{take.format(pick('acquire', 'acquire', order))}: pass",
+                pick(sync, sync, "pass"),
+                f"if {pick(leader, 'True')} and t < out.size: out[t] += 1",
+                pick(sync, sync, "pass"),
+                f"if {pick(leader, leader, 't == 0')}: count.atomic_store(1, {give}, "
+                f"order='{pick('release', 'release', order)}')",
+            ],
+            [
+                f"if {pick(leader, test, 'True')}: cell[0] = {pick('t', 'u', 'a')}; a = cell[0]",
+                f"if a {pick('>', '!=', '<=')} {self.number()}: cell[0] = a; b = cell[0]",
+            ],
+            [
+                f"c = ({kept}).astype(i32)",
+                f"b = {pick('warp', 'block')}.sum(c) + {pick(0, 0, 1)}",
+                f"if {leader}: a = count.atomic_add(0, b); assert a + b <= x.size",
+                f"if {kept}: out[count.atomic_add(1, {amount})] = i",
+            ],
+            [
+                f"a, b = {pick('i // 8, i % 8', 'block.index, t', '2 * warp.index, lane')}",
+                f"if {pick(0, 1, 1, 2)} <= a < n - {pick(0, 1, 1, 2)} and b < m: "
+                f"out[a * m + b {pick('+', '-')} {pick(0, 'm', '2 * m', 1)}] = i",
+            ],
             [
                 f"s[{pick('t', 't + 1', '2 * t')}] = {self.value(1)}",
                 sync,
@@ -192,13 +224,13 @@ class Writer:
         self.lines += ["    " * indent + line for line in lines]
 
     def statement(self, indent, depth):
-        kind, name = self.rng.randrange(12 if depth else 9), self.pick("a", "b", "c")
+        kind, name = self.rng.randrange(13 if depth else 9), self.pick("a", "b", "c")
         if kind < 2:
             self.emit(indent, f"{name} = {self.value()}", *self.probes(name))
         elif kind < 4:
             self.emit(indent, f"{name} {self.pick('=', '=', '+=')} {self.collective()}")
             self.emit(indent, *self.probes(name))
-        elif kind < 6:
+        elif kind < 6 or kind == 12:
             self.emit(indent, *self.idiom(), *self.probes("a"))
         elif kind == 6:
             self.emit(indent, self.access(), f"{self.scope()}.sync()", self.access())
@@ -208,8 +240,9 @@ class Writer:
         elif kind == 8:
             word = self.pick("break", "continue") if self.counters else "return"
             self.emit(indent, f"if {self.pick(self.test(), f'{self.uniform()} > 3')}: {word}")
-        elif kind == 9:
-            self.emit(indent, f"if {self.pick(self.test(), f'{self.uniform()} > 1')}:")
+        elif kind == 9:  # an unrolled loop gives one line several checks
+            heads = f"if {self.test()}:", f"if {self.uniform()} > 1:", "for _ in range(2):"
+            self.emit(indent, self.pick(*heads))
             self.block(indent + 1, depth - 1, 2)
         else:
             self.loop(indent, depth)

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
-from .._ir.nodes import Array, Op
+from .._ir.accesses import accesses_of
+from .._ir.nodes import Array, Const, Op
 from .barriers import Moment
 from .terms import Term
 from .thread import Path
@@ -36,3 +37,12 @@ class Event:
 
     def element(self, n: int) -> tuple[Term, ...]:
         return (*self.index[:-1], self.index[-1] + n) if n else self.index
+
+
+def may_meet(a: Op, b: Op) -> bool:
+    """Two accesses to one array are apart if their indices are different constants."""
+    (first,), (second,) = accesses_of(a)[-1:], accesses_of(b)[-1:]
+    return max(first.length, second.length) > 1 or not any(
+        isinstance(i, Const) and isinstance(j, Const) and i.value.item() != j.value.item()
+        for i, j in zip(first.index, second.index, strict=True)
+    )

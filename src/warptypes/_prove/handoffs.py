@@ -1,11 +1,11 @@
 """Order by release and acquire: flags, and counters that tell a block that it came last.
 
-It follows one handoff, with barriers on either side. Locks and longer chains are left open.
+It follows one handoff, with barriers on either side. Longer chains are in `locks.py`.
 """
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from itertools import product as cartesian
 
 from .._core.scopes import LANE
@@ -45,17 +45,25 @@ class Handoffs:
         It has variables of its own, and stands for "whatever they are", so it must be negated.
         """
         ways = []
-        earlier = [p for p in self._memory.acquired if p.event.moment.position < b.moment.position]
-        for polled in earlier[-_MOST_ACQUIRES:]:
+        for polled in self.acquires_before(b):
             read = polled.event
-            for reader in self._readers(read, b, second):
-                acquired = reader(read.path.reached) & self._before(read, b, reader, second)
+            for reader in self.readers(read, b, second):
+                acquired = reader(read.path.reached) & self.before(read, b, reader, second)
                 told = self._by_flag(a, first, polled, reader)
                 told |= self._by_count(a, first, read, reader)
-                ways.append(implies(self._kept_up(read, b, reader, second), acquired & told))
+                ways.append(implies(self.kept_up(read, b, reader, second), acquired & told))
         return any_of(ways)
 
-    def _before(self, a: Event, b: Event, first: Transform, second: Transform) -> Term:
+    def acquires_before(self, b: Event) -> list[Polled]:
+        earlier = [p for p in self._memory.acquired if p.event.moment.position < b.moment.position]
+        return earlier[-_MOST_ACQUIRES:]
+
+    def any_of_these(self, parts: Sequence[Term]) -> Transform:
+        """Puts new variables in the place of some ids and iteration numbers."""
+        names = self._thread.names
+        return substitution({part: names.variable("any", sort_of(part)) for part in parts})
+
+    def before(self, a: Event, b: Event, first: Transform, second: Transform) -> Term:
         ids = self._thread.instance(LANE)
         same_thread = all_equal(map(first, ids), map(second, ids))
         in_order = same_thread & in_program_order(a.moment, b.moment, first, second)
@@ -67,7 +75,7 @@ class Handoffs:
         if chosen := pinned(self._thread, event.path.control):
             yield lambda value: beside(substitution(chosen)(value))
 
-    def _readers(self, read: Event, b: Event, second: Transform) -> Iterator[Transform]:
+    def readers(self, read: Event, b: Event, second: Transform) -> Iterator[Transform]:
         """Likely times and threads of the acquire that `b` relies on. A wait sees what it waits
         for at the top of its last iteration, or at the bottom of the one before."""
         over = [loop for loop in read.moment.loops if loop not in b.moment.loops]
@@ -82,7 +90,7 @@ class Handoffs:
 
             yield reader
 
-    def _kept_up(self, read: Event, b: Event, reader: Transform, second: Transform) -> Term:
+    def kept_up(self, read: Event, b: Event, reader: Transform, second: Transform) -> Term:
         """A truth: at each barrier on the way to `b`, the reader was there too."""
         exists = reader(self._thread.thread) < self._thread.program.threads
         return all_of(
@@ -97,14 +105,14 @@ class Handoffs:
             and moment.loops == b.moment.loops[: len(moment.loops)]
         )
 
-    def _writes_to(self, read: Event) -> list[Event]:
+    def writes_to(self, read: Event) -> list[Event]:
         return [e for e in self._memory.events if e.array is read.array and e.writes]
 
     def _by_flag(self, a: Event, first: Transform, polled: Polled, reader: Transform) -> Term:
         """Whether each write that could have given the value is a release that follows `a`."""
         thread, read, value = self._thread, polled.event, reader(polled.value)
         sources = [reader(polled.may_be_initial)]
-        for write in self._writes_to(read):
+        for write in self.writes_to(read):
             if write.length > 1 or "dtype" in write.op.attrs or "dtype" in read.op.attrs:
                 return FALSE
             own = (*thread.ids, *(loop.iteration for loop in write.moment.loops))
@@ -117,7 +125,7 @@ class Handoffs:
             if write.op.name in _WRITES_ITS_OPERAND:
                 source &= equal(writer(write.operands[-1]), value)
             if write.op.attrs.get("order") in RELEASING:
-                source &= ~self._before(a, write, first, writer)
+                source &= ~self.before(a, write, first, writer)
             sources.append(source)
         return ~any_of(sources)
 
@@ -133,6 +141,6 @@ class Handoffs:
                     adds &= adder(thread.thread) < thread.program.threads
                     adds &= all_equal(map(adder, addition.index), map(reader, read.index))
                     adds &= all_equal(map(adder, home), map(reader, home))
-                    follows = self._before(a, addition, first, adder)
+                    follows = self.before(a, addition, first, adder)
                     ways.append(adds & implies(adder(addition.path.reached), follows))
         return reader(is_complete) & any_of(ways)

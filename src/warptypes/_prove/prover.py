@@ -3,10 +3,13 @@
 from __future__ import annotations
 
 from contextlib import closing, suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple, Protocol
 
 from .._core.errors import Code, LaunchError, Span
+from .._core.scalars import is_integer
+from .._ir.nodes import Array, Program, Space, ops_in, reads, walk
+from .._ir.operations import OPS
 from .counterexamples import Candidate, Search
 from .execution import Execution
 from .launches import Call, Launches
@@ -28,6 +31,8 @@ class Simulation(Protocol):
 
     def of_given_call(self) -> bool: ...
 
+    def may_be_zeroed(self, array: Array) -> bool: ...
+
 
 class Open(NamedTuple):
     code: Code
@@ -47,6 +52,8 @@ class Outcome:
     refuted: bool = False
     never_hold: list[Span] = field(default_factory=list)  # assumptions that no thread gets past
     advice: Advice = field(default_factory=Advice)
+    # Where that advice gives no proof: counters to take as zeroed, and advice that then does.
+    if_zeroed: tuple[list[Array], Advice] | None = None
 
     @property
     def proved(self) -> bool:
@@ -67,7 +74,21 @@ def prove(
             _Attempt(call, solver, outcome).run(confirm, thorough)
         except NotModelledError as error:
             outcome.unmodelled = error
+        if confirm and outcome.advice.remaining:
+            counters = [array for array in _counters(call.program) if confirm.may_be_zeroed(array)]
+            if not call.zeroed.issuperset(counters):
+                zeroed = replace(call, zeroed=call.zeroed.union(counters))
+                advice = _Attempt(zeroed, solver, Outcome()).advice()
+                outcome.if_zeroed = None if advice.remaining else (counters, advice)
     return outcome
+
+
+def _counters(program: Program) -> list[Array]:
+    """The integer arguments that the kernel reads by atomics, and uses what it reads."""
+    used = {operand for statement in walk(program.body) for operand in reads(statement)}
+    atomics = (op for op in ops_in(program.body) if OPS[op.name].atomic)
+    found = dict.fromkeys(op.array for op in atomics if not used.isdisjoint(op.results))
+    return [array for array in found if array.space is Space.GLOBAL and is_integer(array.dtype)]
 
 
 class _Attempt:
@@ -108,6 +129,13 @@ class _Attempt:
                 advise(self._execution, self._reasoner, outcome.advice)
         finally:
             outcome.open = list(self._open.values())
+
+    def advice(self) -> Advice:
+        """What would give a proof, with no search for a counterexample."""
+        checks, discharges = self._execution.obligations(), self._reasoner.discharges
+        advice = Advice(remaining=[check for check in checks if not discharges(check, False)])
+        advise(self._execution, self._reasoner, advice)
+        return advice
 
     def _sift(self, confirm: Simulation | None, thorough: bool) -> None:
         searches = _MOST_SEARCHED

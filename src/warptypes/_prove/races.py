@@ -17,6 +17,7 @@ from .._ir.nodes import Array, Space
 from .barriers import COMMITTED, COMPLETED, Barriers, Counter, in_program_order
 from .events import Event
 from .handoffs import Handoffs
+from .locks import Locks
 from .memory import Memory
 from .solver import Deadline
 from .terms import (
@@ -51,8 +52,9 @@ def races(
     for event in memory.events:
         by_array[event.array].append(event)
     handoffs = Handoffs(thread, barriers, memory)
+    locks = Locks(thread, memory, handoffs)
     for array, events in by_array.items():
-        on_array = _Races(thread, barriers, memory, handoffs, array)
+        on_array = _Races(thread, barriers, handoffs, locks, array)
         groups = _grouped(events, partial(_kind_and_time, exact=bool(memory.acquired)))
         for first, second in combinations_with_replacement(groups, 2):
             deadline.left()
@@ -79,9 +81,9 @@ def _line(event: Event) -> Hashable:
 
 class _Races:
     def __init__(
-        self, thread: Thread, barriers: Barriers, memory: Memory, handoffs: Handoffs, array: Array
+        self, thread: Thread, barriers: Barriers, handoffs: Handoffs, locks: Locks, array: Array
     ) -> None:
-        self._thread, self._barriers, self._memory = thread, barriers, memory
+        self._thread, self._barriers, self._locks = thread, barriers, locks
         self._handoffs, self._array = handoffs, array
         self._element = [
             thread.names.variable(f"element.{n}", _ANY_NUMBER) for n in range(array.rank)
@@ -145,7 +147,7 @@ class _Races:
         mine, theirs, thread = self._mine, self._theirs, self._thread
         same_thread = thread.together(LANE, theirs)
         if not (a.is_copy or b.is_copy):
-            conflict = ~same_thread
+            conflict = ~same_thread & ~self._locks.orders(a, b, mine, theirs)
         elif a is b:
             iterations = [loop.iteration for loop in a.moment.loops]
             conflict = ~(same_thread & all_equal(iterations, map(theirs, iterations)))

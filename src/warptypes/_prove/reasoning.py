@@ -4,8 +4,6 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
-from functools import reduce
-from operator import or_
 from typing import TypeAlias
 
 from .queries import Facts, Query, Session
@@ -58,10 +56,9 @@ class Reasoner:
     def rules_out(self, violation: Term, thorough: bool = False) -> bool:
         return self._status(violation, thorough) == "unsat"
 
-    def variables_in(self, violation: Term) -> int:
-        """The bits of those that the violation, or what is known of its terms, depends on."""
-        query = Query(self.facts, [violation], self.is_proved, self.solver.deadline, Depth.USUAL)
-        return reduce(or_, (formula.free for formula in query.formulas), 0)
+    def about(self, violation: Term) -> Query:
+        """The violation and what is known of its terms, without the requirements."""
+        return Query(self.facts, [violation], self.is_proved, self.solver.deadline, Depth.USUAL)
 
     def _status(self, violation: Term, thorough: bool) -> str:
         if self.facts.resolve(violation) is FALSE:

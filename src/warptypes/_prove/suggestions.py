@@ -9,13 +9,15 @@ from __future__ import annotations
 from bisect import bisect_left
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
+from functools import reduce
+from operator import or_
 
 from .._core.errors import Code
 from .execution import Execution
 from .queries import Facts
 from .reasoning import Reasoner
 from .statements import Rank, Statement, statements_about
-from .terms import Term, all_of, subterms
+from .terms import Term, all_of
 from .thread import Obligation
 
 _MOST_OF_A_RANK = 40
@@ -78,8 +80,7 @@ class _Search:
     def _reads_arguments(self, obligation: Obligation) -> bool:
         if obligation.code == Code.RACE:
             return False
-        parts = subterms([self._base.facts.resolve(obligation.violation())])
-        return any(part.op == "unknown" and part.detail.from_memory for part in parts)
+        return any(u.detail.from_memory for u in self._base.about(obligation.violation()).unknowns)
 
     def _needed(self, obligation: Obligation, chosen: list[Statement]) -> list[Statement] | None:
         for candidates, thorough in self._tries(obligation):
@@ -92,7 +93,9 @@ class _Search:
         """Lists of candidates. Short ones come first, as a long one can be too much for z3."""
         thread = self._execution.thread
         every = statements_about(thread.launches, obligation)
-        others = ~self._base.variables_in(obligation.violation())
+        others = ~reduce(
+            or_, (f.free for f in self._base.about(obligation.violation()).formulas), 0
+        )
 
         def listed(ranks: Iterable[Rank], without: int = others) -> list[Statement]:
             """Those that name only the check's own quantities read best."""

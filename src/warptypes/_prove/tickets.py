@@ -15,9 +15,9 @@ from typing import TypeAlias
 
 from .._core.scopes import BLOCK, ScopeId
 from .._ir.accesses import accesses_of
-from .._ir.nodes import Array, Const, Op, Space, ops_in
+from .._ir.nodes import Array, Op, Space, ops_in
 from .._ir.operations import ACQUIRING, OPS
-from .events import Event
+from .events import Event, may_meet
 from .forwarding import RecentStores, pinned
 from .terms import (
     FALSE,
@@ -120,7 +120,7 @@ class Tickets:
             if any(a.array is op.array and a.writes for a in accesses_of(other)):
                 stores = other.name in _STORES and not self._has_acquires
                 if not (_adds(other) or stores) and (
-                    len(accesses_of(other)) > 1 or _may_meet(op, other)
+                    len(accesses_of(other)) > 1 or may_meet(op, other)
                 ):
                     return False
         return True
@@ -208,7 +208,7 @@ class Tickets:
         return *block, *(loop.iteration for loop in draw.epoch.loops)
 
     def _rivals(self, draw: _Draw) -> list[_Draw]:
-        return [d for d in self._draws[draw.event.array] if _may_meet(d.event.op, draw.event.op)]
+        return [d for d in self._draws[draw.event.array] if may_meet(d.event.op, draw.event.op)]
 
     def _apart(self, a: _Draw, first: Term, b: _Draw, second: Term) -> Iterator[Fact]:
         if a.epoch is not b.epoch or not a.adds:
@@ -328,12 +328,3 @@ def _adds(op: Op) -> bool:
 
 def _follows(fact: Term, control: Sequence[Term]) -> bool:
     return all_of([fact, *control]) is all_of(control)
-
-
-def _may_meet(a: Op, b: Op) -> bool:
-    """Two accesses to one array are apart if their indices are different constants."""
-    (first,), (second,) = accesses_of(a)[-1:], accesses_of(b)[-1:]
-    return max(first.length, second.length) > 1 or not any(
-        isinstance(i, Const) and isinstance(j, Const) and i.value.item() != j.value.item()
-        for i, j in zip(first.index, second.index, strict=True)
-    )

@@ -95,6 +95,12 @@ class Confirmation:
             like_given
         )
 
+    def may_be_zeroed(self, array: Array) -> bool:
+        """False if the given call is seen to hold something else in it."""
+        given = self._given.args[self._call.program.params.index(array)]
+        assert isinstance(given, ArrayArg)
+        return not (isinstance(given.data, np.ndarray) and given.data.any())
+
     def _with_given_data(self) -> bool:
         args = [
             arg._replace(output=False) if isinstance(arg, ArrayArg) else arg

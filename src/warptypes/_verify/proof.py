@@ -20,6 +20,7 @@ from .._prove.execution import COVERED
 from .._prove.launches import Call
 from .._prove.operations import from_bits
 from .._prove.prover import Open, Outcome
+from .._prove.suggestions import Advice
 from .._runtime.arrays import ArrayArg
 from .._runtime.parameters import Binding
 from .copies import copied
@@ -69,7 +70,7 @@ class Proof:
     @property
     def suggestions(self) -> list[str]:
         """`wt.require(...)` lines with which the proof goes through, if any were found."""
-        return [] if self._outcome.advice.remaining else self._requirements_to_add()
+        return [] if self._outcome.advice.remaining else _requirements(self._outcome.advice)
 
     @property
     def open_lines(self) -> list[tuple[str, str, int]]:
@@ -132,11 +133,25 @@ class Proof:
             yield from self._open_checks(outcome.open)
         yield from self._advice()
 
-    def _requirements_to_add(self) -> list[str]:
-        return [f"wt.require({condition})" for condition in self._outcome.advice.conditions]
+    def _advice_if_zeroed(self, counters: Sequence[Array], advice: Advice) -> str:
+        names = [array.name for array in counters]
+        every = sorted({*names, *(array.name for array in self._call.zeroed)})
+        quoted = ", ".join(f'"{name}"' for name in every)
+        option = f"zeroed=({quoted})" if len(every) > 1 else f"zeroed={quoted}"
+        pasted = "".join(f"\n    {line}" for line in _requirements(advice))
+        ending = "start the kernel with this, and the proof goes through:"
+        text = (
+            f"A counter or flag can hold anything at first. If every launch has zeros in "
+            f"{_listed((f'`{name}`' for name in names), 'and')}, pass `{option}` to `wt.prove`. "
+            f"Then {ending if pasted else 'the proof goes through.'}"
+        )
+        return _filled(text) + pasted
 
     def _advice(self) -> Iterator[str]:
-        remaining, lines = self._outcome.advice.remaining, self._requirements_to_add()
+        if self._outcome.if_zeroed:
+            yield self._advice_if_zeroed(*self._outcome.if_zeroed)
+            return
+        remaining, lines = self._outcome.advice.remaining, _requirements(self._outcome.advice)
         if lines:
             effect = "which closes some checks" if remaining else "and the proof goes through"
             pasted = "".join(f"\n    {line}" for line in lines)
@@ -220,6 +235,10 @@ class Proof:
             "other faults, such as uninitialized, misaligned and no-progress, and whether the "
             "results are right",
         )
+
+
+def _requirements(advice: Advice) -> list[str]:
+    return [f"wt.require({condition})" for condition in advice.conditions]
 
 
 def _filled(text: str, indent: str = "") -> str:
