@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
@@ -138,6 +139,13 @@ def pinned(thread: Thread, control: Sequence[Term]) -> dict[Term, Term]:
             number = min(max(-offset * steps[lane], 0), thread.program.threads - 1)
             chosen[warp], chosen[lane] = map(constant, divmod(number, thread.program.width))
     return chosen
+
+
+def threads_passing(thread: Thread, control: Sequence[Term]) -> int:
+    """The most threads of one block that can pass these tests."""
+    chosen = pinned(thread, control)
+    free = math.prod(part.hi + 1 for part in (thread.warp, thread.lane) if part not in chosen)
+    return min(free, thread.program.threads)
 
 
 def _apart(a: Event, b: Event) -> bool:

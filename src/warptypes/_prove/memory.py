@@ -14,11 +14,11 @@ from .._core.errors import Code
 from .._core.scalars import is_integer
 from .._core.scopes import ScopeId
 from .._ir.accesses import Access, accesses_of
-from .._ir.nodes import Array, Op, Operand, Region, Space, ops_in
+from .._ir.nodes import Array, Op, Operand, Region, Space, ops_in, walk
 from .._ir.operations import ACQUIRING, OPS
 from .barriers import Barriers
-from .events import Event
-from .forwarding import RecentStores
+from .events import Event, may_meet
+from .forwarding import RecentStores, threads_passing
 from .operations import as_dtype
 from .terms import (
     FALSE,
@@ -64,7 +64,8 @@ class Polled(NamedTuple):
 class Memory:
     def __init__(self, thread: Thread, barriers: Barriers) -> None:
         self._thread, self._barriers = thread, barriers
-        self._written = written_by(list(ops_in(thread.program.body)))
+        self._writes = [op for op in ops_in(thread.program.body) if OPS[op.name].writes]
+        self._written = written_by(self._writes)
         # For each array that may have changed: a name for its contents, and the loops around that.
         self._versions: dict[Array, tuple[int, tuple[Term, ...]]] = {}
         self._version = 0
@@ -207,6 +208,18 @@ class Memory:
             self.initial[value.detail] = array
         return value
 
+    def _is_written_once(self, load: Event) -> bool:
+        """Whether one store of one thread is all that ever writes this element of shared memory,
+        so that no handoff can bring another write before the load."""
+        thread, array = self._thread, load.array
+        writes = [op for op in self._writes if op.array is array and may_meet(op, load.op)]
+        if array.space is not Space.SHARED or len(writes) != 1:
+            return False
+        made = [event for event in self.events if event.op is writes[0]]
+        loops = (s for s in walk(thread.program.body) if isinstance(s, Region) and s.loop)
+        repeats = any(writes[0] in ops_in(loop.body) for loop in loops)
+        return len(made) == 1 and not repeats and threads_passing(thread, made[0].path.control) == 1
+
     def _load(self, event: Event, index: Sequence[Term]) -> Term:
         thread, array = self._thread, event.array
         if array.space in (Space.GLOBAL, Space.CONSTANT) and array not in self._versions:
@@ -219,7 +232,7 @@ class Memory:
         facts: list[Fact] = []
         if array.space is Space.GLOBAL:
             facts.append(Fact(equal(held, self.contents(array, index)), Use.AS_HINT))
-        if private or not self._has_acquired:
+        if private or not self._has_acquired or self._is_written_once(event):
             facts += self._recent.facts(array, index, held)
         value = thread.names.unknown("loaded", sort, key, thread.context)
         learn(value, equal(value, held), *facts)

@@ -18,7 +18,7 @@ from .._ir.accesses import accesses_of
 from .._ir.nodes import Array, Op, Space, ops_in
 from .._ir.operations import ACQUIRING, OPS
 from .events import Event, may_meet
-from .forwarding import RecentStores, pinned
+from .forwarding import RecentStores, threads_passing
 from .terms import (
     FALSE,
     ONE,
@@ -273,10 +273,8 @@ class Tickets:
     def _most_added_by(self, draw: _Draw, outer: int) -> Term:
         """By all threads, in one iteration of the `outer` outermost loops."""
         thread, loops = self._thread, draw.event.moment.loops[outer:]
-        chosen = pinned(thread, draw.event.path.control)
-        drawers = math.prod(v.hi + 1 for v in (thread.warp, thread.lane) if v not in chosen)
         times = math.prod(loop.iteration.hi + (loop.index is None) for loop in loops)
-        each = min(drawers, thread.program.threads) * times * max(draw.amount.hi, 0)
+        each = threads_passing(thread, draw.event.path.control) * times * max(draw.amount.hi, 0)
         return self._blocks_sharing(draw) * each
 
     def _added_by(self, draw: _Draw, outer: int) -> Term:

@@ -131,6 +131,9 @@ def select_tiles(
 ) -> None:
     block, subwarp, tiling = warp.block, warp.tile(SUBWARP), _tiling(x, keys, other)
     tiles = wt.ceil_div(x.size, tiling.size)
+    wt.require(keys.size >= x.size and (not isinstance(other, Buffer) or other.size >= x.size))
+    wt.require(out.size >= x.size and count.size >= 1)
+    wt.require(tree.shape[0] >= LEVELS and tree.shape[1] >= 1 and tree.shape[2] >= tiles)
     if block.index >= tiles:
         return
     # Each subwarp closes its gaps in shared memory, so that its stores to `out` are coalesced.
