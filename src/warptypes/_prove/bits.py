@@ -49,6 +49,11 @@ def floor_divide(a: Term, b: Term) -> Term:
     return make("divided", (a, b), 0 if min(a.lo, b.lo) >= 0 else -most, most)
 
 
+def ceil_divide(a: Term, b: Term) -> Term:
+    """Without a minus sign where that can be, as the theorems about rows need."""
+    return floor_divide(a + b - 1, b) if b.lo >= 0 else -floor_divide(-a, b)
+
+
 def modulo(a: Term, b: Term) -> Term:
     if b.is_constant and b.lo:
         return remainder(a, b.lo) if b.lo > 0 else -remainder(-a, -b.lo)

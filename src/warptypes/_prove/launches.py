@@ -175,7 +175,7 @@ UNBOUNDED_ARITHMETIC: dict[str, Callable[[Term, Term], Term]] = {
     "multiply": lambda a, b: a * b,
     "floor_divide": bits.floor_divide,
     "remainder": bits.modulo,
-    "ceil_div": lambda a, b: -bits.floor_divide(-a, b),
+    "ceil_div": bits.ceil_divide,
     "negative": lambda a, _: -a,
     "invert": lambda a, _: -a - 1,
     "abs": lambda a, _: maximum(a, -a),

@@ -308,6 +308,7 @@ class OpenLoop:
                 relate(now, only_grows(iteration, now, then, 1, None))
             elif isinstance(name, Var) and is_integer(name.dtype):
                 integers.append(Carried(now, first, then, placeholder, sums.get(name)))
+        self._loop.strided = tuple(v.now for v in integers if v.step is not None)
         guess_invariants(self._thread, iteration, integers, self._bounds[:2])
 
     def _recurrence(self, now: Term, following: Term) -> Term:

@@ -56,6 +56,8 @@ class Products:
                     self._scales[atom][abs(n)] = None
         elif value.op == "wrap":
             for n, atom in linear(value.args[0])[1]:
+                if atom.op == "product" and n < 0:  # as in `(rows - 1 - row) * n`
+                    self._scales[atom][n] = None
                 if abs(n) <= _MOST_ROWS:
                     length = atom.args[0] if atom.op == "wrap" else atom
                     self._offsets[length] = max(abs(n), self._offsets.get(length, 0))

@@ -10,6 +10,7 @@ from .._core.errors import Code, LaunchError, Span
 from .._core.scalars import is_integer
 from .._ir.nodes import Array, Program, Space, ops_in, reads, walk
 from .._ir.operations import OPS
+from .bits import MAX_SHIFT
 from .counterexamples import Candidate, Search
 from .execution import Execution
 from .launches import Call, Launches
@@ -17,7 +18,7 @@ from .queries import Facts
 from .reasoning import Reasoner
 from .solver import Deadline, OutOfTimeError, Solver
 from .suggestions import Advice, advise
-from .terms import FALSE, Term, any_of
+from .terms import FALSE, Term, any_of, constant, subterms
 from .thread import NotModelledError, Obligation
 from .unknowns import Names
 
@@ -140,11 +141,30 @@ class _Attempt:
     def _sift(self, confirm: Simulation | None, thorough: bool) -> None:
         searches = _MOST_SEARCHED
         for obligation in list(self._open):
-            if self._reasoner.discharges(obligation, thorough):
+            if (thorough and self._by_shifts(obligation)) or self._reasoner.discharges(
+                obligation, thorough
+            ):
                 del self._open[obligation]
             elif confirm and searches and not self._outcome.refuted:
                 searches -= 1
                 self._outcome.refuted = self._refute(obligation, confirm, thorough)
+
+    def _by_shifts(self, obligation: Obligation) -> bool:
+        """Try each value of a launch scalar that is a shift count, as in one stage of a sort."""
+        scalars = self._execution.thread.launches.scalars.values()
+        parts = subterms([self._reasoner.facts.resolve(obligation.violation())])
+        counts = (n for part in parts if part.op == "table" for n in subterms(part.args))
+        scalar = next((n for n in counts if n in scalars and 0 < n.hi - n.lo <= MAX_SHIFT), None)
+        return (
+            scalar is not None
+            and not scalar.boolean
+            and all(
+                self._reasoner.with_fixed({scalar: constant(n)}).discharges(
+                    obligation, thorough=True
+                )
+                for n in range(scalar.lo, scalar.hi + 1)
+            )
+        )
 
     def _refute(self, obligation: Obligation, confirm: Simulation, thorough: bool) -> bool:
         search, ran = Search(self._execution, self._reasoner, obligation, thorough), False

@@ -20,6 +20,7 @@ class Facts:
     """Instantiates the facts of unknowns, once for all queries."""
 
     def __init__(self, fixed: Mapping[Term, Term] | None = None) -> None:
+        self.fixed = dict(fixed or {})
         self.resolve, self.memo = Resolution(fixed), Memo()
         self._built: dict[tuple[object, int], Term] = {}
         self._instances: dict[tuple[Term, int], Term] = {}

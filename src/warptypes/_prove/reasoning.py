@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import TypeAlias
 
 from .queries import Facts, Query, Session
@@ -37,6 +37,12 @@ class Reasoner:
             reasoner._settled = {c: False for c, holds in stronger._settled.items() if not holds}
         reasoner._settled |= {c: True for c, holds in self._settled.items() if holds}
         return reasoner
+
+    def with_fixed(self, numbers: Mapping[Term, Term]) -> Reasoner:
+        """For the launches in which some variables have these numbers, which makes more linear."""
+        return Reasoner(
+            self.solver, Facts(self.facts.fixed | {**numbers}), self.given, patient=False
+        )
 
     def is_proved(self, conjecture: Conjecture) -> bool:
         return self._settled.get(conjecture, False)

@@ -14,7 +14,6 @@ from operator import or_
 
 from .._core.errors import Code
 from .execution import Execution
-from .queries import Facts
 from .reasoning import Reasoner
 from .statements import Rank, Statement, statements_about
 from .terms import Term, all_of
@@ -39,8 +38,7 @@ def advise(execution: Execution, reasoner: Reasoner, advice: Advice) -> None:
 class _Search:
     def __init__(self, execution: Execution, reasoner: Reasoner) -> None:
         self._execution, self._base = execution, reasoner
-        facts = Facts(execution.thread.launches.as_called())
-        self._as_called = Reasoner(reasoner.solver, facts, reasoner.given, patient=False)
+        self._as_called = reasoner.with_fixed(execution.thread.launches.as_called())
         self._reasoners: dict[Term, Reasoner] = {}
         self._strongest: Reasoner | None = None
         self._hard: set[Obligation] = set()  # those that take a thorough try

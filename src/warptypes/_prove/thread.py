@@ -75,6 +75,7 @@ class Loop:
     iteration: Term  # a variable, which counts from 0
     index: Term | None = None  # of a loop over `wt.range`
     last: Term | None = None  # the iteration that the thread leaves in, once the loop is closed
+    strided: tuple[Term, ...] = ()  # the variables that each iteration adds the same to
 
 
 @dataclass(eq=False)

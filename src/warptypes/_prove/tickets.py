@@ -280,22 +280,25 @@ class Tickets:
     def _added_by(self, draw: _Draw, outer: int) -> Term:
         thread, loops = self._thread, draw.event.moment.loops[outer:]
         shared, blocks = draw.event.array.space is Space.SHARED, self._blocks_sharing(draw)
-        volume = thread.names.unknown("volume", COUNT, ())
+        home = thread.block_xyz if shared else ()
+        volume = thread.names.unknown("volume", COUNT, home, home)
         learn(volume, volume <= self._most_added_by(draw, outer))
         # Or else each draw can be given a stretch of its own, and those end at a known place.
         numbers = [
             (thread.thread if shared else thread.grid_thread, blocks * thread.program.threads)
         ]
-        numbers += [
-            (loop.index, ONE * (loop.index.hi + _SLACK)) for loop in loops if loop.index is not None
-        ]
+        indices = (n for loop in loops for n in (loop.index, *loop.strided) if n is not None)
+        numbers += [(index, ONE * (index.hi + _SLACK)) for index in indices]
+        ends = thread.launches.counts[:_MOST_ENDS]
+        if shared:  # what is left of an array from this block's first thread on
+            ends = [end - thread.block * thread.program.threads for end in ends]
         adds = draw.reached & (draw.amount > 0)
         for number, limit in numbers:
             for start in dict.fromkeys((number, number - thread.lane, number - thread.thread)):
-                furthest = thread.names.unknown("stretches", COUNT, ())
+                furthest = thread.names.unknown("stretches", COUNT, home, home)
                 guess = Conjecture(self._overlapping(draw, start, outer))
                 learn(volume, Fact(volume <= furthest, given=guess))
-                for end in (limit, *thread.launches.counts[:_MOST_ENDS]):
+                for end in (limit, *ends):
                     guess = Conjecture(
                         [adds & (start + draw.amount > end)], furthest, depth=Depth.THOROUGH
                     )
