@@ -92,6 +92,8 @@ def bit_and(a: Term, b: Term) -> Term:
         if value.lo >= 0 and (place := _exponent_of(mask + 1)) is not None:
             return low_bits(value, place)
     a, b = sorted((a, b), key=lambda value: (value.lo < 0, value.hi, value.order))
+    if a.lo >= 0 and remainder(b, _reach(a.hi)) is ZERO:  # as in `high << 8 | low`
+        return ZERO
     if a.lo >= 0 and a.hi < 2**_WRITTEN_OUT:
         return bit_by_bit(a, b)
     if a.lo >= 0:

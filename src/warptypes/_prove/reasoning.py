@@ -4,11 +4,13 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from functools import reduce
+from operator import or_
 from typing import TypeAlias
 
 from .queries import Facts, Query, Session
 from .solver import NEW_CORE, OLD_CORE, Solver
-from .terms import FALSE, Term, any_of
+from .terms import FALSE, Term, all_of, any_of, conjuncts, subterms
 from .thread import Obligation
 from .unknowns import Conjecture, Depth
 
@@ -64,7 +66,7 @@ class Reasoner:
 
     def about(self, violation: Term) -> Query:
         """The violation and what is known of its terms, without the requirements."""
-        return Query(self.facts, [violation], self.is_proved, self.solver.deadline, Depth.USUAL)
+        return self._query([violation], self.is_proved, Depth.USUAL)
 
     def _status(self, violation: Term, thorough: bool) -> str:
         if self.facts.resolve(violation) is FALSE:
@@ -81,14 +83,32 @@ class Reasoner:
 
     def _answer(self, violation: Term, depth: Depth, tries: _Tries) -> tuple[str, Depth | None]:
         while (violation, depth, tries) not in self._answers:
-            query = self._query(violation, self.is_proved, depth)
+            given = self.given if depth is Depth.THOROUGH else self._given_about(violation)
+            query = self._query([violation, given], self.is_proved, depth)
             status, _ = self._check(query, tries)
             if status == "unsat" or not self._settle(query.met):
-                self._answers[violation, depth, tries] = status, query.next_depth
+                deeper = query.next_depth or (None if given is self.given else Depth.THOROUGH)
+                self._answers[violation, depth, tries] = status, deeper
         return self._answers[violation, depth, tries]
 
-    def _query(self, goal: Term, trusts: Callable[[Conjecture], bool], depth: Depth) -> Query:
-        return Query(self.facts, [goal, self.given], trusts, self.solver.deadline, depth)
+    def _given_about(self, violation: Term) -> Term:
+        """Without the products that only bound other arrays, each of which costs many theorems."""
+        parts = conjuncts(self.given)
+        costly = [part for part in parts if any(v.op == "product" for v in subterms([part]))]
+        cheap, named, before = (
+            [part for part in parts if part not in costly],
+            self.facts.resolve(violation).free,
+            0,
+        )
+        while costly and named != before:
+            before = named
+            named = reduce(or_, (part.free for part in cheap if part.free & named), named)
+        return all_of([*cheap, *(part for part in costly if not part.free & ~named)])
+
+    def _query(
+        self, goals: Sequence[Term], trusts: Callable[[Conjecture], bool], depth: Depth
+    ) -> Query:
+        return Query(self.facts, goals, trusts, self.solver.deadline, depth)
 
     def _check(
         self, query: Query, tries: _Tries, others: Sequence[Term] = ()
@@ -133,7 +153,7 @@ class Reasoner:
         goal = any_of(violations.values())
         if goal is FALSE:
             return ()
-        query = self._query(goal, trusts, batch[0].depth)
+        query = self._query([goal, self.given], trusts, batch[0].depth)
         status, session = self._check(query, _QUICK, [*violations.values()])
         if status == "unsat" or len(batch) == 1:
             return () if status == "unsat" else batch
