@@ -94,9 +94,10 @@ def test_a_notebook_is_checked_by_cells(tmp_path, capsys):
     assert any("cell 4:5: note: cell 3, line 3: this value differs" in row for row in rows)
 
 
+@pytest.mark.parametrize("name", ["broken.ipynb", "broken.IPYNB"])
 @pytest.mark.parametrize("text", ["", "[]", '{"worksheets": []}', None])
-def test_a_file_that_is_no_notebook_is_named(tmp_path, capsys, text):
+def test_a_file_that_is_no_notebook_is_named(tmp_path, capsys, text, name):
     if text is not None:
-        (tmp_path / "broken.ipynb").write_text(text)
-    assert main(["check", "broken.ipynb"]) == 2
-    assert capsys.readouterr().err.startswith("broken.ipynb: error: ")
+        (tmp_path / name).write_text(text)
+    assert main(["check", name]) == 2
+    assert capsys.readouterr().err.startswith(f"{name}: error: ")

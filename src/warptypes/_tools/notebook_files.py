@@ -25,11 +25,15 @@ class NotebookError(Exception):
     """A file that cannot be read as a notebook."""
 
 
+def is_notebook(path: Path) -> bool:
+    return path.suffix.lower() == ".ipynb"
+
+
 def notebooks_in(given: str) -> list[Path]:
     path = Path(given)
     if not path.is_dir():
-        return [path] if path.suffix == ".ipynb" else []
-    found = sorted(path.rglob("*.ipynb"))
+        return [path] if is_notebook(path) else []
+    found = sorted(filter(is_notebook, path.rglob("*")))
     return [f for f in found if not any(p.startswith(".") for p in f.relative_to(path).parts)]
 
 

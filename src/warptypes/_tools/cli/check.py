@@ -10,7 +10,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from ..notebook_files import Notebook, NotebookError, notebooks_in, relocated
+from ..notebook_files import Notebook, NotebookError, is_notebook, notebooks_in, relocated
 
 HELP = "find lane bugs in kernels without running them"
 
@@ -71,7 +71,7 @@ def _recounted(row: str, errors: list[str]) -> str:
 
 
 def _holds_modules(path: Path) -> bool:
-    return any(path.rglob("*.py")) if path.is_dir() else path.suffix != ".ipynb"
+    return any(path.rglob("*.py")) if path.is_dir() else not is_notebook(path)
 
 
 def _run_mypy(paths: list[str], notebooks: list[Notebook]) -> tuple[list[str], str, int]:

@@ -6,12 +6,14 @@ import argparse
 import ast
 import runpy
 import sys
+import traceback
 from contextlib import redirect_stdout
 from pathlib import Path
 from types import ModuleType
 from typing import Any, NoReturn
 
 from ..._core.aggregates import LEAF, Structure, leaf_names, unflatten
+from ..._core.errors import WarpError
 from ..._core.lanes import WIDTHS
 from ..._core.scalars import ALL_NAMES, DTYPES, F32, I32, name_of
 from ..._frontend.annotations import Annotation, TypeVars, dtype_mismatch
@@ -63,8 +65,17 @@ def _load(place: str) -> Kernel[...]:
         _give_up(f"{place!r} does not name a file and a kernel, as in kernels.py:softmax")
     sys.path.insert(0, str(Path(file).parent))
     module = ModuleType(Path(file).stem)
-    with redirect_stdout(sys.stderr):  # only the source goes to stdout
-        vars(module).update(runpy.run_path(file, run_name=module.__name__))
+    try:
+        with redirect_stdout(sys.stderr):  # only the source goes to stdout
+            vars(module).update(runpy.run_path(file, run_name=module.__name__))
+    except WarpError:
+        raise
+    except Exception as error:
+        frames = error.__traceback__
+        while frames and frames.tb_frame.f_code.co_filename != file:
+            frames = frames.tb_next
+        told = "".join(traceback.format_exception(type(error), error, frames))
+        _give_up(f"{file} does not run:\n{told.rstrip()}")
     sys.modules.setdefault(module.__name__, module)  # where a NamedTuple's annotations are read
     kernels = {key: value for key, value in vars(module).items() if isinstance(value, Kernel)}
     if name not in kernels:
