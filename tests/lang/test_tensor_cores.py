@@ -207,6 +207,7 @@ def test_the_instructions_are_the_hardwares():
         (lambda *args: on_fragments.using(arch="sm_75")[1, 32](*args), "sm_80 or later"),
         (lambda *args: on_fragments[1, 32].compile(*args, arch="sm_75"), "sm_80 or later"),
         (lambda *args: on_fragments[1, 32].source(*args, target="hip"), "NVIDIA"),
+        (lambda *args: on_fragments[1, 64].compile(*args, arch="gfx90a"), "NVIDIA"),
     ],
 )
 def test_targets_without_tensor_cores(attempt, words):

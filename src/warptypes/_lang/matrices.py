@@ -25,14 +25,14 @@ MAX_PENDING = 63
 
 def _check_target(what: str) -> None:
     program = in_kernel(what).program
-    if program.width != 32:
+    if not has_tensor_cores(program.arch):
+        cause = f"an NVIDIA GPU of sm_80 or later, not {program.arch}"
+        fix = "on this target, multiply with `wt.fma` and load with `load_vector`"
+    elif program.width != 32:
         cause, fix = f"warps of 32 lanes, not {program.width}", "run this kernel at width 32"
     elif program.threads % 32:
         cause = f"whole warps, but a block has {program.threads} threads"
         fix = "launch a multiple of 32 threads a block"
-    elif not has_tensor_cores(program.arch):
-        cause = f"an NVIDIA GPU of sm_80 or later, not {program.arch}"
-        fix = "on this target, multiply with `wt.fma` and load with `load_vector`"
     else:
         return
     raise compile_error(Code.UNSUPPORTED, f"{what} needs {cause}", fix)

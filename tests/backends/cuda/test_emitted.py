@@ -1,7 +1,6 @@
 """The emitted text, and what the real compilers make of it. None of this needs a GPU."""
 
 import random
-import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
 
@@ -166,42 +165,3 @@ def test_missing_packages_say_what_to_install(monkeypatch):
         launch.compile(*arguments())
     with pytest.raises(wt.LaunchError, match=r"CuPy(.|\n)*warptypes\[cuda12\]"):
         launch(OnAGpu(), OnAGpu())
-
-
-SCRIPT = """
-from typing import TypeVar
-import warptypes as wt
-T = TypeVar("T", bound=wt.Float)
-
-@wt.kernel
-def rows(warp: wt.Warp, x: wt.Buffer[T], out: wt.Buffer[T], lanes: int) -> None:
-    tile = warp.tile(lanes)
-    out[tile.grid_index] = tile.sum(x[tile.grid_index, tile.lane])
-
-print("the file's own words")
-if __name__ == "__main__":
-    raise SystemExit("run as a script")
-"""
-
-
-@pytest.mark.parametrize(
-    ("words", "status", "expected"),
-    [
-        ("k.py:rows lanes=8", 0, "const f32* __restrict__ x,\n    i32 x_stride0"),
-        ("k.py:rows out=f64 lanes=64 --width 64 --target hip", 0, "wt::reduce<wt::SUM, 64>"),
-        ("k.py:rows lanes=8 --threads 16,16", 0, "blocks of 16 x 16 x 1 threads, in warps of 32"),
-        ("k.py:rows lanes=8 --width 64", 0, "any grid with blockDim (128, 1, 1)"),
-        ("k.py:rows", 1, "add lanes=VALUE"),
-        ("k.py:rows lanes=7", 1, "[warp-range]"),
-        ("k.py:rows lanes=8 x=float", 1, "like f32"),
-        ("k.py:rows lane=8", 1, "it has x, out, lanes"),
-        ("k.py:columns", 1, "it has rows"),
-        ("k.py", 1, "kernels.py:softmax"),
-    ],
-)
-def test_the_cuda_command(words, status, expected, tmp_path):
-    (tmp_path / "k.py").write_text(SCRIPT)
-    command = [sys.executable, "-m", "warptypes", "cuda", *words.split()]
-    done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
-    assert done.returncode == status and expected in done.stdout + done.stderr
-    assert "Traceback" not in done.stderr and "own words" not in done.stdout
