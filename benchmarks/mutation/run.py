@@ -3,7 +3,8 @@
     python benchmarks/mutation/run.py [WORD]
 
 WORD picks the kernels whose names hold it. Each mutant runs on the launches that its example makes,
-and on the same with one more block, where the kernel allows that.
+and on the same with one more block, where the kernel allows that. One that survives those also runs
+on arrays that are one shorter, as a guard may do nothing at an example's own sizes.
 """
 
 import runpy
@@ -61,13 +62,25 @@ def strictest_options(launch, arguments):
 
 def trials_of(recordings):
     trials = []
-    for recorded in recordings[:MOST_LAUNCHES]:
+    for recorded in recordings:
         launch, arguments = recorded.launch, with_outputs(recorded)
         x, y, z = launch._grid
         for one in launch, launch._kernel[(x + 1, y, z), launch._block]:
             if (options := strictest_options(one, arguments)) is not None:
                 trials.append((Recorded(one, arguments), options))
     return trials
+
+
+def shortened(recordings):
+    """For each extent in each launch: the launch with 1 less wherever that extent occurs."""
+    for launch, arguments in recordings[:MOST_LAUNCHES]:
+        arrays = {name: a for name, a in arguments.items() if isinstance(a, np.ndarray)}
+        for extent in sorted({n for array in arrays.values() for n in array.shape if n > 1}):
+            cut = {
+                name: array[tuple(slice(n - (n == extent)) for n in array.shape)].copy()
+                for name, array in arrays.items()
+            }
+            yield Recorded(launch, arguments | cut)
 
 
 def results_of(launch, arguments):
@@ -122,10 +135,14 @@ def main(word=""):
             continue
         found = [mutants.mutations_of(one.launch, **one.arguments) for one in recordings]
         mutations = list(dict.fromkeys(mutation for some in found for mutation in some))
-        trials = trials_of(recordings) if mutations else []
+        trials = trials_of(recordings[:MOST_LAUNCHES]) if mutations else []
         assert trials or not mutations, f"{name} has a fault of its own"
+        shorter = None
         for mutation in mutations:
             verdict = verdict_on(mutation, trials)
+            if verdict in SURVIVALS[1:] and not name.startswith("_"):  # routines have their sizes
+                shorter = trials_of(shortened(recordings)) if shorter is None else shorter
+                verdict = verdict_on(mutation, trials + shorter)
             counts[mutation.kind][verdict if verdict in SURVIVALS else "fault"] += 1
             print(f"{verdict:<18} {name}: {mutation}", flush=True)
     print(f"\n| mutation | mutants | fault | {' | '.join(SURVIVALS)} |")

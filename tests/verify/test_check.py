@@ -96,6 +96,9 @@ def test_the_report_is_that_of_a_plain_run_at_its_own_width(capsys):
 @pytest.mark.parametrize(
     ("case", "unused"),
     [
+        ("v = x[i]\nif i < x.size - 1:\n    x[i] = v + 1", ["x[255]"]),
+        ("if i < x.size - 1:\n    v = x[i]\nx[i] = 1", []),
+        ("v = x[i]\nif i > 0:\n    x[i] = v + 1", []),
         ("if i < x.size - 1:\n    out.atomic_add(i, x[i])", ["x[255]"]),
         ("if i > 0:\n    out[i] = x[i - 1]", ["x[255]", "out[0]"]),
         ("if 0 < i < x.size - 1:\n    out[i] = x[i - 1] + x[i + 1]", []),
