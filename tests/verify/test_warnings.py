@@ -45,6 +45,8 @@ while warp.lane == 0 and (j := out.atomic_add(0, 1)) < 20:
         (flag(), None),
         (flag(release="relaxed"), 'line 6 `order="release"`'),
         (flag(acquire="relaxed"), 'line 8 `order="acquire"`'),
+        (flag(release="relaxed").replace("out[1] = x.atomic_exchange", "x.atomic_add"), "release"),
+        (flag("relaxed", "relaxed").replace("x.atomic", "out.atomic"), None),
         (BEST_SO_FAR, None),
     ],
 )

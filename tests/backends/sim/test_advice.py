@@ -2,6 +2,7 @@
 
 import re
 from contextlib import suppress
+from functools import cache
 from pathlib import Path
 
 import numpy as np
@@ -16,9 +17,14 @@ X = (np.arange(256, dtype=np.int32) * 37 % 101).reshape(2, 128)
 T = np.arange(128)
 
 
+@cache
+def compiled(text):
+    return module_from(text)["k"]
+
+
 def run(text, seed=None):
     out = np.zeros(260, np.int32)
-    module_from(text)["k"].using(schedule=seed)[2, 128](X.reshape(-1), out)
+    compiled(text).using(schedule=seed)[2, 128](X.reshape(-1), out)
     return out
 
 

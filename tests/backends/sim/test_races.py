@@ -13,6 +13,7 @@ from support.vector_clocks import ReferenceDetector
 import warptypes as wt
 from warptypes._backends.sim import clocks, simulator
 from warptypes._backends.sim.schedule import Schedule
+from warptypes._passes import pipeline
 
 THREADS = 192
 
@@ -66,6 +67,7 @@ def racy_lines(case, chunk_threads, seed):
     reference = ReferenceDetector(THREADS, np.arange if seed is None else shuffled)
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(simulator, "CHUNK_THREADS", chunk_threads)
+        patch.setattr(pipeline, "inspectors", [])  # the passes are not what this tests
         patch.setattr(Schedule, "permutation", staticmethod(shuffled))
         binding = launch._bind((np.zeros(2, np.int32), np.zeros(2, np.int32)), {})
         launch._simulate(binding, on_fault=found.append, observer=reference)

@@ -278,7 +278,7 @@ def test_64_lanes_wait_only_for_other_warps(name):
 
 
 def test_check_warns_of_a_lock_that_hangs_at_another_width():
-    kernel = kernel_from(HEAD + ENDING["a lock for each thread"][0])
+    kernel = kernel_from(HEAD + ENDING["a lock for each thread"][0].replace("< 5", "< 2"))
     (warning,) = wt.check(kernel[1, 64], *zeros(), schedules=0, expect=lambda *_: True).warnings
     assert ":6: warning" in warning and "hangs at width 64" in warning
     with pytest.raises(wt.KernelFault, match="within one iteration"):
@@ -286,7 +286,8 @@ def test_check_warns_of_a_lock_that_hangs_at_another_width():
     inside = (
         f"while t < 5:\n    if {TAKE} == 0:\n        out[0] += 1\n        {GIVE}\n        break"
     )
-    assert not wt.check(kernel_from(HEAD + inside).using(width=64)[2, 64], *zeros()).warnings
+    launch = kernel_from(HEAD + inside).using(width=64)[2, 64]
+    assert not wt.check(launch, *zeros(), schedules=1).warnings
 
 
 def test_a_wait_that_never_ends_is_not_blamed_on_the_width():

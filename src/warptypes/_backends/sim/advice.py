@@ -69,9 +69,13 @@ class Adviser:
             self._known[key] = self._advise(first, second, race, scope)
         return self._known[key]
 
-    def for_atomics(self, write: Party, read: Party, race: Race) -> Advice | None:
+    def for_atomics(self, write: Party, read: Party, race: Race, element: int) -> Advice | None:
         """If a handoff through another atomic is meant to order the two, and does not."""
         text, scope = self._text, self._scope(write, read)
+        if race.use is not Use.ATOMIC_WRITE or (
+            write.op.name == read.op.name and not is_read(read.op)
+        ):
+            return None  # such updates give the same total in any order
         if text.position[write.op] >= text.position[read.op] and text.loop_around(
             write.op, read.op
         ):
@@ -79,6 +83,8 @@ class Adviser:
         handoff = self._handoff(write, read, race, scope)
         if not handoff or handoff.early or handoff.write.op is write.op:
             return None
+        if (handoff.write.op.array, handoff.element) == (read.op.array, element):
+            return None  # all threads see one element's atomics in the same order
         return self._complete(handoff, write.op, read.op, scope)
 
     def _scope(self, first: Party, second: Party) -> int:

@@ -122,19 +122,17 @@ class Detector:
         """Every order here is an interleaving, so no run shows what a GPU may do to this read."""
         if not (self._observer and storage.shadow and op in self._traits.receivers):
             return
-        if self._stale_looks.setdefault(op, 0) < _MOST_STALE_LOOKS:
-            for race in sorted(storage.shadow.check(access), key=lambda race: -race.rank):
-                self._stale_looks[op] += 1
-                write = self._party_of(race.record, race.use)
-                thread = self._chunk.first_thread + int(access.threads[race.position])
-                read = Party(op, thread, Use.ATOMIC_READ)
-                if race.use is Use.ATOMIC_WRITE and (
-                    advice := self.adviser.for_atomics(write, read, race)
-                ):
-                    self._stale_looks[op] = _MOST_STALE_LOOKS
-                    element = storage.name_of(access.elements[race.position])
-                    text = faults.stale_read(write, read, element, self._chunk, advice)
-                    return self._observer.warning(text)
+        if self._stale_looks.setdefault(op, 0) >= _MOST_STALE_LOOKS:
+            return
+        for race in sorted(storage.shadow.check(access), key=lambda race: -race.rank):
+            self._stale_looks[op] += 1
+            at, chunk = race.position, self._chunk
+            write, element = self._party_of(race.record, race.use), int(access.elements[at])
+            read = Party(op, chunk.first_thread + int(access.threads[at]), Use.ATOMIC_READ)
+            if advice := self.adviser.for_atomics(write, read, race, element):
+                self._stale_looks[op] = _MOST_STALE_LOOKS
+                text = faults.stale_read(write, read, storage.name_of(element), chunk, advice)
+                return self._observer.warning(text)
 
     def start_copy(self, op: Op, storage: Storage, first: Access, length: int) -> None:
         self._copies = self._copies or Copies(self._chunk)

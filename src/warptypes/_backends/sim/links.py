@@ -59,6 +59,7 @@ class Handoff(NamedTuple):
     write: Link
     read: Link
     early: bool  # the write came before the access that it should publish
+    element: int  # of the two atomics
 
     @property
     def releases(self) -> bool:
@@ -114,7 +115,7 @@ class Links:
             for element, write in self._publishing(event, record, first):
                 for read in acquired.get((event.op.array, element), {}).values():
                     if write.time <= read.time and write.thread != read.thread:
-                        yield Handoff(write, read, early=write.time <= record)
+                        yield Handoff(write, read, write.time <= record, element)
 
     def _in_block(self, event: _Event, thread: int) -> tuple[Values, Values]:
         size = self._clocks.chunk.block_threads

@@ -147,13 +147,13 @@ class Memory:
             self.detector.check_set_before(op, storage, elements, threads)
         old, wrote = self._perform_in_any_order(op, storage, elements, threads, operands, blind)
         if storage.shadow:
+            self.detector.look_for_stale_read(
+                op, storage, Access(Use.READ, elements, threads, records)
+            )
             for use, part in ((Use.ATOMIC_WRITE, wrote), (Use.ATOMIC_READ, ~wrote)):
                 self.detector.track(
                     op, storage, Access(use, elements[part], threads[part], records[part])
                 )
-            self.detector.look_for_stale_read(
-                op, storage, Access(Use.READ, elements, threads, records)
-            )
         if self.residency and op.array in self.residency.arrays:
             self.residency.note(op, storage, self._chunk, threads, elements, wrote)
         if op.array in self._signals:

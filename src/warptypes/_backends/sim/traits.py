@@ -63,10 +63,13 @@ class Traits:
                 if any(OPS[op.name].writes for op in d.reads):
                     self.competing |= looks | set(d.reads)
         # The atomics that may be meant to read what another atomic has handed over.
+        stored = {op.array for op in accesses if op.name == "atomic_store"}
         self.receivers = {
             op
-            for op in _atomic_reads(accesses) - self.looks
-            if Use.ATOMIC_WRITE in uses[op.array] and self.awaited_by(op) - {op}
+            for op in accesses
+            if OPS[op.name].atomic and OPS[op.name].reads and op not in self.looks
+            if (is_read(op) and Use.ATOMIC_WRITE in uses[op.array]) or op.array in stored
+            if self.awaited_by(op) - {op}
         }
         for op in self.receivers:
             self.recorded[op.array] |= {Use.ATOMIC_WRITE}
