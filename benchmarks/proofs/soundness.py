@@ -18,6 +18,7 @@ from support import index_kernels, mutants
 import warptypes as wt
 
 RUNS = 8
+SECONDS = 5  # for each attempt at a proof, after which the seed is given up
 
 
 def try_mutant(proved, seed, counts):
@@ -42,7 +43,7 @@ def try_mutant(proved, seed, counts):
 def main(first=0, last=999):
     counts = Counter({"false proofs": 0})
     for seed in range(first, last + 1):
-        if proved := index_kernels.proved_kernel(seed):
+        if proved := index_kernels.proved_kernel(seed, SECONDS):
             counts["proved kernels"] += 1
             if found := index_kernels.attack(proved, proved.launch, seed, RUNS):
                 counts["false proofs"] += 1

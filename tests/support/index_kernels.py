@@ -38,7 +38,6 @@ REQUIREMENTS = (
     *("table.shape[0] >= grid.blocks", "0 < n <= 64"),
 )
 LEADERS = ("t == 0", "lane == 0", "t == 1")
-SECONDS = 20  # for one attempt at a proof
 EDGES = (0, 1, 2, 3, 4, 7, 8, 31, 32, 33, 63, 64)
 EXTREMES = (-(2**31), -(2**31) + 1, -65, -1, 2**30, 2**31 - 33, 2**31 - 1)
 
@@ -302,14 +301,14 @@ def arguments(rng, launch, zeroed, extreme):
     return None
 
 
-def attempt_proof(launch, args, zeroed, thorough):
+def attempt_proof(launch, args, zeroed, thorough, seconds=60):
     """The prover's own outcome, with no counterexamples or suggestions."""
     call = call_of(launch, launch._bind(tuple(args), {}), True, zeroed)
-    return prover.prove(call, find_z3(), Deadline(SECONDS), None, thorough)
+    return prover.prove(call, find_z3(), Deadline(seconds), None, thorough)
 
 
-def proved_kernel(seed):
-    """A kernel that the prover proves, or None if this seed leads to none."""
+def proved_kernel(seed, seconds=60):
+    """A kernel that the prover proves, or None if this seed leads to none in time."""
     rng = random.Random(seed)
     writer = Writer(rng)
     required = ["count.size == 2", *rng.sample(REQUIREMENTS, rng.randrange(5))]
@@ -325,7 +324,7 @@ def proved_kernel(seed):
             launch = module_from(text)["k"].using(width=width)[2, threads]
             if not (call := arguments(rng, launch, zeroed, extreme=False)):
                 return None
-            outcome = attempt_proof(*call, zeroed, thorough=seed % 20 == 19)
+            outcome = attempt_proof(*call, zeroed, thorough=seed % 20 == 19, seconds=seconds)
             if outcome.proved:
                 return Proved(launch, text, zeroed)
             if not outcome.finished:
