@@ -25,9 +25,12 @@ def outcome(recorded):
     seconds = sum(os.times()[:4]) - start
     if proof or proof.suggestions:
         return "proved as written" if proof else "proved with the suggested lines", seconds
-    if wt.prove(recorded.launch, **recorded.arguments, sizes="given").verdict == "refuted":
-        return "faults on some data, so it needs wt.assume or zeroed", seconds
-    return "open", seconds
+    if proof._outcome.if_zeroed:
+        return "proved with the suggested lines and zeroed counters", seconds
+    given = wt.prove(recorded.launch, **recorded.arguments, sizes="given")
+    if given.verdict == "refuted":
+        return "faults on some data, so it needs wt.assume", seconds
+    return "proved only for the given sizes" if given else "open", seconds
 
 
 def report(recordings):

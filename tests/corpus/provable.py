@@ -445,3 +445,93 @@ def flag_in_shared_memory(warp: Warp, x: B, mistake: bool) -> None:
         while state == 0:
             state = flags.atomic_load(warp.lane, order="acquire")
         x[warp.grid.thread] = letters[warp.lane]
+
+
+@case(2, 64, (2,), (64,), fault="race")
+@wt.kernel
+def locked_buckets(warp: Warp, locks: B, x: B, mistake: bool) -> None:
+    wt.require(locks.size >= 2 and x.size >= 2)
+    bucket = warp.grid.thread & 1
+    while locks.atomic_cas(bucket, 0, 1, order="acquire") != 0:
+        pass
+    x[0 if mistake else bucket] += 1
+    locks.atomic_store(bucket, 0, order="release")
+
+
+@case(3, 64, (1,), (64,), fault="race")
+@wt.kernel
+def blocks_in_turn(warp: Warp, turn: B, x: B, mistake: bool) -> None:
+    wt.require(turn.size == 1 and x.size >= 64)
+    block = warp.block
+    if block.thread == 0:
+        while turn.atomic_load(0, order="acquire") != block.index:
+            pass
+    block.sync()
+    x[block.thread] += 1
+    (warp if mistake else block).sync()
+    if block.thread == 0:
+        turn.atomic_store(0, block.index + 1, order="release")
+
+
+@case(4, 64, (4,), (1,), fault="race", zeroed="tickets")
+@wt.kernel
+def last_block_by_a_flag(warp: Warp, parts: B, tickets: B, mistake: bool) -> None:
+    wt.require(parts.size == warp.grid.blocks and tickets.size == 1)
+    block, is_last = warp.block, warp.block.shared(i32, 1)
+    if block.thread == 0:
+        parts[block.index] = 1
+        ticket = tickets.atomic_add(0, 1, order="acq_rel")
+        is_last[0] = (ticket >= warp.grid.blocks - 1 - mistake).astype(i32)
+    block.sync()
+    if is_last[0] == 1 and block.thread < parts.size:
+        parts[block.thread] += 1
+
+
+@case((1, 2), (16, 8), (300,), (300,), 20, 15, fault="out-of-bounds")
+@wt.kernel
+def flat_stencil_upside_down(warp: Warp, x: B, out: B, rows: N, n: N, mistake: bool) -> None:
+    wt.require(x.size >= rows * n and out.size >= rows * n)
+    column, pair, _ = warp.grid.thread_xyz
+    row = 2 * pair
+    if 2 <= row and row + 2 - mistake < rows and column < n:
+        i = row * n + column
+        out[(rows - 1 - row) * n + column] = x[i - 2 * n] + x[i + 2 * n]
+
+
+@case(1, 64, (100,), fault="race")
+@wt.kernel
+def stride_that_doubles(warp: Warp, x: B, mistake: bool) -> None:
+    wt.require(warp.grid.blocks == 1 and x.size <= 2**20)
+    stride = Uniform.from_const(1)
+    while stride < x.size:
+        i = (2 - mistake) * stride * warp.block.thread
+        if i + stride < x.size:
+            x[i] += x[i + stride]
+        warp.block.sync()
+        stride *= 2
+
+
+@case(2, 64, (9,), (10,), fault="out-of-bounds")
+@wt.kernel
+def search_by_length(warp: Warp, edges: B, counts: B, mistake: bool) -> None:
+    wt.require(counts.size > edges.size)
+    first, length = PerLane(0), PerLane(edges.size)
+    while length > 0:
+        half = length // 2
+        if edges[first + half] < warp.lane:
+            first, length = first + half + 1, length - half - (not mistake)
+        else:
+            length = half
+    counts.atomic_add(first, 1)
+
+
+@case(2, 64, np.ones(99, f32), np.ones(99, f32), (1,), fault="out-of-bounds", zeroed="count")
+@wt.kernel
+def compaction_that_fits(warp: Warp, x: F, out: F, count: B, mistake: bool) -> None:
+    wt.require(count.size == 1 and out.size >= x.size)
+    i = warp.grid.thread
+    v = x.load(i, where=i < x.size, other=1 if mistake else 0)
+    votes = warp.ballot(v > 0)
+    base = count.atomic_add(0, SingleLane(wt.popcount(votes), 0)).broadcast()
+    if v > 0:
+        out[base + warp.rank_in(votes)] = v

@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from support import index_kernels
+from support.index_kernels import leaves_a_check_open
 from support.texts import kernel_from, kernel_of
 
 pytest.importorskip("z3")
@@ -95,11 +95,10 @@ FAULTY = {
         out.atomic_add(i & 1, -2)
         if 0 <= slot < x.size: x[slot] = i""",
     "a load that a handoff puts before an addition": """
-        s, t = warp.block.shared(i32, 2), warp.block.thread
-        slots = warp.block.shared(i32, 2)
+        s, count, slots = [warp.block.shared(i32, 2) for _ in range(3)]
+        t = warp.block.thread
         if t == 0: s[0] = 0
         warp.block.sync()
-        count = warp.block.shared(i32, 1)
         if t == 0:
             while s.atomic_load(0, order="acquire") == 0: pass
             slot = count.atomic_add(0, 1)
@@ -108,18 +107,44 @@ FAULTY = {
             seen = count[0]
             s.atomic_store(0, 1, order="release")
             if 0 <= seen < 2: slots[seen] = 2""",
+    "a store that each holder of a lock replaces": """
+        lock, s = warp.block.shared(i32, 1), warp.block.shared(i32, 1)
+        while lock.atomic_cas(0, 0, 1, order="acquire") != 0: pass
+        s[0] = i
+        lock.atomic_store(0, 0, order="release")
+        warp.block.sync()
+        assert s[0] == i""",
 }
 
 
 @pytest.mark.parametrize("name", FAULTY)
 def test_it_is_not_proved(name):
     args = np.zeros(8, np.int32), np.zeros(8, np.int32)
-    outcome = index_kernels.attempt_proof(kernel_from(FAULTY[name])[2, 64], args, (), thorough=True)
-    assert outcome.open and not outcome.proved
+    assert leaves_a_check_open(kernel_from(FAULTY[name])[2, 64], args)
+
+
+TAKE, GIVE = 'atomic_cas(0, 0, 1, order="acquire") != 0', 'atomic_store(0, 0, order="release")'
+TURN = 'atomic_load(0, order="acquire") != {}', 'atomic_store(0, {} + 1, order="release")'
+BROKEN_LOCKS = {
+    "a relaxed swap": (TAKE.replace("acquire", "relaxed"), GIVE),
+    "a relaxed store": (TAKE, GIVE.replace("release", "relaxed")),
+    "a swap that may leave 0": (TAKE.replace("0, 1", "0, i & 1"), GIVE),
+    "a second release": (TAKE, f"{GIVE}; out.{GIVE}"),
+    "another write": (TAKE, f"{GIVE}; out.atomic_and(0, 0)"),
+    "a turn that two threads have": [text.format("i // 2") for text in TURN],
+}
+
+
+@pytest.mark.parametrize("name", BROKEN_LOCKS)
+def test_a_broken_lock_orders_nothing(name):
+    body = "if x.size > 0 and out.size > 0:\n  while out.{}: pass\n  x[0] = i\n  out.{}"
+    launch = kernel_from(body.format(*BROKEN_LOCKS[name]))[2, 64]
+    args = np.zeros(1, np.int32), np.zeros(1, np.int32)
+    assert leaves_a_check_open(launch, args, thorough=False)
 
 
 def test_a_scalar_named_blocks_does_not_limit_the_grid():
     body = "wt.require(blocks == 1 and x.size > 0 and warp.grid.blocks_xyz[0] == 1)\n"
     kernel = kernel_of(body + "x[0] = warp.block.index", "x, blocks: Uniform[i32]")
     args = np.zeros(1, np.int32), 1
-    assert not index_kernels.attempt_proof(kernel[(1, 1), 32], args, (), thorough=True).proved
+    assert leaves_a_check_open(kernel[(1, 1), 32], args)

@@ -38,7 +38,7 @@ def test_textbook_kernels_are_proved_and_their_mistakes_are_not(name):
     assert proof.verdict == "proved", proof
     if name != "bitonic_sort":
         zeroed = options.get("zeroed", ())
-        assert not index_kernels.attempt_proof(launch, (*args, True), zeroed, False).proved
+        assert index_kernels.leaves_a_check_open(launch, (*args, True), zeroed, thorough=False)
 
 
 @pytest.mark.parametrize("name", REFUTED)
@@ -89,6 +89,14 @@ def test_a_first_try_gives_the_counterexample_and_lines_that_finish_the_proof():
     assert (args[0] == 5).all() and not args[1].any()
     fixed = module_from(FIRST_TRY.format("; ".join(proof.suggestions)))["k"]
     assert wt.prove(fixed[1, 64], *args, timeout=PATIENCE)
+
+
+def test_a_first_try_says_which_counter_must_start_at_zero():
+    body = "i = warp.grid.thread\nif i < x.size: out[count.atomic_add(0, 1)] = i"
+    launch = kernel_of(body, "x, out, count")[2, 64]
+    proof = wt.prove(launch, zeros(99), zeros(99), zeros(1), timeout=PATIENCE)
+    assert proof.verdict == "refuted" and not proof.suggestions
+    assert 'zeroed="count"' in str(proof) and "wt.require(out.size >= x.size)" in str(proof)
 
 
 @wt.kernel

@@ -12,8 +12,12 @@ import numpy as np
 
 import warptypes as wt
 from warptypes._prove import prover
-from warptypes._prove.execution import COVERED
-from warptypes._prove.solver import Deadline, find_z3
+from warptypes._prove.execution import COVERED, Execution
+from warptypes._prove.launches import Launches
+from warptypes._prove.queries import Facts
+from warptypes._prove.reasoning import Reasoner
+from warptypes._prove.solver import Deadline, Solver, find_z3
+from warptypes._prove.unknowns import Names
 from warptypes._verify.proving import call_of
 
 from .texts import module_from
@@ -305,6 +309,16 @@ def attempt_proof(launch, args, zeroed, thorough, seconds=60):
     """The prover's own outcome, with no counterexamples or suggestions."""
     call = call_of(launch, launch._bind(tuple(args), {}), True, zeroed)
     return prover.prove(call, find_z3(), Deadline(seconds), None, thorough)
+
+
+def leaves_a_check_open(launch, args, zeroed=(), thorough=True):
+    """Quicker than a whole attempt, as it stops at the first such check."""
+    call, names = call_of(launch, launch._bind(tuple(args), {}), True, zeroed), Names()
+    launches, deadline = Launches(call, names), Deadline(600)
+    with contextlib.closing(Solver(find_z3(), deadline)) as solver:
+        reasoner = Reasoner(solver, Facts(), launches.facts, patient=False)
+        checks = Execution(launches, names, deadline).obligations()
+        return not all(reasoner.discharges(check, thorough) for check in checks)
 
 
 def proved_kernel(seed, seconds=60):

@@ -120,9 +120,8 @@ def _with_constant(thread: Thread, op: Op, args: Sequence[Term]) -> Term | None:
             known = [_evaluated(op, case) for case in cases]
             if any(value is not None for value in known):
                 pairs = zip(cases, known, strict=True)
-                return choose(
-                    test, *(_opaque(thread, op, c, 0) if v is None else v for c, v in pairs)
-                )
+                results = (_opaque(thread, op, c, 0) if v is None else v for c, v in pairs)
+                return choose(test, *results)
     return _evaluated(op, args)
 
 

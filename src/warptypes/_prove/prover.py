@@ -141,9 +141,8 @@ class _Attempt:
     def _sift(self, confirm: Simulation | None, thorough: bool) -> None:
         searches = _MOST_SEARCHED
         for obligation in list(self._open):
-            if (thorough and self._by_shifts(obligation)) or self._reasoner.discharges(
-                obligation, thorough
-            ):
+            by_cases = thorough and self._by_shifts(obligation)
+            if by_cases or self._reasoner.discharges(obligation, thorough):
                 del self._open[obligation]
             elif confirm and searches and not self._outcome.refuted:
                 searches -= 1
@@ -155,16 +154,10 @@ class _Attempt:
         parts = subterms([self._reasoner.facts.resolve(obligation.violation())])
         counts = (n for part in parts if part.op == "table" for n in subterms(part.args))
         scalar = next((n for n in counts if n in scalars and 0 < n.hi - n.lo <= MAX_SHIFT), None)
-        return (
-            scalar is not None
-            and not scalar.boolean
-            and all(
-                self._reasoner.with_fixed({scalar: constant(n)}).discharges(
-                    obligation, thorough=True
-                )
-                for n in range(scalar.lo, scalar.hi + 1)
-            )
-        )
+        if scalar is None or scalar.boolean:
+            return False
+        cases = ({scalar: constant(n)} for n in range(scalar.lo, scalar.hi + 1))
+        return all(self._reasoner.with_fixed(case).discharges(obligation, True) for case in cases)
 
     def _refute(self, obligation: Obligation, confirm: Simulation, thorough: bool) -> bool:
         search, ran = Search(self._execution, self._reasoner, obligation, thorough), False

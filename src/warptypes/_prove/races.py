@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Callable, Hashable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import cache, partial
 from itertools import combinations_with_replacement, groupby
@@ -41,7 +41,7 @@ from .unknowns import Sort
 
 _Events: TypeAlias = tuple[Event, ...]
 _WORTH_MERGING = 3  # accesses at constant distances, as from an unrolled loop
-_MOST_CASES = 16**2  # pairs of accesses of two lines, which may be tried one by one
+_MOST_CASES = 16**2
 _ANY_NUMBER = Sort(-(2**80), 2**80)
 
 
@@ -73,6 +73,13 @@ def _grouped(events: Sequence[Event], key: Callable[[Event], Hashable]) -> list[
     for event in events:
         groups[key(event)].append(event)
     return [tuple(group) for group in groups.values()]
+
+
+def _pairs(these: _Events, those: _Events) -> Iterable[tuple[Event, Event]]:
+    """None, if there are too many to try one by one."""
+    if len(these) * len(those) > _MOST_CASES:
+        return ()
+    return combinations_with_replacement(these, 2) if these is those else cartesian(these, those)
 
 
 def _line(event: Event) -> Hashable:
@@ -114,13 +121,7 @@ class _Races:
                 quick: list[Callable[[], Term]] = [] if whole else [*together]
                 quick += [partial(self._race, these, those, merged) for merged in (True, False)]
                 exact = partial(self._race, with_values=bool(a.stored and b.stored))
-                pairs = (
-                    combinations_with_replacement(these, 2)
-                    if these is those
-                    else cartesian(these, those)
-                )
-                few = len(these) * len(those) <= _MOST_CASES
-                cases = [partial(exact, (x,), (y,)) for x, y in pairs] if few else []
+                cases = [partial(exact, (x,), (y,)) for x, y in _pairs(these, those)]
                 violation = partial(exact, these, those)
                 yield Obligation(Code.RACE, spans, violation, quick, self._array.name, cases)
 

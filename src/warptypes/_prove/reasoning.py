@@ -42,15 +42,15 @@ class Reasoner:
 
     def with_fixed(self, numbers: Mapping[Term, Term]) -> Reasoner:
         """For the launches in which some variables have these numbers, which makes more linear."""
-        return Reasoner(
-            self.solver, Facts(self.facts.fixed | {**numbers}), self.given, patient=False
-        )
+        facts = Facts({**self.facts.fixed, **numbers})
+        return Reasoner(self.solver, facts, self.given, patient=False)
 
     def is_proved(self, conjecture: Conjecture) -> bool:
         return self._settled.get(conjecture, False)
 
     def discharges(self, obligation: Obligation, thorough: bool) -> bool:
-        """A `thorough` try brings in costly facts, and lets the solver work longer."""
+        """A `thorough` try brings in costly facts, and lets the solver work longer. Where a line's
+        accesses together are too much for the solver, they are tried one by one."""
         is_hard = False
         for violation in (*obligation.shortcuts, obligation.violation):
             if (status := self._status(violation(), thorough=False)) == "unsat":
@@ -95,11 +95,8 @@ class Reasoner:
         """Without the products that only bound other arrays, each of which costs many theorems."""
         parts = conjuncts(self.given)
         costly = [part for part in parts if any(v.op == "product" for v in subterms([part]))]
-        cheap, named, before = (
-            [part for part in parts if part not in costly],
-            self.facts.resolve(violation).free,
-            0,
-        )
+        cheap = [part for part in parts if part not in costly]
+        named, before = self.facts.resolve(violation).free, 0
         while costly and named != before:
             before = named
             named = reduce(or_, (part.free for part in cheap if part.free & named), named)

@@ -91,9 +91,8 @@ class _Search:
         """Lists of candidates. Short ones come first, as a long one can be too much for z3."""
         thread = self._execution.thread
         every = statements_about(thread.launches, obligation)
-        others = ~reduce(
-            or_, (f.free for f in self._base.about(obligation.violation()).formulas), 0
-        )
+        known = self._base.about(obligation.violation()).formulas
+        others = ~reduce(or_, (formula.free for formula in known), 0)
 
         def listed(ranks: Iterable[Rank], without: int = others) -> list[Statement]:
             """Those that name only the check's own quantities read best."""
