@@ -1,3 +1,4 @@
+import gc
 import os
 
 import pytest
@@ -19,6 +20,13 @@ settings.register_profile(
 )
 settings.load_profile("seeded")
 pipeline.inspectors.append(verify)
+# Many tests start Python, and each would otherwise compile warptypes anew.
+os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
+
+
+def pytest_collection_finish():
+    """Spare the garbage collector the tests' own tables, and the libraries that they import."""
+    gc.freeze()
 
 
 @pytest.fixture(scope="session", autouse=True)

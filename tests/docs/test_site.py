@@ -16,6 +16,7 @@ import warptypes as wt
 ROOT = Path(__file__).parents[2]
 
 
+@pytest.mark.slow
 def test_the_site(tmp_path):
     """One test, so that parallel workers do not each build it."""
     for tool in ("material", "mkdocstrings_handlers.python", "hypothesis"):

@@ -88,6 +88,7 @@ def test_says_that_it_needs_a_gpu():
     assert "Nothing was timed" in done.stderr
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(not shutil.which("nvcc"), reason="needs nvcc")
 def test_cub_side_builds(gpu, tmp_path):
     library = gpu.gpu_cub.build(["nvcc"], "sm_90", tmp_path)

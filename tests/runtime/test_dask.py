@@ -37,6 +37,7 @@ def test_a_routine_and_its_error_travel(client):
         client.submit(routines.reduce, np.arange(0), "min").result()
 
 
+@pytest.mark.slow
 def test_the_example_type_checks(tmp_path, monkeypatch):
     monkeypatch.setenv("MYPYPATH", str(EXAMPLE.parents[1] / "stubs"))
     assert checkers.run(tmp_path, EXAMPLE) == []

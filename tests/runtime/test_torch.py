@@ -130,6 +130,7 @@ runpy.run_path(sys.argv[1], run_name="__main__")
 """
 
 
+@pytest.mark.slow
 def test_compile_and_the_example(tmp_path):
     """In a new process, so that torch's compiler is loaded after warptypes, as is usual."""
     script = tmp_path / "script.py"

@@ -1,6 +1,5 @@
 """Runs mypy with the plugin in a folder, as a user would."""
 
-import os
 import re
 import subprocess
 import sys
@@ -69,10 +68,8 @@ def configure(folder):
 
 
 def python(folder, *args):
-    """With bytecode kept, as compiling the plugin takes longer than a warm check."""
-    environment = os.environ | {"PYTHONDONTWRITEBYTECODE": ""}
     command = [sys.executable, *map(str, args)]
-    return subprocess.run(command, cwd=folder, env=environment, capture_output=True, text=True)
+    return subprocess.run(command, cwd=folder, capture_output=True, text=True)
 
 
 def run(folder, *args, tool="mypy"):
