@@ -780,3 +780,31 @@ def shuffle_in_a_short_circuit(warp: Warp, x: Buffer[i32], out: Buffer[i32]) -> 
     v = x[warp.grid.thread]
     if all(warp.shuffle_xor(v, m) < v for m in (1, 2)):  # expect: warp-divergent
         out[warp.grid.thread] = v
+
+
+@wt.kernel
+def lanes_that_take_a_lock_in_turn(warp: Warp, x: Buffer[i32], out: Buffer[i32]) -> None:
+    while out.atomic_cas(0, 0, 1, order="acquire") != 0:
+        pass
+    turn = x[0]
+    x[0] = turn + 1
+    out.atomic_store(0, 0, order="release")
+    if turn == 3:
+        warp.sync()  # expect: warp-divergent
+
+
+@wt.kernel
+def warps_that_take_a_lock_in_turn(warp: Warp, x: Buffer[i32], out: Buffer[i32]) -> None:
+    if warp.lane == 0:
+        ticket = out.atomic_add(1, 1)
+        while out.atomic_load(0, order="acquire") != ticket:
+            pass
+    warp.sync()
+    turn = x[0]
+    warp.sync()
+    if warp.lane == 0:
+        x[0] = turn + 1
+        out.atomic_add(0, 1, order="release")
+    if turn == 3:
+        warp.sync()
+        warp.block.sync()  # expect: warp-divergent

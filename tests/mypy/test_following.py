@@ -337,6 +337,12 @@ FILES["samples"] = """
         given_a_function[1, 32](lambda s: s)
         wt.simulate(given_a_function.using(width=64)[1, 64], f=waits)
 
+    @wt.device
+    def fills_its_lists(warp: Warp, sums: list[list[PerLane[f32]]], v: PerLane[f32]) -> None:
+        for k in wt.range(warp.lane):
+            sums[0][1] += v
+        sums.append([v])
+
     class Monoid(Protocol):
         def combine(self, a: PerLane[f32], b: PerLane[f32]) -> PerLane[f32]: ...
 

@@ -208,6 +208,7 @@ def check(seeds, folder):
     for seed, case in cases.items():
         (folder / f"random_{seed}.py").write_text(HEADER + IMPORTS + case.text)
     messages = checkers.run(folder, *(f"random_{seed}.py" for seed in seeds))
+    assert not [m for m in messages if m.file == "library.py" and m.code.startswith("warp-")]
     offset, outcomes = (HEADER + IMPORTS).count("\n"), {}
     for seed, case in cases.items():
         own = [m for m in messages if m.file == f"random_{seed}.py" and m.code.startswith("warp-")]

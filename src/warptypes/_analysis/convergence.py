@@ -23,6 +23,7 @@ from .._ir.nodes import (
 )
 from .._ir.operations import Form
 from . import rules, skeleton
+from .locks import locked_loads
 from .skeleton import Constant
 from .uniformity import Analysis
 
@@ -62,6 +63,7 @@ def _result_of(statement: Op | Exit) -> Var | None:
 class _Translation:
     def __init__(self, program: Program) -> None:
         self._program = program
+        self._locked = locked_loads(program)
         self._regions: dict[Region, skeleton.Region] = {}
         self._thread_ids: set[Operand] = set()
         self.twins: list[tuple[Op | If | Exit, skeleton.Statement]] = []
@@ -160,6 +162,10 @@ class _Translation:
         # An access by one lane adds nothing twice, and each lane has its own local array.
         if "owner" in op.attrs or ("array" in op.attrs and op.array.space is Space.LOCAL):
             return [skeleton.Assign(r, [], op.span, cap=LANE, temporary=True) for r in op.results]
+        if cap := self._locked.get(op):
+            return [
+                skeleton.Assign(r, operands, op.span, cap=cap, temporary=True) for r in op.results
+            ]
         if self._is_block_number(op):
             return [skeleton.Assign(op.results[0], [], op.span, temporary=True)]
         if "is_total" in op.attrs:

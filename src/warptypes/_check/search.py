@@ -161,17 +161,31 @@ class _Search:
 
     def _settle(self, current: Sample) -> tuple[Sample, list[CompileError]]:
         """The best sample near this one, and the errors that stay."""
-        errors, judged = [], set[object]()
+        errors, judged, left = [], set[object](), list[Sample]()
         while finding := next(
             (f for f in current.findings if judged.isdisjoint([f.key, (f.key, f.visits)])), None
         ):
             better = self._further(current, finding)
-            if better is None:
+            if better:
+                left.append(current)
+            elif not self._is_of_the_search(current, finding, left):
                 errors.append(self._confirmed(current, finding))
             # One that has been passed may come again at the same place, in a later iteration.
             judged.add((finding.key, finding.visits) if better else finding.key)
             current = better or current
         return current, errors + current.notes
+
+    def _is_of_the_search(self, current: Sample, finding: Finding, left: list[Sample]) -> bool:
+        """Whether the way around other errors has brought in this error of the analysis."""
+        if finding.progress:
+            return False
+        case = {name: current.picks.get(name, 0) for name in current.named({Unknown.CASE})}
+        span = finding.error._span
+        return any(
+            span in sample.reached
+            and not any(f.progress or f.error._span == span for f in sample.findings)
+            for sample in (self._sample(case), *left)
+        )
 
     def _further(self, current: Sample, finding: Finding) -> Sample | None:
         """A sample that gets past the error, or at least gets to it later."""

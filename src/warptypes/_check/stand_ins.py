@@ -46,6 +46,7 @@ class StandIns:
         self.type_vars: TypeVars = {}
         self.warp = Warp(program.width)
         self.group: Group | None = None
+        self.new_list: abc.Callable[[Any], Any] = list  # a helper may change the one it is given
         self.for_a_helper = False  # its arguments are being made
 
     def hint(self, written: Any) -> Any:
@@ -111,7 +112,7 @@ class StandIns:
         if origin in _SEQUENCES and args:
             length = choose(f"len({name})", Unknown.CONSTANT, _LENGTHS)
             items = [self.make(args[0], f"{name}[...]", few) for _ in range(length)]
-            return items if origin is list else tuple(items)
+            return self.new_list(tuple(items)) if origin is list else tuple(items)
         if typing.is_typeddict(origin):
             return {k: self.make(v, f"{name}[{k!r}]", few) for k, v in _fields(origin).items()}
         if origin in (dict, abc.Mapping) and (keys := usage.keys_read(self._source.tree, name)):

@@ -32,7 +32,7 @@ def directly(warp, run):
     run()
 def in_a_group(warp, run):
     with warp.active() as group:
-        run(group)
+        run(group, lambda items: [*items])
 """
 
 
@@ -141,8 +141,8 @@ class SamplingEnvironment(Environment):
                 alone.annotations[name] = Any
             return Failed()
 
-        def run(group: Group) -> None:
-            stand_ins.group, stand_ins.for_a_helper = group, True
+        def run(group: Group, new_list: Callable[[Any], Any]) -> None:
+            stand_ins.group, stand_ins.new_list, stand_ins.for_a_helper = group, new_list, True
             args, kwargs = [], {}
             for name, parameter in source.signature.parameters.items():
                 hint = source.annotations.get(name)
