@@ -145,6 +145,29 @@ def test_a_function_whose_inputs_are_watched_does_not_run_at_each_launch(capsys)
     assert capsys.readouterr().out == "ran\n"
 
 
+LOG = "L = []\ndef f():\n    L.append(1)\n    return 3\n"
+COUNT = "def f():\n    global N\n    N += 1\n    return 3\n"
+CLOSURE = """
+def counter():
+    n = 0
+    def f():
+        nonlocal n
+        n += 1
+        return 3
+    return f, lambda: n
+f, calls = counter()
+"""
+
+
+@pytest.mark.parametrize(
+    ("definitions", "calls"), [(LOG, "len(L)"), (COUNT, "N - 1"), (CLOSURE, "calls()")]
+)
+def test_a_function_may_count_its_calls(definitions, calls):
+    names = module_with(definitions, "f()")
+    assert launch(names["k"])[0] == launch(names["k"])[0] == 3
+    assert eval(calls, names) == 1
+
+
 def test_constants_that_are_equal_in_python_but_compile_differently():
     names = module_from(PRELUDE + "@wt.kernel\ndef k(warp, out, c):\n    out[0] = len(str(c))\n")
     for make in names["Frozen"], lambda n: names["collections"].deque([n]), lambda n: {"a": n}:
@@ -160,6 +183,18 @@ def test_constants_that_are_equal_in_python_but_compile_differently():
         ("def f():\n    settings.n += 1\n    return 1", "f()", "from outside the kernel"),
         ("M = {}\ndef f():\n    M[len(M)] = 0\n    return len(M)", "f()", "from outside"),
         ("M = {}\nf = lambda v: M.setdefault(0, v)", "f(warp.lane)", "from outside"),
+        (LOG, "f() + len(L)", "from outside the kernel"),
+        (LOG, "len(L) + f()", "from outside the kernel"),
+        (LOG + "T = [L]", "f() + len(T[0])", "from outside the kernel"),
+        (LOG.replace("3", "len(L)"), "f()", "from outside the kernel"),
+        (COUNT, "f() + N", "from outside the kernel"),
+        (COUNT, "f() + get()", "from outside the kernel"),
+        (CLOSURE, "f() + calls()", "from outside the kernel"),
+        (
+            CLOSURE,
+            "[(f() if warp.lane else 0) + calls() for f, calls in [counter()]][0]",
+            "only some lanes",
+        ),
         ("T = collections.deque([1])", "T.popleft()", "only its own lists"),
         ("T = iter([1])", "sum(T)", "use it up"),
         ("T = itertools.count()\ndef f():\n    return next(T)", "f()", "another result each time"),

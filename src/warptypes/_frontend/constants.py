@@ -169,6 +169,9 @@ class Dependencies:
             self._read[key] = getter, value, fingerprint(value)
         return value
 
+    def has_read(self, key: Hashable) -> bool:
+        return key in self._read
+
     def outside(self, function: types.FunctionType, name: str) -> Any:
         """A function's closure variable or global, or MISSING."""
         free, names = function.__code__.co_freevars, function.__globals__

@@ -185,7 +185,7 @@ class Effects:
     def _reach(self, root: Any) -> Reach:
         if known := self._reaches.get(id(root)):
             return known[1]
-        reach = Reach([root], self._home)
+        reach = Reach([root], self._home, made=self._made)
         is_constant = not (reach.run_time or reach.lists or reach.holders)
         if is_constant and reach.mutable and self._made.keys().isdisjoint(reach.mutable):
             self._reaches[id(root)] = root, reach
@@ -195,6 +195,7 @@ class Effects:
         """The kernel's objects among these, each with its state; and watches on the others."""
         own, watches = [], []
         for reach in reaches:
+            self.outside.note_tallies(reach)
             for key, (subject, read) in reach.mutable.items():
                 if made := self._made.get(key):
                     self._use(made[1])
@@ -259,7 +260,7 @@ class Effects:
         ):  # what such an object has come to hold is the kernel's
             self._register(Reach([root]), ())
         if changed or cached:
-            reaches = [Reach([root], self._home) for root in roots]
+            reaches = [Reach([root], self._home, made=self._made) for root in roots]
             watches = self._inputs(reaches)[1]
         outside.depend_on(call, watches, closed)
         return self._adopt(result, roots, reaches, on_value)

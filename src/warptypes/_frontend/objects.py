@@ -11,7 +11,7 @@ import builtins
 import gc
 import types
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Container, Hashable, Iterable, Iterator
 from contextlib import suppress
 from functools import cached_property, lru_cache, partial
 from itertools import chain
@@ -23,6 +23,7 @@ from .._core.lanes import LaneId, Role, WarpId
 from .._ir.nodes import Var
 from .._lang.values import AnyValue
 from .libraries import globals_named, is_pure, is_pure_module, is_users, module_of, package_of
+from .tallies import tallies_of
 
 MAX_WATCHED_BYTES = 1 << 20  # a larger array costs too much to compare at each launch
 
@@ -74,6 +75,7 @@ class Reach:
     """All that can be reached from `roots`.
 
     With a `home`, the kernel's package, it reads the user's code for the globals that it names.
+    It then leaves out that code's tallies, unless they are among the ids in `made`.
     With `holders`, it looks into the kernel's closures and iterators, which Python code cannot.
     """
 
@@ -83,6 +85,7 @@ class Reach:
         home: str | None = None,
         holders: bool = False,
         into_lists: bool = True,
+        made: Container[Hashable] = (),
     ) -> None:
         self.run_time = False  # something that exists only in the kernel
         self.variables: list[Var] = []
@@ -93,6 +96,9 @@ class Reach:
         self.closed = True  # nothing but `mutable` can change what code does with all this
         self.size = 0
         self.cached = False  # a result may be an older object that `mutable` lacks
+        self.tallies: set[Hashable] = set()
+        self.globals: set[Hashable] = set()  # that the code names, but for its tallies
+        self._made = made
         self._home, self._code = home or "", home is not None
         self._holders, self._into_lists = holders, into_lists
         seen: dict[int, object] = {}
@@ -173,8 +179,14 @@ class Reach:
             return gc.get_referents(*cells)
         paths = globals_named(function.__code__)
         self.closed &= paths is not None
+        for name, keys in tallies_of(function).items():
+            if not any(key in self._made for key in keys):
+                self.tallies |= keys
+                paths = tuple(path for path in paths or () if path[0] != name)
+                cells = tuple(cell for cell in cells if id(cell) not in keys)
         places = {(id(n), name): (n, name) for p in paths or () for n, name in _places(function, p)}
         named = list(places.values())
+        self.globals.update(places)
 
         def read() -> list[Any]:
             state = [function.__code__, function.__defaults__, function.__kwdefaults__]

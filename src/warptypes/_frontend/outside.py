@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -25,6 +25,12 @@ class Outside:
         self._calls: list[tuple[Call, bool]] = []  # with whether all its inputs are watched
         self.repeatable = True  # no object of the kernel's has changed, so calls can be repeated
         self._unknown = False
+        self._tallies: dict[Hashable, Span] = {}
+        self._globals: set[Hashable] = set()
+
+    def note_tallies(self, reach: Reach) -> None:
+        self._tallies = dict.fromkeys(reach.tallies, self._b.span) | self._tallies
+        self._globals |= reach.globals
 
     def watch(self, subject: object, read: Reader) -> Watch:
         if id(subject) not in self.watches:
@@ -53,10 +59,10 @@ class Outside:
         for watch in changed:
             now = watch.read()
             if not _only_filled_in(watch.state, now) or Reach(now).variables:
-                raise _changes_outside(watch.subject, span or watch.span)
+                raise _changes_outside(_described(watch.subject), span or watch.span)
             watch.state = now
         if changed and call and not (call.repeats() and not any(map(Watch.changed, changed))):
-            raise _changes_outside(changed[0].subject, span)
+            raise _changes_outside(_described(changed[0].subject), span)
 
     def forget_call(self, function: object) -> None:
         """The result of the call just made is dropped, so there is no need to repeat it."""
@@ -69,6 +75,9 @@ class Outside:
         self._check_caches(changed, None, None)
         if dependencies is None:
             return
+        for key, span in self._tallies.items():
+            if key in self.watches or key in self._globals or dependencies.has_read(key):
+                raise _changes_outside("a counter or a log", span)
         calls = [call for call, _ in self._calls]
         repeated = [call for call, closed in self._calls if not closed]
         dependencies.unknown = self._unknown or bool(repeated and not self.repeatable)
@@ -116,13 +125,16 @@ def _only_filled_in(then: Any, now: Any) -> bool:
     return all(a is b or a is None or a is MISSING for a, b in zip(then, now, strict=False))
 
 
-def _changes_outside(subject: object, span: Span | None) -> CompileError:
-    is_definition = hasattr(subject, "__name__")
-    what = f"what `{getattr(subject, '__name__', '')}` holds or names" if is_definition else ""
+def _described(subject: object) -> str:
+    name = getattr(subject, "__name__", None)
+    return f"what `{name}` holds or names" if name else f"a {type(subject).__name__}"
+
+
+def _changes_outside(what: str, span: Span | None) -> CompileError:
     return CompileError(
         Code.UNSUPPORTED,
-        f"this changes {what or 'a ' + type(subject).__name__} from outside the kernel, but it "
-        "runs only once, when compiling, for all threads and launches",
+        f"this changes {what} from outside the kernel, but it runs only once, when compiling, "
+        "for all threads and launches",
         "do it before the launch, and pass the result in; to keep results, use `functools.cache`",
         span,
     )
