@@ -58,7 +58,7 @@ def _look_back(
     """Publish this tile's total, and give the sum of all earlier tiles."""
     parts = range(total.dtype.itemsize // 4)
     nodes = [tile // SUBWARP**level for level in range(levels)]
-    siblings = [node - node % SUBWARP + subwarp.lane for node in nodes]
+    siblings = [node // SUBWARP * SUBWARP + subwarp.lane for node in nodes]
 
     # Ask for every level at once. Most answers are long since there, and the trips overlap.
     asked = [
