@@ -30,8 +30,9 @@ def fixed(warp: Warp, rows_used: Buffer[i32], log: Buffer[i32]) -> None:
 def check(kernel: wt.Kernel[...]) -> None:
     rows_used, log = np.zeros(1, i32), np.zeros((8, 10), i32)
     kernel[2, 128](rows_used, log)
-    assert rows_used[0] >= 2
-    np.testing.assert_array_equal(log[: rows_used[0]], np.tile(np.arange(10), (rows_used[0], 1)))
+    used = int(rows_used[0])
+    assert used >= 2
+    np.testing.assert_array_equal(log[:used], np.tile(np.arange(10), (used, 1)))
 
 
 if __name__ == "__main__":

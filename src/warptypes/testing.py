@@ -172,4 +172,5 @@ def _laid_out(draw: st.DrawFn, shape: tuple[int, ...], dtype: DType) -> NDArray[
     margin = draw(st.sampled_from([1, 0]))
     padded = [shape[axis] * abs(step) + margin for axis, step in zip(order, steps, strict=True)]
     inner = np.zeros(padded, dtype)[(slice(margin, None),) * len(shape)]
-    return inner[tuple(slice(None, None, step) for step in steps)].transpose(np.argsort(order))
+    strided = inner[tuple(slice(None, None, step) for step in steps)]
+    return strided.transpose(np.argsort(order).tolist())

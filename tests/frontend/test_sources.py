@@ -3,6 +3,7 @@
 import importlib
 import subprocess
 import sys
+from typing import NamedTuple
 
 import numpy as np
 import pytest
@@ -178,6 +179,38 @@ def test_without_source_the_launch_says_so():
     kernel = names["make"](2)
     with pytest.raises(wt.CompileError, match="define it in a file, a notebook or IPython"):
         result_of(kernel)
+
+
+def test_annotations_mean_what_they_did_at_the_definition():
+    kernels = []
+    for dtype in wt.f32, wt.f64:
+
+        class Step(NamedTuple):
+            size: wt.Uniform[dtype]
+
+        @wt.kernel
+        def k(warp, out, start: wt.Uniform[dtype], step: Step):
+            out[0], out[1] = start.astype(wt.f64), step.size.astype(wt.f64)
+
+        kernels.append((k, Step, dtype))
+    for k, Step, dtype in kernels:
+        out = np.zeros(2)
+        k[1, 32](out, 0.1, Step(0.1))
+        assert out.tolist() == [float(dtype(0.1))] * 2
+
+
+@pytest.mark.skipif(sys.version_info < (3, 14), reason="lazy annotations")
+def test_lazy_annotations_are_read_as_postponed_ones_are(imported):
+    module = imported(
+        b"import typing, warptypes as wt\n"
+        b"class Start(typing.NamedTuple):\n    at: Uniform[i16]\n"
+        b"@wt.kernel\ndef k(warp: Warp, out: Buffer[i16], start: Start = Start(4)):\n"
+        b"    out[warp.lane] = start.at\n"
+        b"@wt.kernel\ndef unreadable(warp: Warp, out: Missing):\n    pass\n"
+    )
+    assert result_of(module.k) == {4}
+    with pytest.raises(wt.CompileError, match="the annotation `Missing` cannot be read"):
+        result_of(module.unreadable)
 
 
 @pytest.mark.skipif(sys.version_info < (3, 12), reason="type parameters")

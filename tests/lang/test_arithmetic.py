@@ -129,6 +129,13 @@ def test_a_typed_float_is_already_rounded():
     assert wt.SingleLane(0.1, 0).astype(wt.f64).get() == 0.1
 
 
+def test_a_scalar_that_speaks_dlpack_is_still_a_number():
+    class Speaking(wt.f32):  # as every scalar is from NumPy 2.6 on
+        __dlpack__, __dlpack_device__ = np.ones(()).__dlpack__, np.ones(()).__dlpack_device__
+
+    assert PerLane(Speaking(1.5)).get() == 1.5
+
+
 def test_a_ballot_is_never_advised_to_lose_lanes():
     @wt.kernel
     def votes(warp, out):

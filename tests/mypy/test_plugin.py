@@ -5,6 +5,8 @@ from corpus import marks
 from support import checkers
 from support.checkers import HEADER, text_of
 
+from warptypes.mypy._messages import readable
+
 # Each file must give exactly the errors that it marks.
 FILES = {}
 
@@ -373,6 +375,12 @@ def test_types_are_shown_as_users_write_them(reported):
         'Revealed type is "Uniform[f32]"',
         'Revealed type is "tuple[PerLane[f32], SingleLane[u32, Literal[0]], PerLane[bool_]]"',
     ]
+
+
+def test_numpys_classes_are_respelled_but_not_the_users_names():
+    assert readable('"tuple[numpy.uint8, int16, float32]"') == '"tuple[u8, i16, f32]"'
+    for kept in 'has no attribute "float64"', 'Name "int32"', "Literal['uint8']", "torch.float32":
+        assert readable(kept) == kept
 
 
 def test_a_number_as_a_start_is_told_what_to_write(reported):

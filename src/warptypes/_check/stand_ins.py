@@ -18,7 +18,7 @@ from .._core.scalars import F32, I32, U32, DType, canonical
 from .._frontend.annotations import SCOPES, Annotation, TypeVars, annotation_of, dtype_mismatch
 from .._frontend.environment import Environment
 from .._frontend.objects import at_run_time
-from .._frontend.source import Source
+from .._frontend.source import Source, written_annotations
 from .._ir.nodes import Array, Program, Space, Var
 from .._lang.buffer import Buffer, PerLaneBuffer
 from .._lang.group import Group
@@ -250,5 +250,5 @@ def _fields(kind: type) -> dict[str, Any]:
     if is_library and not issubclass(kind, tuple):
         return {}
     bases = reversed(kind.__mro__)
-    hints = {k: v for base in bases for k, v in vars(base).get("__annotations__", {}).items()}
+    hints = {k: v for base in bases for k, v in written_annotations(base).items()}
     return {key: hints.get(key, Any) for key in getattr(kind, "_fields", hints)}

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import inspect
 import sys
 import types
 import typing
@@ -31,7 +30,7 @@ from .._lang.values import (
 from .._lang.warp import Tile, Warp
 from .environment import Environment
 from .live import OUR_TYPE_NAMES, LiveEnvironment
-from .source import Source
+from .source import Source, written_annotations
 
 SCOPES = (Warp, Tile, Group, Block, Grid)
 PLAIN: dict[type, tuple[type, ...]] = {  # with what a launch may give for each
@@ -119,7 +118,7 @@ def _field_hints(kind: Any, args: tuple[Any, ...]) -> list[Any]:
     given = dict(zip(getattr(kind, "__parameters__", ()), args, strict=False))
     written: dict[str, Any] = {}
     for base in reversed(kind.__mro__):
-        written |= inspect.get_annotations(base)
+        written |= written_annotations(base)
 
     def hint_of(field: str) -> Any:
         hint = written.get(field, Any)

@@ -23,6 +23,7 @@ from .._core.lanes import LaneId, Role, WarpId
 from .._ir.nodes import Var
 from .._lang.values import AnyValue
 from .libraries import globals_named, is_pure, is_pure_module, is_users, module_of, package_of
+from .source import written_annotations
 from .tallies import tallies_of
 
 MAX_WATCHED_BYTES = 1 << 20  # a larger array costs too much to compare at each launch
@@ -44,7 +45,10 @@ _DEFINITIONS = (
     np.ufunc,
 )
 CACHED_FUNCTION = type(lru_cache(abs))
-_TYPING_NAMES = "__annotations__ __orig_bases__ __parameters__ __type_params__".split()
+_TYPING_NAMES = (
+    "__annotate_func__ __annotations__ __annotations_cache__ __orig_bases__ __parameters__ "
+    "__type_params__".split()
+)
 _IMMUTABLE_MODULES = ("datetime", "pathlib", "pathlib._local", "uuid")
 _HEAP_TYPE = 1 << 9
 MISSING = object()
@@ -202,6 +206,7 @@ class Reach:
         if not self._code or not is_users(kind.__module__, self._home):
             self.closed &= is_pure(kind) or kind.__module__ == "_abc"
             return ()
+        written_annotations(kind)  # Python 3.14 adds them to the members at their first use
         members = vars(kind)
         code = (types.FunctionType, CACHED_FUNCTION, *_DESCRIPTORS)
         used = [v for k, v in members.items() if isinstance(v, code) or not k[0] == k[-1] == "_"]

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ast
 import inspect
+import sys
 import tokenize
 import types
 from collections.abc import Callable
@@ -37,6 +38,18 @@ def _types_around(code: types.CodeType) -> dict[str, Any]:
     return found
 
 
+def written_annotations(owner: Any) -> dict[str, Any]:
+    """Of a function or a class. Each is a `typing` object, or text if it is postponed."""
+    if sys.version_info >= (3, 14):
+        from annotationlib import Format, get_annotations
+
+        try:
+            return get_annotations(owner)
+        except Exception:  # evaluated only now: as text, each can be read, or refused, on its own
+            return get_annotations(owner, format=Format.STRING)
+    return inspect.get_annotations(owner)
+
+
 class Source:
     """The text is taken when decorating, as the file may change before the first launch."""
 
@@ -53,6 +66,11 @@ class Source:
         self.filename = function.__code__.co_filename
         self._candidates = candidates_for(function)
         self.type_names = _types_around(function.__code__)
+        # Python 3.14 evaluates annotations at their first use: by then a loop may have moved on.
+        function.__annotations__ = written_annotations(function)
+        for kind in self.type_names.values():
+            if isinstance(kind, type) and issubclass(kind, tuple):
+                written_annotations(kind)
 
     @classmethod
     def from_text(cls, filename: str, lines: list[str], tree: ast.FunctionDef) -> Self:

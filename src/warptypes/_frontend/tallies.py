@@ -58,7 +58,7 @@ def _only_added_to(code: types.CodeType) -> dict[str, type]:
             match after:
                 case [("LOAD_METHOD" | "LOAD_ATTR", "append"), *_]:
                     kind = list
-                case [("LOAD_CONST", int()), ("BINARY_OP", "+="), (store, name)]:
+                case [("LOAD_CONST" | "LOAD_SMALL_INT", int()), ("BINARY_OP", "+="), (store, name)]:
                     kind = int if store in _STORES and name == first.argval else None
         if first.opname.endswith(("_GLOBAL", "_DEREF")) and first.argval not in code.co_cellvars:
             uses.setdefault(first.argval, set()).add(kind)

@@ -46,7 +46,7 @@ def _cell(number: Any, is_mask: bool, spec: str = "") -> str:
 
 def as_table(title: str, values: Any, width: int, one: bool, is_mask: bool) -> str:
     """A column for each lane and a row for each warp. `one`: each warp has one value."""
-    rows = np.ma.asarray(values).reshape(-1, 1 if one else width)
+    rows: Any = np.ma.asarray(values).reshape(-1, 1 if one else width)
     if one and is_mask:
         rows, is_mask = (rows >> np.arange(width, dtype=rows.dtype) & 1).astype(BOOL), False
     heads = "".join(f'<th style="{_CELL}">{lane}</th>' for lane in range(width))

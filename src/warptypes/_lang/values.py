@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, Generic, Literal, Self, TypeVar
 import numpy as np
 
 from .._core.errors import Code, user_facing
+from .._core.exporters import exports_an_array
 from .._core.lanes import LaneId, WarpId
 from .._core.scalars import BOOL, I32, DType, Integer, Number, Scalar, bool_, f32, f64, i32, name_of
 from .._core.scopes import WARP
@@ -391,7 +392,7 @@ def _made_from(value: Any, dtype: DType | None, role: str) -> Payload:
                 "look the numbers up by lane, as in `wt.table(numbers, i32)[warp.lane]`",
             )
         return lanes_from(value, dtype)
-    if hasattr(value, "__dlpack__") or hasattr(value, "__cuda_array_interface__"):
+    if exports_an_array(value):
         value = PerLane._of(Data.of(value))
     return payloads([value], role, dtype)[0]
 

@@ -85,7 +85,9 @@ class _Addressing(Rewriter):
         for i, stride in zip(index, self._strides(array), strict=True):
             wide = b.cast(b.cast(i, unsigned(i.dtype)), I64)
             terms.append(b("and", wide, 2**63 - 1) if i.dtype.itemsize == 8 else wide)
-            terms.append(Const(i64(stride.value)) if type(stride) is Const else b.cast(stride, I64))
+            terms.append(
+                Const(i64(stride.value.item())) if type(stride) is Const else b.cast(stride, I64)
+            )
         return b("offset", *terms)
 
     def _signed_offset(self, array: Array, index: Sequence[Operand]) -> Operand:

@@ -9,6 +9,7 @@ from typing import Any, Generic, Protocol, TypeVar, cast, overload
 import numpy as np
 
 from .._core.errors import LaunchError, user_facing
+from .._core.exporters import exports_an_array
 from .._core.geometry import count
 from .._core.scalars import ALL_NAMES, DType, canonical
 from .tensors import from_torch_dtype
@@ -44,11 +45,7 @@ class Like(Generic[_Element]):
 
 def is_array(value: object) -> bool:
     """Whether a launch takes it for a Buffer."""
-    return (
-        isinstance(value, Output | Like)
-        or hasattr(value, "__dlpack_device__")
-        or hasattr(value, "__cuda_array_interface__")
-    ) and not isinstance(value, type | np.generic)
+    return isinstance(value, Output | Like) or exports_an_array(value)
 
 
 @user_facing

@@ -23,7 +23,7 @@ def overlap(a: View, b: View) -> bool:
     if 0 in a.shape or 0 in b.shape or a_high <= b_low or b_high <= a_low:
         return False
     try:
-        return bool(np.shares_memory(_outline(a), _outline(b), max_work=_MAX_WORK))  # type: ignore[arg-type]
+        return bool(np.shares_memory(_outline(a), _outline(b), max_work=_MAX_WORK))  # type: ignore[arg-type, unused-ignore]
     except np.exceptions.TooHardError:
         return True
 

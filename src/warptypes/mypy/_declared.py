@@ -23,7 +23,7 @@ from mypy.types import (
 )
 
 from .._core import scalars
-from .._core.scalars import BOOL, BY_NAME, F64, DType
+from .._core.scalars import BY_NAME, DType
 from .._lang.block import Block, Grid
 from .._lang.buffer import Buffer, PerLaneBuffer
 from .._lang.group import Group
@@ -40,8 +40,9 @@ KINDS = {
     for kind in (PerLane, Uniform, SingleLane, Buffer, Warp, Tile, Group, Block, Grid)
 } | {fullname(PerLaneBuffer): Buffer.__name__}
 VALUES = ("PerLane", "Uniform", "SingleLane")
+# NumPy's stubs have a class for each scalar type from 2.6 on. Before, most were one of these.
 _NUMPY_KINDS = {"numpy.signedinteger": "i", "numpy.unsignedinteger": "u", "numpy.floating": "f"}
-_BY_FULLNAME = {"numpy.bool": BOOL, "numpy.float64": F64} | {
+_BY_FULLNAME = {f"numpy.{dtype.name}": dtype for dtype in BY_NAME.values()} | {
     f"{scalars.__name__}.{name}": dtype for name, dtype in BY_NAME.items()
 }
 

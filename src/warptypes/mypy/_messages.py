@@ -44,11 +44,13 @@ _MISMATCHES = frozenset(
 _SUPERSEDING = ("warp-type", "warp-single-lane", "warp-uniform", "warp-unsupported")
 
 _BITS = r"(?:numpy\._typing\.(?:_nbit_base\.)?)?_(\d+)Bit"
+# Not a name or a string that the user wrote, as in `wt.float32`.
+_AS_A_TYPE = r"""(?<![\w.'])(?<!attribute ")(?<!Name ")(?<!maybe ")"""
 _SPELLINGS = [
     (re.compile(rf"(?:numpy\.)?\bunsignedinteger\[{_BITS}\]"), r"u\1"),
     (re.compile(rf"(?:numpy\.)?\bsignedinteger\[{_BITS}\]"), r"i\1"),
     (re.compile(rf"(?:numpy\.)?\bfloating\[{_BITS}\]"), r"f\1"),
-    (re.compile(r"(?:numpy\.)?\bfloat64\b"), "f64"),
+    (re.compile(rf"{_AS_A_TYPE}(?:numpy\.)?(?=([fiu]))(?:float|u?int)(8|16|32|64)\b"), r"\1\2"),
     (re.compile(r"(?:numpy\.)?\bbool\[(?:builtins\.)?bool\]"), "bool_"),
     (re.compile(r"\bbuiltins\.(?=bool|int|float)"), ""),
     (re.compile(r"\bwarptypes\._\w+\.(?:\w+\.)?"), ""),

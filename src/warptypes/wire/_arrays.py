@@ -58,7 +58,7 @@ def encode(array: NDArray[Any] | np.generic) -> bytes:
         plain = source.astype(_BY_CODE[code].newbyteorder("<"), order="C", copy=False)
         payload = plain.ravel().view(np.uint8)
         if source.dtype == BOOL and payload.max(initial=0) > 1:
-            payload = payload != 0
+            payload = (payload != 0).view(np.uint8)
         return b"".join((head, payload.data))
 
 

@@ -2,9 +2,8 @@
 
 from __future__ import annotations
 
+import math
 import re
-
-import numpy as np
 
 from ..._core.formatting import show_number
 from ..._core.scalars import (
@@ -41,7 +40,7 @@ def literal(constant: Const) -> str:
     if is_narrow_float(dtype):
         return f"{ctype(dtype)}{{{value.view(unsigned(dtype)):#x}}} /* {show_number(value)} */"
     if is_float(dtype):
-        if not np.isfinite(value):
+        if not math.isfinite(value.item()):
             bits = literal(Const(value.view(unsigned(dtype))))
             return f"wt::view<{ctype(dtype)}>({bits}) /* {show_number(value)} */"
         return show_number(value) + "f" * (dtype == F32)

@@ -118,7 +118,7 @@ def _describe(what: str, storage: Storage, axis: int | None) -> int:
         return storage.shape[axis]
     if data.shape[axis] <= 1:  # its stride is never used, and may be anything
         return int(axis == data.ndim - 1)
-    return data.strides[axis] // data.itemsize
+    return int(data.strides[axis] // data.itemsize)
 
 
 def _count(start: int, shape: tuple[int, int, int]) -> Values:

@@ -33,7 +33,8 @@ class Paged:
         return places
 
     def take(self, elements: Values) -> Values:
-        return self._cells.take(self._places(elements))
+        taken: Values = self._cells.take(self._places(elements))
+        return taken
 
     __getitem__ = take
 

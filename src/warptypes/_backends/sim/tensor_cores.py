@@ -57,7 +57,7 @@ def _accumulate(a: Values, b: Values, c: Values, dtype: DType, fraction_bits: in
         for e in (a_exponents, b_exponents)
     )
     if moderate:  # a larger scale than f32 can hold meets only products of 0
-        product_scale = np.minimum(scale, 2.0**127).astype(np.float32)
+        product_scale: Values = np.minimum(scale, 2.0**127).astype(np.float32)
     else:
         a, b, product_scale = a.astype(np.float64), b.astype(np.float64), scale
     total = np.zeros(c.shape, np.int32)  # 16 products, each under 2**27
