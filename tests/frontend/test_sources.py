@@ -213,6 +213,21 @@ def test_lazy_annotations_are_read_as_postponed_ones_are(imported):
         result_of(module.unreadable)
 
 
+@pytest.mark.skipif(sys.version_info < (3, 15), reason="lazy imports")
+def test_lazy_imports(imported, tmp_path):
+    (tmp_path / "lazy_settings.py").write_text("FLAG = False\nSTEP = 2\n")
+    module = imported(
+        b"import warptypes as wt\nlazy import lazy_settings, not_installed\n"
+        b"lazy from lazy_settings import FLAG\nlazy from math import gcd\n"
+        b"def step():\n    return lazy_settings.STEP or not_installed.STEP\n"
+        b"@wt.kernel\ndef k(warp, out):\n"
+        b"    out[warp.lane] = (100 if FLAG else gcd(20, 30)) + step()\n"
+    )
+    assert result_of(module.k) == {12}
+    sys.modules.pop("lazy_settings").STEP = 3
+    assert result_of(module.k) == {13}
+
+
 @pytest.mark.skipif(sys.version_info < (3, 12), reason="type parameters")
 def test_type_parameters_and_aliases():
     cell = module_from(

@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .._core.errors import Span
-from .libraries import is_pure, is_pure_module, is_users, package_of
+from .libraries import finish_import, is_pure, is_pure_module, is_users, package_of
 from .objects import ATOMS, MAX_WATCHED_BYTES, MISSING, Reader, state_reader
 from .source import Source
 
@@ -176,6 +176,7 @@ class Dependencies:
         """A function's closure variable or global, or MISSING."""
         free, names = function.__code__.co_freevars, function.__globals__
         if name not in free:
+            finish_import(names, name)
             return self.read((id(names), name), partial(names.get, name, MISSING))
         cell = (function.__closure__ or ())[free.index(name)]
         try:

@@ -21,6 +21,12 @@ _IMPURE_NAMES = frozenset(
 )
 
 
+def finish_import(names: dict[str, Any], name: str) -> None:
+    """A `lazy import` (Python 3.15) binds a proxy, which only Python's own lookup replaces."""
+    if isinstance(names.get(name), getattr(types, "LazyImportType", ())):
+        names[name] = names[name].resolve()
+
+
 def module_of(thing: Any) -> str:
     """Where a module, class or function was written. `functools.wraps` does not mislead this."""
     if isinstance(thing, types.ModuleType):

@@ -22,7 +22,15 @@ import numpy as np
 from .._core.lanes import LaneId, Role, WarpId
 from .._ir.nodes import Var
 from .._lang.values import AnyValue
-from .libraries import globals_named, is_pure, is_pure_module, is_users, module_of, package_of
+from .libraries import (
+    finish_import,
+    globals_named,
+    is_pure,
+    is_pure_module,
+    is_users,
+    module_of,
+    package_of,
+)
 from .source import written_annotations
 from .tallies import tallies_of
 
@@ -288,6 +296,8 @@ def _places(
     """The namespaces and names that a dotted name goes through, as far as modules lead."""
     names = function.__globals__
     for name in path:
+        with suppress(Exception):  # the function may never get to this name
+            finish_import(names, name)
         yield names, name
         value = names.get(name)
         if not isinstance(value, types.ModuleType) or is_pure(value):

@@ -105,6 +105,8 @@ class _Desugar(ast.NodeTransformer):
         return node
 
     def visit_DictComp(self, node: ast.DictComp) -> ast.AST:
+        if node.value is None:
+            raise unchecked("`**` in a comprehension is not followed")
         pairs = ast.ListComp(ast.Tuple([node.key, node.value], ast.Load()), node.generators)
         return self.generic_visit(_call(dict, [pairs], node))
 
