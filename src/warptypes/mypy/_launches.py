@@ -101,7 +101,7 @@ def filling(checker: TypeChecker, ctx: FunctionSigContext | MethodSigContext) ->
         if len(given) == 1 and _is_converted(declared):
             with checker.msg.filter_errors():
                 typ = checker.get_expression_type(given[0])
-        if typ is None or _holds_values(typ) or _needs_values(declared):
+        if typ is None or not _is_from_the_host(typ, declared):
             types.append(declared)
         else:
             _check(checker, name, declared, typ, given[0], bound)
@@ -121,10 +121,13 @@ def check_filled(checker: TypeChecker, ctx: FunctionContext | MethodContext) -> 
     for declared, name, given, types in zip(
         made.items, ctx.callee_arg_names, ctx.args, ctx.arg_types, strict=False
     ):
-        if len(given) == 1 and _is_converted(declared):
-            if not (_holds_values(types[0]) or _needs_values(declared)):
-                forget_mismatch_at(checker, given[0])
-                _check(checker, name, declared, types[0], given[0], bound)
+        if len(given) == 1 and _is_converted(declared) and _is_from_the_host(types[0], declared):
+            forget_mismatch_at(checker, given[0])
+            _check(checker, name, declared, types[0], given[0], bound)
+
+
+def _is_from_the_host(given: Type, declared: Type) -> bool:
+    return not (_holds_values(given) or _needs_values(declared))
 
 
 def _holds_values(typ: Type) -> bool:

@@ -140,8 +140,15 @@ class Shadow:
         farthest, distance = at[distances.argmax()], int(distances.max())
         last = np.where(distances == distance, ranks, -1).argmax()
         outermost = int(earlier[at[last]]), int(mine[last])
-        race = Race(int(farthest), int(earlier[farthest]), use, len(at), distance=distance)
-        yield race._replace(outermost=outermost, rank=int(ranks[last]))
+        yield Race(
+            int(farthest),
+            int(earlier[farthest]),
+            use,
+            len(at),
+            distance=distance,
+            outermost=outermost,
+            rank=int(ranks[last]),
+        )
 
     def check(self, access: Access, changes: Values | None = None) -> Iterator[Race]:
         """An access's races with earlier events. For a store, `changes` tells where bits change."""

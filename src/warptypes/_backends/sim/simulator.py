@@ -113,23 +113,23 @@ class _Launch:
             self._on_fault = faults.naming_seed(self._on_fault, settings.schedule)
             self._on_hang = faults.naming_seed(on_hang, settings.schedule)
         self._scalars: dict[Var, Values] = {}
-        self._arrays: dict[
-            Array, tuple[Values, bool, Backup | None]
-        ] = {}  # as a Storage takes them
+        self._arrays: dict[Array, tuple[Values, bool, Backup | None]] = {}  # a Storage's arguments
         self._outputs: list[Array] = []
-        self._backups: list[Backup] = []
         threads = self._blocks * program.threads
         for place, (param, arg) in enumerate(zip(program.params, args, strict=True)):
             if isinstance(param, Array):
-                large, backup = is_large(arg.size, threads), None
-                if param in traits.first_write:
-                    self._backups.append(backup := Backup(arg, large))
+                large = is_large(arg.size, threads)
+                backup = Backup(arg, large) if param in traits.first_write else None
                 self._arrays[param] = arg, large, backup
                 if place in settings.outputs:
                     self._outputs.append(param)
             else:
                 self._scalars[param] = np.array(arg, ndmin=3)
         self.progress = Progress(program.name, self._blocks)
+
+    @property
+    def _backups(self) -> list[Backup]:
+        return [backup for _, _, backup in self._arrays.values() if backup]
 
     def restore(self) -> None:
         for backup in self._backups:

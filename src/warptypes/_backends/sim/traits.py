@@ -73,8 +73,9 @@ class Traits:
         }
         for op in self.receivers:
             self.recorded[op.array] |= {Use.ATOMIC_WRITE}
+        may_race = any(self.recorded.values())
         # The arrays through which a handoff may be meant to go.
-        self.signals = {op.array for op in _atomic_reads(accesses) if any(self.recorded.values())}
+        self.signals = {op.array for op in _atomic_reads(accesses if may_race else ())}
 
     def _narrowing(self) -> set[Op]:
         """The reads of arrays in which a wait both polls and writes, as when it counts its turns.
