@@ -13,7 +13,7 @@ from support.texts import module_from
 SEEDS = st.integers(0, 2**32)
 
 
-@settings(max_examples=1, phases=[Phase.generate])
+@settings(max_examples=2, phases=[Phase.generate])
 @given(SEEDS)
 def test_back_ends_agree_and_no_lane_is_missing(first):
     counts = fuzz.check(range(first, first + 18))

@@ -131,13 +131,10 @@ def test_comparisons_answer_as_numpy_does(op):
     floats = np.array([-np.inf, -0.0, 0.1, 2, np.nan, np.inf], f32)
     octets = np.array([0, 1, 2, 127, 128, 255], u8)
     numbers = 2, -1, 256, 2**80, True, np.int64(-3), np.uint64(2**63), 1.5, np.nan
-    # Only a number's treatment depends on the operator, so the operators share out the arrays.
-    arrays = (floats, [floats[::-1]]), (floats, [octets]), (octets > 1, [octets > 127])
     for x, others in (
-        (floats, (0, 0.1, np.float64(0.1), np.nan, np.array(2, f32))),
+        (floats, (0, 0.1, np.float64(0.1), np.nan, np.array(2, f32), floats[::-1], octets)),
         (octets, numbers),
-        (octets > 1, (True, 0, 2, -1, 0.5)),
-        arrays[[*OPS].index(op) % 3],
+        (octets > 1, (True, 0, 2, -1, 0.5, octets > 127)),
     ):
         for other in others:
             assert_same_bits(routines.compare(x, op, other), getattr(operator, OPS[op])(x, other))
